@@ -1,0 +1,34 @@
+from .bundled import sample_data as sample_data
+from .inspection.check import verify as verify
+from .inspection.describe import inspect as inspect
+from .inspection.export import export as export
+from .inspection.recipes import recipe as recipe
+from .inspection.salvage import repair as repair
+from .inspection.tfds_copy import to_tfds as to_tfds
+from .plots.show import show as show
+from .problems import DataError as DataError
+from .problems import Problem as Problem
+from .problems import UsageError as UsageError
+from .reading.batches import batches as batches
+from .reading.dataset import read as read
+from .reading.features import bytes_feature as bytes_feature
+from .reading.features import float_feature as float_feature
+from .reading.features import int64_feature as int64_feature
+from .reading.queues import queue_batches as queue_batches
+from .records.locate import class_names as class_names
+from .records.locate import count as count
+from .sample import Boxes as Boxes
+from .sample import Sample as Sample
+from .sources.box_table import from_box_table as from_box_table
+from .sources.coco import from_coco as from_coco
+from .sources.folders import from_filenames as from_filenames
+from .sources.folders import from_folders as from_folders
+from .sources.lists import from_list as from_list
+from .sources.mask_files import from_masks as from_masks
+from .sources.pairs import from_pairs as from_pairs
+from .sources.source import Source as Source
+from .sources.voc import from_voc as from_voc
+from .sources.yolo import from_yolo as from_yolo
+from .writing.write import write as write
+
+__version__: str

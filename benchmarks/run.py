@@ -17,7 +17,7 @@ from pathlib import Path
 from PIL import Image
 
 import tfr_helpers as tfr
-from tfr_helpers.quiet import import_tensorflow
+from tfr_helpers._support.quiet import import_tensorflow
 
 Job = Callable[[], object]
 Row = tuple[str, int, Job, dict[str, Job]]  # the job's name, its number of images, ours, and the peers

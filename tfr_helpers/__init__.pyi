@@ -1,3 +1,6 @@
+from ._support.problems import DataError as DataError
+from ._support.problems import Problem as Problem
+from ._support.problems import UsageError as UsageError
 from .bundled import sample_data as sample_data
 from .inspection.check import verify as verify
 from .inspection.describe import inspect as inspect
@@ -6,9 +9,6 @@ from .inspection.recipes import recipe as recipe
 from .inspection.salvage import repair as repair
 from .inspection.tfds_copy import to_tfds as to_tfds
 from .plots.show import show as show
-from .problems import DataError as DataError
-from .problems import Problem as Problem
-from .problems import UsageError as UsageError
 from .reading.batches import batches as batches
 from .reading.dataset import read as read
 from .reading.features import bytes_feature as bytes_feature

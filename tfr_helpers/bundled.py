@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from tfr_helpers.problems import PathLike, check_choice, local_path
+from tfr_helpers._support.problems import PathLike, check_choice, local_path
 
 
 def sample_data(name: str, copy_to: PathLike | None = None) -> Path:

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 
 import tfr_helpers as tfr
-from tfr_helpers.problems import DataError, UsageError, printable
-from tfr_helpers.quiet import import_tensorflow
+from tfr_helpers._support.problems import DataError, UsageError, printable
+from tfr_helpers._support.quiet import import_tensorflow
 
 app = typer.Typer(
     help="Images into TFRecord files, and back out. Exits with 1 for a fault in the data, and 2 for a wrong call.",

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from tfr_helpers._support.problems import Fault, some
 from tfr_helpers.images import formats, pixels
-from tfr_helpers.problems import Fault, some
 from tfr_helpers.sample import Array
 
 IGNORE = 255

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tfr_helpers.problems import DataError, PathLike
+from tfr_helpers._support.problems import DataError, PathLike
 
 Array: TypeAlias = NDArray[Any]
 ImageInput: TypeAlias = PathLike | bytes | Array

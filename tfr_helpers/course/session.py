@@ -14,8 +14,8 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from tfr_helpers.quiet import import_tensorflow
-from tfr_helpers.reports import in_notebook
+from tfr_helpers._support.quiet import import_tensorflow
+from tfr_helpers._support.reports import in_notebook
 
 
 @cache

@@ -2,8 +2,8 @@
 
 import re
 
-from tfr_helpers.limits import MAX_PIXELS, MAX_SIDE
-from tfr_helpers.problems import Fault
+from tfr_helpers._support.limits import MAX_PIXELS, MAX_SIDE
+from tfr_helpers._support.problems import Fault
 
 _SIGNATURES = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)"

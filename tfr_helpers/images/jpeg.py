@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import simplejpeg
 
-from tfr_helpers.problems import Fault
+from tfr_helpers._support.problems import Fault
 from tfr_helpers.sample import Array
 
 _MARKER = re.compile(rb"\xff[^\x00\xff]")

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
+from tfr_helpers._support.limits import MAX_PIXELS
+from tfr_helpers._support.problems import Fault
 from tfr_helpers.images import formats
-from tfr_helpers.limits import MAX_PIXELS
-from tfr_helpers.problems import Fault
 from tfr_helpers.sample import Array
 
 DTYPES = ("uint8", "uint16", "int16", "int32", "float16", "float32", "float64")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfr_helpers.problems import Fault
+from tfr_helpers._support.problems import Fault
 from tfr_helpers.sample import Array
 
 _CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type

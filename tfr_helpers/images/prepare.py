@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfr_helpers._support.problems import Fault
 from tfr_helpers.images import formats, jpeg, pixels, png
-from tfr_helpers.problems import Fault
 from tfr_helpers.sample import Array
 
 

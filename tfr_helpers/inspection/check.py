@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tfr_helpers._support.problems import counted
+from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.walk import by_split
-from tfr_helpers.problems import counted
 from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.stream import Damage, Record, not_a_record_file, scan
-from tfr_helpers.reports import Report, Table
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tfr_helpers._support.problems import DataError, Fault, counted, some
+from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.check import Finding, checked_records
-from tfr_helpers.problems import DataError, Fault, counted, some
 from tfr_helpers.records.files import RecordPaths, find
 from tfr_helpers.records.layout import OURS, Layout
 from tfr_helpers.records.locate import names_in_records, swapped_sizes
 from tfr_helpers.records.recognise import recognise, require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
-from tfr_helpers.reports import Report, Table
 
 _KINDS = {"example": "Example", "sequence_example": "SequenceExample", "other": "neither Example nor SequenceExample"}
 

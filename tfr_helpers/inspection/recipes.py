@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tfr_helpers._support.problems import DataError, Fault
 from tfr_helpers.inspection.walk import by_split, first_survey
-from tfr_helpers.problems import DataError, Fault
 from tfr_helpers.records import raw
 from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.layout import EXTRA, OURS, ImageKeys, Layout

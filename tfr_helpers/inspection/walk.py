@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from tfr_helpers.problems import DataError
+from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.files import Found, RecordFile
 from tfr_helpers.records.stream import Record, scan
 from tfr_helpers.records.survey import Survey

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib import font_manager
 
-from tfr_helpers.problems import printable
+from tfr_helpers._support.problems import printable
 
 _DEFAULT = "DejaVu Sans"
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import tensorflow as tf
 
-from tfr_helpers.problems import check_choice
+from tfr_helpers._support.problems import check_choice
 from tfr_helpers.reading.parse import Tensors
 
 NAMES = ("flip", "vertical_flip", "brightness", "contrast")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import tensorflow as tf
 
-from tfr_helpers.problems import UsageError, check_count
+from tfr_helpers._support.problems import UsageError, check_count
 from tfr_helpers.reading.dataset import parallel_calls, serialized
 from tfr_helpers.reading.parse import Size, Tensors
 from tfr_helpers.reading.shaping import Shaping

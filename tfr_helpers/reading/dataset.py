@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfr_helpers.problems import DataError, UsageError, check_choice, counted
+from tfr_helpers._support.problems import DataError, UsageError, check_choice, counted
+from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.parse import parse
 from tfr_helpers.records.files import RecordPaths
 from tfr_helpers.records.locate import Records, open_records
-from tfr_helpers.threads import cores
 
 _SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256_000_000, 10_000
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfr_helpers.problems import DataError, UsageError, check_count
+from tfr_helpers._support.problems import DataError, UsageError, check_count
 from tfr_helpers.reading.parse import Size, Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.files import RecordPaths

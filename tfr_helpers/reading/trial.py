@@ -4,7 +4,7 @@ import re
 
 import tensorflow as tf
 
-from tfr_helpers.problems import Fault
+from tfr_helpers._support.problems import Fault
 
 
 def decoded_shape(data: bytes, key: str) -> tuple[int, ...]:

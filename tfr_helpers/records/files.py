@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from tfr_helpers._support.problems import DataError, PathLike, UsageError, local_path, some
 from tfr_helpers.images.formats import describe, has_image_suffix
-from tfr_helpers.problems import DataError, PathLike, UsageError, local_path, some
 from tfr_helpers.records import manifest as manifests
 from tfr_helpers.records.framing import HEADER_BYTES, stated_length
 from tfr_helpers.records.manifest import Manifest, Shard

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tfr_helpers.problems import DataError, Fault, UsageError, some
+from tfr_helpers._support.problems import DataError, Fault, UsageError, some
 from tfr_helpers.records import example, raw
 from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.layout import Layout

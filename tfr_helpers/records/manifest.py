@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tfr_helpers.problems import DataError
+from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.layout import Layout, own_layout
 
 FORMAT_VERSION = 1

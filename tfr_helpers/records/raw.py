@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tfr_helpers.problems import Fault, some
+from tfr_helpers._support.problems import Fault, some
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.layout import ImageKeys
 from tfr_helpers.records.survey import Survey

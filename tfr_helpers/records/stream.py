@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from tfr_helpers._support.problems import DataError
 from tfr_helpers.images import formats
-from tfr_helpers.problems import DataError
 from tfr_helpers.records.framing import FOOTER_BYTES, HEADER_BYTES, ZLIB_WINDOW, checksum, stated_length
 
 _CHUNK = 1 << 16

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfr_helpers.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, class_name, with_classes
 from tfr_helpers.sources.files import existing

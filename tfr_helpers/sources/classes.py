@@ -13,8 +13,8 @@ from typing import TypeAlias
 import numpy as np
 from google.protobuf import text_encoding
 
-from tfr_helpers.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES
-from tfr_helpers.problems import DataError, PathLike, Problem, UsageError, local_path, printable, some
+from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, printable, some
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.files import fold, natural
 from tfr_helpers.sources.source import Source

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from tfr_helpers.problems import PathLike
+from tfr_helpers._support.problems import PathLike
 from tfr_helpers.sources.coco import coco_files
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, split_of, walk
 from tfr_helpers.sources.finder import Finder, image_root

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tfr_helpers.problems import DataError, Fault, PathLike, Problem
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import BACKGROUND, Classes, class_name, with_classes
 from tfr_helpers.sources.files import Parts, Tree, existing, split_in, walk

@@ -5,8 +5,8 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tfr_helpers._support.problems import DataError, PathLike, UsageError, check_choice
 from tfr_helpers.images.formats import has_image_suffix
-from tfr_helpers.problems import DataError, PathLike, UsageError, check_choice
 from tfr_helpers.sources import box_table, coco, folders, lists, mask_files, pairs, voc, yolo
 from tfr_helpers.sources.clues import Clues
 from tfr_helpers.sources.source import Source

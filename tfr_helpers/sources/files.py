@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path
 from tfr_helpers.images import formats
-from tfr_helpers.problems import DataError, PathLike, Problem, local_path
 from tfr_helpers.records import manifest
 
 Parts: TypeAlias = tuple[str, ...]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from tfr_helpers.problems import Fault, PathLike, some
+from tfr_helpers._support.problems import Fault, PathLike, some
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Parts, Tree, existing, fold, split_in, split_of, stem, walk
 
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "anno", "labels", "data", "lists", "meta", "splits")

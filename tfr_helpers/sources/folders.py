@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from tfr_helpers.problems import DataError, PathLike, Problem, UsageError, some
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, some
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes, class_name, with_classes
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Parts, Tree, split_of, stem, walk

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 
-from tfr_helpers.problems import Problem
+from tfr_helpers._support.problems import Problem
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.files import Tree, fold, split_of, stem
 from tfr_helpers.sources.finder import Finder

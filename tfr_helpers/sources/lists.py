@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
 from tfr_helpers.images.formats import has_image_suffix
-from tfr_helpers.problems import DataError, Fault, PathLike, Problem, some
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, class_name, given_classes, with_classes
 from tfr_helpers.sources.files import existing

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tfr_helpers.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import existing

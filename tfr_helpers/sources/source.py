@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import overload
 
+from tfr_helpers._support.problems import DataError, Problem, counted, some
 from tfr_helpers.masks import Colors
-from tfr_helpers.problems import DataError, Problem, counted, some
 from tfr_helpers.sample import Sample
 
 

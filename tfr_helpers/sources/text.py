@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from tfr_helpers._support.limits import MAX_ANNOTATION_BYTES
+from tfr_helpers._support.problems import DataError, UsageError, some
 from tfr_helpers.images.formats import describe
-from tfr_helpers.limits import MAX_ANNOTATION_BYTES
-from tfr_helpers.problems import DataError, UsageError, some
 from tfr_helpers.sources.files import fold
 
 Evidence: TypeAlias = Callable[[], Collection[str]] | None  # gives the folded names of the files on disk

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from tfr_helpers.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
-from tfr_helpers.problems import Fault, PathLike, Problem
+from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
+from tfr_helpers._support.problems import Fault, PathLike, Problem
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, class_name, with_classes
 from tfr_helpers.sources.files import Tree, existing, fold, split_in, stem, walk

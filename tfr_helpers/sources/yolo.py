@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from tfr_helpers.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES, MAX_NESTING
-from tfr_helpers.problems import DataError, Fault, PathLike, Problem
+from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES, MAX_NESTING
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, fold, split_in, stem, walk

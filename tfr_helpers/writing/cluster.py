@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
-from tfr_helpers.problems import DataError, UsageError
+from tfr_helpers._support.problems import DataError, UsageError
 
 
 @contextmanager

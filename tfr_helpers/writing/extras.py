@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfr_helpers.problems import DataError, some
+from tfr_helpers._support.problems import DataError, some
 from tfr_helpers.records.example import Feature
 from tfr_helpers.records.layout import OUTPUTS, Extra
 from tfr_helpers.sample import Array, Sample

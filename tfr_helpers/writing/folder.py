@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 import filelock
 
-from tfr_helpers.problems import DataError
+from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.manifest import MANIFEST, WORK
 
 _LOCK, _JOURNAL = "lock", "journal"

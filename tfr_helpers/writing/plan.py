@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from tfr_helpers.problems import DataError, PathLike, Problem, UsageError, local_path, some
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
 from tfr_helpers.records import layout
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes

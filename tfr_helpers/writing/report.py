@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfr_helpers.problems import Problem, counted, printable, some
+from tfr_helpers._support.problems import Problem, counted, printable, some
+from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.records.manifest import PROBLEMS, Manifest
-from tfr_helpers.reports import Report, Table
 
 
 @dataclass(frozen=True, repr=False)

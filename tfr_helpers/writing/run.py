@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from typing import Any
 
-from tfr_helpers.reports import in_notebook
+from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.writing.shard import Job, ShardResult, write_shard
 
 

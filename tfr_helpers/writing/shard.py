@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tfr_helpers.problems import DataError, Problem
+from tfr_helpers._support.problems import DataError, Problem
+from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.sample import Sample
-from tfr_helpers.threads import ordered_map
 from tfr_helpers.writing.folder import whole_file
 from tfr_helpers.writing.record import Settings, load_sample, make_record
 

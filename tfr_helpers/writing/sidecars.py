@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
 
-from tfr_helpers.problems import Problem
+from tfr_helpers._support.problems import Problem
 from tfr_helpers.records.manifest import LABEL_MAP, LABELS, PROBLEMS
 
 

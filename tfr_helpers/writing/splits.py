@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 
-from tfr_helpers.problems import DataError, UsageError, counted
+from tfr_helpers._support.problems import DataError, UsageError, counted
 
 
 def check_split_name(name: object) -> None:

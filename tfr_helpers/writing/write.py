@@ -6,9 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from tfr_helpers.images.prepare import ImageOptions
-from tfr_helpers.masks import MaskOptions
-from tfr_helpers.problems import (
+from tfr_helpers._support.problems import (
     DataError,
     PathLike,
     Problem,
@@ -18,11 +16,13 @@ from tfr_helpers.problems import (
     check_size,
     local_path,
 )
+from tfr_helpers._support.threads import cores
+from tfr_helpers.images.prepare import ImageOptions
+from tfr_helpers.masks import MaskOptions
 from tfr_helpers.records import layout, manifest
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
-from tfr_helpers.threads import cores
 from tfr_helpers.writing import extras, folder, mask_survey, plan, sidecars, splits
 from tfr_helpers.writing.finish import fingerprint, finish
 from tfr_helpers.writing.record import Settings

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfr_helpers.problems import printable
+from tfr_helpers._support.problems import printable
 
 
 def in_notebook() -> bool:

@@ -1,0 +1,1 @@
+"""What every floor may use: errors, limits, reports, threads, file names and text."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tfr_helpers import masks
 from tfr_helpers._support.problems import DataError, Fault, PathLike, counted, local_path
 from tfr_helpers._support.reports import Report, Table
+from tfr_helpers.images import masks
 from tfr_helpers.inspection import unpack
 from tfr_helpers.inspection.export_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.inspection.walk import by_split, new_place

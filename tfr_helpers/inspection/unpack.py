@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tfr_helpers import masks
 from tfr_helpers._support.problems import Fault
+from tfr_helpers.images import masks
 from tfr_helpers.records import raw
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.layout import ImageKeys, Layout

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from tfr_helpers.masks import IGNORE
+from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.text import literal
 from tfr_helpers.sample import Array
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, check_count, local_path
 from tfr_helpers._support.reports import in_notebook
-from tfr_helpers.masks import IGNORE
+from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.panel import Example, add_legend, draw, title_of
 from tfr_helpers.records.files import find
 from tfr_helpers.records.locate import class_names

@@ -5,8 +5,7 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from tfr_helpers import masks
-from tfr_helpers.images import pixels
+from tfr_helpers.images import masks, pixels
 from tfr_helpers.records.layout import EXTRA, OURS, ImageKeys, Layout
 from tfr_helpers.sample import Array
 

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfr_helpers._support.problems import UsageError, check_choice, check_size
-from tfr_helpers.masks import IGNORE
+from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
 from tfr_helpers.reading.parse import Size, Tensors, parse
 from tfr_helpers.records.layout import Layout

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfr_helpers import masks
 from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_count, some
+from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
 from tfr_helpers.records import layout as keys
 from tfr_helpers.records import raw

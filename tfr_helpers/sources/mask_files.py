@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
 from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
-from tfr_helpers.masks import IGNORE, Colors
+from tfr_helpers.images.masks import IGNORE, Colors
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, class_name, given_classes
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Parts, Tree, fold, split_in, split_of, stem, walk

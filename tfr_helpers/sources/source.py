@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import overload
 
 from tfr_helpers._support.problems import DataError, Problem, counted, some
-from tfr_helpers.masks import Colors
+from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import Sample
 
 

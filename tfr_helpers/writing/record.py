@@ -11,10 +11,9 @@ from typing import NamedTuple
 import google_crc32c
 import numpy as np
 
-from tfr_helpers import geometry, masks
 from tfr_helpers._support.limits import MAX_RECORD_BYTES
 from tfr_helpers._support.problems import Fault, Problem, some
-from tfr_helpers.images import png
+from tfr_helpers.images import geometry, masks, png
 from tfr_helpers.images.prepare import ImageOptions, StoredImage, prepare
 from tfr_helpers.records import layout
 from tfr_helpers.records.example import Feature, serialize

@@ -17,8 +17,8 @@ from tfr_helpers._support.problems import (
     local_path,
 )
 from tfr_helpers._support.threads import cores
+from tfr_helpers.images.masks import MaskOptions
 from tfr_helpers.images.prepare import ImageOptions
-from tfr_helpers.masks import MaskOptions
 from tfr_helpers.records import layout, manifest
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample

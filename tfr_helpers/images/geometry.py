@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfr_helpers import masks
 from tfr_helpers._support.problems import Fault
-from tfr_helpers.images import pixels
+from tfr_helpers.images import masks, pixels
 from tfr_helpers.images.prepare import StoredImage
 from tfr_helpers.sample import Array, Boxes
 

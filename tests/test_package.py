@@ -10,7 +10,7 @@ FLOORS = {
     **dict.fromkeys(["_support", "sample", "images", "bundled"], 0),
     **dict.fromkeys(["sources", "records"], 1),
     **dict.fromkeys(["writing", "reading"], 2),
-    **dict.fromkeys(["inspection", "plots", "course"], 3),
+    **dict.fromkeys(["inspection", "exporting", "plots", "course"], 3),
     **dict.fromkeys(["cli", "__init__", "__main__"], 4),
 }
 

@@ -1,1 +1,1 @@
-"""Looking at anyone's records: describing, checking, salvaging and exporting them."""
+"""Looking at anyone's records: describing, checking and repairing them, and writing a reader for them."""

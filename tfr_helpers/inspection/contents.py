@@ -8,11 +8,10 @@ import numpy as np
 from tfr_helpers._support.problems import Fault, some
 from tfr_helpers.images import formats
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.inspection import unpack
-from tfr_helpers.inspection.check import Finding
+from tfr_helpers.inspection.verify import Finding
 from tfr_helpers.inspection.walk import first_survey
 from tfr_helpers.reading.trial import decoded_shape
-from tfr_helpers.records import example, raw
+from tfr_helpers.records import example, raw, unpack
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.files import Found, RecordFile
 from tfr_helpers.records.layout import ImageKeys, Layout

@@ -19,11 +19,11 @@ from tfr_helpers._support.problems import (
 from tfr_helpers._support.threads import cores
 from tfr_helpers.images.masks import MaskOptions
 from tfr_helpers.images.prepare import ImageOptions
-from tfr_helpers.records import layout, manifest
+from tfr_helpers.records import layout, manifest, sidecars
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
-from tfr_helpers.writing import extras, folder, mask_survey, plan, sidecars, splits
+from tfr_helpers.writing import extras, folder, mask_survey, plan, splits
 from tfr_helpers.writing.finish import fingerprint, finish
 from tfr_helpers.writing.record import Settings
 from tfr_helpers.writing.report import WriteReport

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfr_helpers._support.problems import DataError, Fault, counted, some
 from tfr_helpers._support.reports import Report, Table
-from tfr_helpers.inspection.check import Finding, checked_records
+from tfr_helpers.inspection.verify import Finding, checked_records
 from tfr_helpers.records.files import RecordPaths, find
 from tfr_helpers.records.layout import OURS, Layout
 from tfr_helpers.records.locate import names_in_records, swapped_sizes

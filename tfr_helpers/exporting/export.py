@@ -11,11 +11,10 @@ import numpy as np
 
 from tfr_helpers._support.problems import DataError, Fault, PathLike, counted, local_path
 from tfr_helpers._support.reports import Report, Table
+from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.images import masks
-from tfr_helpers.inspection import unpack
-from tfr_helpers.inspection.export_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.inspection.walk import by_split, new_place
-from tfr_helpers.records import example
+from tfr_helpers.records import example, sidecars, unpack
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.files import RecordPaths, find
 from tfr_helpers.records.layout import DIFFICULT, EXTRA, IS_CROWD, SOURCE_ID, Layout
@@ -23,7 +22,6 @@ from tfr_helpers.records.locate import class_names, open_records
 from tfr_helpers.records.stream import intact
 from tfr_helpers.sample import Array
 from tfr_helpers.sources.files import split_of, stem
-from tfr_helpers.writing import sidecars
 
 
 @dataclass(frozen=True, repr=False)

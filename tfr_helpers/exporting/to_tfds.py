@@ -11,9 +11,8 @@ import numpy as np
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
 from tfr_helpers.images import pixels, png
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.inspection import unpack
 from tfr_helpers.inspection.walk import by_split, new_place
-from tfr_helpers.records import example
+from tfr_helpers.records import example, unpack
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.files import RecordPaths, find
 from tfr_helpers.records.framing import RecordWriter

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tfr_helpers._support.names import split_of, stem
 from tfr_helpers._support.problems import DataError, Fault, PathLike, counted, local_path
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
@@ -21,7 +22,6 @@ from tfr_helpers.records.layout import DIFFICULT, EXTRA, IS_CROWD, SOURCE_ID, La
 from tfr_helpers.records.locate import class_names, open_records
 from tfr_helpers.records.stream import intact
 from tfr_helpers.sample import Array
-from tfr_helpers.sources.files import split_of, stem
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tfr_helpers._support.names import fold
 from tfr_helpers._support.problems import Fault
 from tfr_helpers.images import formats, png
 from tfr_helpers.sample import Array
-from tfr_helpers.sources.files import fold
 from tfr_helpers.sources.mask_files import pairing_key
 
 _SUFFIXES = {"jpeg": (".jpg", ".jpeg", ".jpe", ".jfif"), "tiff": (".tif", ".tiff"), "jpeg2000": (".jp2",)}

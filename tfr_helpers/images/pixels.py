@@ -11,6 +11,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from tfr_helpers._support.limits import MAX_PIXELS
 from tfr_helpers._support.problems import Fault
+from tfr_helpers._support.wrong_files import describe
 from tfr_helpers.images import formats
 from tfr_helpers.sample import Array
 
@@ -42,7 +43,7 @@ def opened(data: bytes) -> Iterator[Image.Image]:
     if not data:
         raise Fault("the file is empty. Replace or remove it.")
     if kind is None:
-        what = formats.describe(data) or "not a JPEG, PNG, BMP, GIF, TIFF, WebP or AVIF image. Convert or remove it"
+        what = describe(data) or "not a JPEG, PNG, BMP, GIF, TIFF, WebP or AVIF image. Convert or remove it"
         raise Fault(f"the file is {what}.")
     try:
         with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:

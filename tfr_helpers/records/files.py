@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from tfr_helpers._support.names import natural, split_of
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, local_path, some
-from tfr_helpers.images.formats import describe, has_image_suffix
+from tfr_helpers._support.wrong_files import describe
+from tfr_helpers.class_lists import read_class_file
+from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.records import manifest as manifests
 from tfr_helpers.records.framing import HEADER_BYTES, stated_length
 from tfr_helpers.records.manifest import Manifest, Shard
 from tfr_helpers.records.stream import Record, compression_of, scan
-from tfr_helpers.sources.classes import read_class_file
-from tfr_helpers.sources.files import natural, split_of
 
 RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
 

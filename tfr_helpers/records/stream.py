@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from tfr_helpers._support.problems import DataError
+from tfr_helpers._support.wrong_files import describe
 from tfr_helpers.images import formats
 from tfr_helpers.records.framing import FOOTER_BYTES, HEADER_BYTES, ZLIB_WINDOW, checksum, stated_length
 
@@ -52,7 +53,7 @@ def not_a_record_file(path: Path) -> str | None:
         start = file.read(512)
     if stated_length(start[:HEADER_BYTES]) is not None:
         return None
-    if what := formats.describe(start):
+    if what := describe(start):
         return f"the file is {what}."
     if kind := formats.format_of(start):
         return f"the file is a {kind.upper()} image, not a record file. To make records of images, use tfr convert."

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Boxes, Sample
-from tfr_helpers.sources.classes import Classes, class_name, with_classes
+from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.source import Source, gather

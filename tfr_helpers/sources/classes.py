@@ -1,37 +1,22 @@
-"""Class lists: reading them from files, and settling which name has which id."""
+"""Settling which class name has which id."""
 
 import os
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from google.protobuf import text_encoding
 
-from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, printable, some
+from tfr_helpers._support.limits import MAX_CLASSES
+from tfr_helpers._support.names import fold, natural
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
+from tfr_helpers.class_lists import BACKGROUND, class_name, read_class_file
 from tfr_helpers.sample import Label, Sample
-from tfr_helpers.sources.files import fold, natural
 from tfr_helpers.sources.source import Source
-from tfr_helpers.sources.text import read_text
 
 Classes: TypeAlias = Sequence[str] | PathLike | None
-BACKGROUND = "background"
-
-
-@lru_cache(maxsize=4096)
-def _spelt(text: str) -> str:
-    return printable(unicodedata.normalize("NFC", text).replace("\xa0", " "))
-
-
-def class_name(text: object) -> str:
-    """One spelling for a name: macOS stores accents apart from their letters, and most editors do not."""
-    return _spelt(str(text))
 
 
 def given_classes(classes: Classes, encoding: str | None = None) -> list[str] | None:
@@ -60,41 +45,6 @@ def class_file_in(*folders: Path) -> Path | None:
             if name in names:
                 return folder / names[name]
     return None
-
-
-def read_class_file(path: Path, encoding: str | None = None) -> list[str]:
-    """Read one name a line, `id:name` lines, or an Object Detection API label map."""
-    text = read_text(path, encoding, limit=MAX_DOCUMENT_BYTES)
-    lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
-    numbered = [re.fullmatch(r"([0-9]{1,9})\s*:(.*)", line) for line in lines]
-    if re.search(r"^[ \t]*item\s*:?\s*\{", text, re.MULTILINE):
-        by_id = {0: BACKGROUND, **dict(_label_map_items(text, path))}
-    elif lines and all(numbered):
-        by_id = {int(match[1]): match[2].strip() for match in numbered if match}
-        if len(by_id) < len(lines):
-            raise DataError(f"{path}: an id is listed twice. Give each line its own id.")
-    else:
-        by_id = dict(enumerate(re.sub(r'^"(.*)"$', r"\1", line) for line in lines))
-    if not by_id or max(by_id) >= MAX_CLASSES:
-        raise DataError(f"{path}: expected from 1 to {MAX_CLASSES:,} classes. Write one class name on each line.")
-    return [class_name(by_id.get(number, number)) for number in range(max(by_id) + 1)]
-
-
-def _label_map_items(text: str, path: Path) -> Iterator[tuple[int, str]]:
-    tokens = re.findall(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*|[\w.+-]+|[{}]""", text)
-    depth, item, previous = 0, dict[str, str](), ""
-    for token in tokens:
-        depth += (token == "{") - (token == "}")
-        if token == "}" and depth == 0:
-            try:
-                name = item.get("display_name") or item["name"]
-                yield abs(int(item["id"])), text_encoding.CUnescape(name[1:-1]).decode()
-            except (KeyError, ValueError):
-                raise DataError(f"{path}: an item has no readable id or name ({item}). Give it both.") from None
-            item = {}
-        elif depth == 1 and previous in ("id", "name", "display_name"):
-            item[previous] = token
-        previous = token
 
 
 def _labels(samples: Iterable[Sample]) -> Iterator[tuple[Label, bool, Sample]]:

@@ -3,12 +3,13 @@
 import re
 from functools import cached_property
 
+from tfr_helpers._support.names import split_of
 from tfr_helpers._support.problems import PathLike
+from tfr_helpers._support.text import start_of
 from tfr_helpers.sources.coco import coco_files
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, split_of, walk
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root
 from tfr_helpers.sources.table import Table, is_number, read_tables
-from tfr_helpers.sources.text import start_of
 from tfr_helpers.sources.yolo import config_files, looks_like_labels
 
 _STRUCTURED = (".json", ".xml", ".yaml", ".yml")

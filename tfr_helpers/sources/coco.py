@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tfr_helpers._support.names import Parts, split_in
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
+from tfr_helpers._support.text import read_text, start_of
+from tfr_helpers.class_lists import BACKGROUND, class_name
 from tfr_helpers.sample import Boxes, Sample
-from tfr_helpers.sources.classes import BACKGROUND, Classes, class_name, with_classes
-from tfr_helpers.sources.files import Parts, Tree, existing, split_in, walk
+from tfr_helpers.sources.classes import Classes, with_classes
+from tfr_helpers.sources.files import Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.text import read_text, start_of
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 

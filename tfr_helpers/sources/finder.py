@@ -7,8 +7,9 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
 from tfr_helpers._support.problems import Fault, PathLike, some
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Parts, Tree, existing, fold, split_in, split_of, stem, walk
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
 
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "anno", "labels", "data", "lists", "meta", "splits")
 

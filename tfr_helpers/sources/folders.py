@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
+from tfr_helpers._support.names import Parts, split_of, stem
 from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, some
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Sample
-from tfr_helpers.sources.classes import Classes, class_name, with_classes
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Parts, Tree, split_of, stem, walk
+from tfr_helpers.sources.classes import Classes, with_classes
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.source import Source, gather
 

@@ -4,11 +4,12 @@ import os
 import re
 from collections import defaultdict
 
+from tfr_helpers._support.names import fold, split_of, stem
 from tfr_helpers._support.problems import Problem
+from tfr_helpers._support.text import read_text
 from tfr_helpers.sample import Sample
-from tfr_helpers.sources.files import Tree, fold, split_of, stem
+from tfr_helpers.sources.files import Tree
 from tfr_helpers.sources.finder import Finder
-from tfr_helpers.sources.text import read_text
 
 Groups = dict[str | None, list[Sample]]
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sample import Label, Sample
-from tfr_helpers.sources.classes import Classes, class_file_in, class_name, given_classes, with_classes
+from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.source import Source, gather

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
+from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
 from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
+from tfr_helpers._support.text import read_text
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.masks import IGNORE, Colors
 from tfr_helpers.sample import Label, Sample
-from tfr_helpers.sources.classes import Classes, class_file_in, class_name, given_classes
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Parts, Tree, fold, split_in, split_of, stem, walk
+from tfr_helpers.sources.classes import Classes, class_file_in, given_classes
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.text import read_text
 
 ColorMap: TypeAlias = Mapping[tuple[int, int, int], Label] | Sequence[tuple[int, int, int]] | PathLike
 

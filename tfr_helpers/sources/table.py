@@ -11,11 +11,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from tfr_helpers._support.names import fold, split_in, split_of, stem
 from tfr_helpers._support.problems import DataError, Fault
+from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.images.formats import SUFFIXES, has_image_suffix
-from tfr_helpers.sources.files import Tree, fold, split_in, split_of, stem, walk
+from tfr_helpers.sources.files import Tree, walk
 from tfr_helpers.sources.finder import Finder
-from tfr_helpers.sources.text import read_text, start_of
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 PATH_COLUMNS = (

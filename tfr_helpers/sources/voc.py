@@ -9,15 +9,17 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
+from tfr_helpers._support.names import fold, split_in, stem
 from tfr_helpers._support.problems import Fault, PathLike, Problem
+from tfr_helpers._support.text import read_texts
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Boxes, Sample
-from tfr_helpers.sources.classes import Classes, class_name, with_classes
-from tfr_helpers.sources.files import Tree, existing, fold, split_in, stem, walk
+from tfr_helpers.sources.classes import Classes, with_classes
+from tfr_helpers.sources.files import Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.table import number
-from tfr_helpers.sources.text import read_texts
 
 
 def from_voc(

@@ -10,14 +10,15 @@ from typing import Any
 import yaml
 
 from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES, MAX_NESTING
+from tfr_helpers._support.names import fold, split_in, stem
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
+from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, fold, split_in, stem, walk
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.table import is_number, number
-from tfr_helpers.sources.text import read_text, start_of
 
 _MOST_ALIASES = 1000
 _SPLITS = ("train", "val", "valid", "test")

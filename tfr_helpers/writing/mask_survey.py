@@ -5,9 +5,9 @@ from concurrent.futures import Executor
 
 from tfr_helpers._support.problems import Fault, Problem
 from tfr_helpers._support.threads import ordered_map
+from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
 from tfr_helpers.sample import ImageInput
-from tfr_helpers.sources.classes import BACKGROUND
 from tfr_helpers.writing.record import load
 
 

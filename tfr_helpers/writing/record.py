@@ -13,12 +13,12 @@ import numpy as np
 
 from tfr_helpers._support.limits import MAX_RECORD_BYTES
 from tfr_helpers._support.problems import Fault, Problem, some
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.images import geometry, masks, png
 from tfr_helpers.images.prepare import ImageOptions, StoredImage, prepare
 from tfr_helpers.records import layout
 from tfr_helpers.records.example import Feature, serialize
 from tfr_helpers.sample import Array, Boxes, ImageInput, Label, Sample
-from tfr_helpers.sources.classes import class_name
 from tfr_helpers.writing import extras
 
 _TOO_LARGE = f"over the limit of {MAX_RECORD_BYTES:,} bytes a record. Shrink it, or cut it into tiles."

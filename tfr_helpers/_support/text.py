@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from tfr_helpers._support.limits import MAX_ANNOTATION_BYTES
+from tfr_helpers._support.names import fold
 from tfr_helpers._support.problems import DataError, UsageError, some
-from tfr_helpers.images.formats import describe
-from tfr_helpers.sources.files import fold
+from tfr_helpers._support.wrong_files import describe
 
 Evidence: TypeAlias = Callable[[], Collection[str]] | None  # gives the folded names of the files on disk
 

@@ -42,10 +42,10 @@ def files_for(format, a="my café.jpg", cat="chat gris", dog="bête"):
     }[format] | {f"sub/{a}": None, "sub/b.jpg": None}
 
 
-def result(root, files):
+def result(root, files, encoding=None):
     for name, content in files.items():
         save(root / name, content)
-    source = open_source(root)
+    source = open_source(root, encoding=encoding)
     assert [problem for problem in source.problems if problem.action == "skipped"] == []
 
     def facts(sample):
@@ -70,7 +70,7 @@ ANY_TEXT = {
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
-    "Windows-1252": lambda text: text.encode("cp1252"),
+    "UTF-32": lambda text: text.encode("utf-32"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n" + text.replace("\n", " \n\n"),
@@ -120,32 +120,67 @@ def test_names_on_disk_may_be_spelt_another_way(tmp_path, format, rename):
     assert result(tmp_path / "b", {rename(name): text for name, text in files.items()}) == result(tmp_path / "a", files)
 
 
+OLDER = [
+    ("cp1252", ("my café.jpg", "chat gris", "bête")),
+    ("cp1250", ("a.jpg", "kočka", "kuře")),
+    ("cp1254", ("a.jpg", "balık", "kuş")),
+    ("gbk", ("图片一.jpg", "猫", "狗")),
+    ("gbk", ("a.jpg", "汽车", "行人")),
+    ("big5", ("圖片一.jpg", "貓", "小狗")),
+    ("big5", ("a.jpg", "汽車", "行人")),
+]
+
+
+def encoded(files, encoding):
+    return {name: text and text.encode(encoding) for name, text in files.items()}
+
+
 @pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(("encoding", "names"), OLDER)
+@pytest.mark.filterwarnings("error:.*encoding=")
+def test_a_stated_encoding_gives_what_utf_8_gives(tmp_path, format, encoding, names):
+    files = files_for(format, *names)
+    assert result(tmp_path / "b", encoded(files, encoding), encoding) == result(tmp_path / "a", files)
+
+
+@pytest.mark.parametrize("format", [format for format in FORMATS if format != "pairs"])
+@pytest.mark.parametrize(("encoding", "names"), OLDER)
+def test_a_guessed_encoding_is_shown_with_the_names_as_read(tmp_path, format, encoding, names):
+    with pytest.warns(UserWarning, match=r"was read as [\w-]+: .*encoding=") as caught:
+        classes, _ = result(tmp_path, encoded(files_for(format, "a.jpg", *names[1:]), encoding))
+    said = " ".join(str(warning.message) for warning in caught)
+    assert [name for name in classes if not name.isascii() and name not in said] == []
+
+
 @pytest.mark.parametrize(
-    ("encoding", "names"),
+    ("encoding", "classes"),
     [
-        ("gbk", ("图片一.jpg", "猫", "狗")),
-        ("gbk", ("a.jpg", "汽车", "行人")),
-        ("big5", ("圖片一.jpg", "貓", "小狗")),
-        ("big5", ("a.jpg", "汽車", "行人")),
+        ("cp1252", ["Käfer", "Möwe", "Eichhörnchen"]),
+        ("cp1251", ["кошка", "собака", "лошадь"]),
+        ("gbk", ["汽车", "行人", "自行车", "交通信号灯", "公共汽车", "动物"]),
+        ("big5", ["汽車", "行人", "自行車", "交通號誌", "公共汽車", "動物"]),
+        ("cp949", ["고양이", "강아지", "자동차"]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*was read as")
-def test_chinese_windows(tmp_path, format, encoding, names):
-    files = files_for(format, *names)
-    assert result(tmp_path / "b", {name: text and text.encode(encoding) for name, text in files.items()}) == result(
-        tmp_path / "a", files
-    )
-
-
-def test_a_doubtful_encoding_names_both_readings_and_can_be_stated(tmp_path):
+def test_a_few_names_at_the_end_of_a_long_table_settle_its_encoding(tmp_path, encoding, classes):
+    text = "filename,label\n" + "a.jpg,cat\n" * 25_000 + "".join(f"a.jpg,{name}\n" for name in classes)
     save(tmp_path / "a.jpg")
-    file = save(tmp_path / "all.txt", "a.jpg 狗\n".encode("gbk"))
-    with pytest.raises(tfr.DataError, match=r"line 1: .*'狗' \(gb18030\) or .*\(cp950\).*encoding="):
-        tfr.from_list(file)
-    assert tfr.from_list(file, encoding="gbk").classes == ["狗"]
-    with pytest.warns(UserWarning, match="was read as gb18030"):  # two words make one reading far likelier
-        assert tfr.from_list(save(file, "a.jpg 狗\na.jpg 猫\n".encode("gbk"))).classes == ["狗", "猫"]
+    with pytest.warns(UserWarning, match=classes[0]):
+        assert set(tfr.from_list(save(tmp_path / "all.csv", text.encode(encoding))).classes) == {"cat", *classes}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("name", ["è", "ͼƬ", "ş", "猫", "🐈"])  # the first two are also words in GBK
+@pytest.mark.filterwarnings("error")
+def test_unicode_is_never_guessed_at(tmp_path, encoding, name):
+    save(tmp_path / "猫/图片.jpg")
+    assert tfr.from_list(save(tmp_path / "all.txt", f"a.jpg {name}\n".encode(encoding))).classes == [name]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_xml_file_is_read_in_the_encoding_that_it_declares(tmp_path):
+    text = '<?xml version="1.0" encoding="windows-1250"?>' + XML.format("a.jpg", "kuře")
+    assert result(tmp_path, {"a.jpg": None, "a.xml": text.encode("cp1250")})[0] == ["background", "kuře"]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def from_coco(
     for parts in coco_files(tree) if path.is_dir() else tree.others:
         file, split = tree.path(parts), split_in(parts)
         try:
-            document = _load(file, encoding, finder, instance_masks)
+            document = _load(file, encoding, instance_masks)
             names = _categories(document)
             if isinstance(info := document.get("info"), dict) and isinstance(info.get("split"), str):
                 split = info["split"]  # as `export` states it
@@ -79,12 +79,12 @@ def coco_files(tree: Tree) -> list[Parts]:
     return [parts for parts in found if not parts[-1].startswith(others)] or found
 
 
-def _load(file: Path, encoding: str | None, finder: Finder, keep_masks: bool) -> Any:
+def _load(file: Path, encoding: str | None, keep_masks: bool) -> Any:
     def slim(entry: dict[str, Any]) -> dict[str, Any]:
         entry.pop("segmentation", None)  # most of the file
         return entry
 
-    text = read_text(file, encoding, finder.names)
+    text = read_text(file, encoding)
     try:
         return json.loads(text, object_hook=None if keep_masks else slim)
     except json.JSONDecodeError as error:

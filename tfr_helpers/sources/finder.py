@@ -51,7 +51,7 @@ class Finder:
         return {fold(folder) for parts in self.tree.images for folder in parts[:-1]}
 
     def names(self) -> set[str]:
-        """Every name on disk, as evidence of a text file's encoding."""
+        """Every name on disk, folded."""
         return self._folders | {ending[0] for ending in self._by_ending if len(ending) == 1}
 
     def find(self, written: str, split: str | None = None, near: Path | None = None) -> Path:

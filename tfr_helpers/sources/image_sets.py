@@ -9,7 +9,6 @@ from tfr_helpers._support.problems import Problem
 from tfr_helpers._support.text import read_text
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.files import Tree
-from tfr_helpers.sources.finder import Finder
 
 Groups = dict[str | None, list[Sample]]
 
@@ -37,7 +36,7 @@ def by_image_sets(tree: Tree, task: str, groups: Groups, encoding: str | None, p
 
     homes: dict[Sample, str] = {}
     for split, path in lists.items():
-        for number, line in enumerate(read_text(path, encoding, Finder(tree.root, tree).names).split("\n"), 1):
+        for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
             written = line.strip(' \t",;')
             name = fold(written.replace("\\", "/").rsplit("/", 1)[-1])
             found = by_id.get(name) or by_id.get(stem(name)) or by_id.get(re.sub(r"\s-?1$", "", name).strip(), [])

@@ -114,9 +114,9 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?", cell))
 
 
-def read_table(path: Path, encoding: str | None, finder: Finder, split: str | None = None) -> Table:
+def read_table(path: Path, encoding: str | None, split: str | None = None) -> Table:
     """Read a table that names images, leaving out blank rows, comments and any title above the header."""
-    text = read_text(path, encoding, finder.names)
+    text = read_text(path, encoding)
     delimiter = max(("\t", ";", ",", "|", " "), key=lambda delimiter: _fit(text[:20_000], delimiter))
     try:
         rows = list(_rows(text, delimiter))
@@ -206,12 +206,12 @@ def table_files(tree: Tree) -> list[tuple[str, ...]]:
 def read_tables(path: Path, encoding: str | None, finder: Finder) -> list[Table]:
     """The table at `path`; or, in a folder, every table that names images."""
     if not path.is_dir():
-        return [read_table(path, encoding, finder)]
+        return [read_table(path, encoding)]
     tree = finder.tree if finder.root == path else walk(path)
     tables = []
     for parts in table_files(tree):
         if _may_name_images(tree.path(parts), finder):
-            table = read_table(tree.path(parts), encoding, finder, split_in(parts))
+            table = read_table(tree.path(parts), encoding, split_in(parts))
             if table.path_columns() or _names_stems(table, finder):
                 tables.append(table)
     if {"train", "val"} <= {table.split for table in tables}:

@@ -40,7 +40,7 @@ def from_voc(
     root = image_root(path, images)
     finder = Finder(root, tree if root == path else None)
     files = tree.with_suffix(".xml") if path.is_dir() else tree.others
-    texts = read_texts([tree.path(parts) for parts in files], encoding, finder.names, MAX_DOCUMENT_BYTES)
+    texts = read_texts([tree.path(parts) for parts in files], encoding, MAX_DOCUMENT_BYTES)
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems = list(tree.problems)
     described: set[str] = set()

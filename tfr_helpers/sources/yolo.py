@@ -176,7 +176,7 @@ def _listed(
                 tree = walk(place)
                 paths = [tree.path(parts) for parts in tree.images]
             else:
-                lines = filter(None, map(str.strip, read_text(place, encoding, finder.names).split("\n")))
+                lines = filter(None, map(str.strip, read_text(place, encoding).split("\n")))
                 try:
                     paths = [finder.find(line, split, near=place.parent) for line in lines]
                 except Fault as fault:

@@ -1,8 +1,15 @@
+import warnings
+
+import matplotlib
 import numpy as np
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib.font_manager import fontManager
 
 import tfr_helpers as tfr
-from tests.support import picture, task_samples
+from tests.support import picture, rgb, task_samples
+from tfr_helpers.plots import text
 
 
 @pytest.mark.parametrize(
@@ -37,3 +44,38 @@ def test_batches_of_every_task_are_drawn_without_their_padding(out, task, option
     figure = tfr.show(tfr.batches(out, size=(20, 30), **options))
     assert sum(len(axis.patches) for axis in figure.axes) == (6 if task in ("detection", "pairs") else 0)
     assert sum(len(axis.images) for axis in figure.axes) == (12 if task == "pairs" else 6)
+
+
+@pytest.fixture
+def font_with_a_cat(tmp_path, monkeypatch):
+    """Leaves Matplotlib its own fonts, which have no Chinese, and one more whose only character is a square 猫."""
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    for corner in ((0, 900), (900, 900), (900, 0)):
+        pen.lineTo(corner)
+    pen.closePath()
+    font = FontBuilder(1000)
+    font.setupGlyphOrder([".notdef", "cat"])
+    font.setupCharacterMap({ord("猫"): "cat"})
+    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "cat": pen.glyph()})
+    font.setupHorizontalMetrics({".notdef": (1000, 0), "cat": (1000, 0)})
+    font.setupHorizontalHeader(ascent=900, descent=-100)
+    font.setupNameTable({"familyName": "Square Cat", "styleName": "Regular"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(tmp_path / "cat.ttf")
+    own = [entry for entry in fontManager.ttflist if entry.fname.startswith(matplotlib.get_data_path())]
+    monkeypatch.setattr(fontManager, "ttflist", own)
+    fontManager.addfont(tmp_path / "cat.ttf")
+    text._family_with.cache_clear()
+    yield
+    text._family_with.cache_clear()
+
+
+def test_a_chinese_title_is_drawn_in_a_font_that_has_it(out, font_with_a_cat):
+    tfr.write([tfr.Sample(np.full((24, 40), 255, np.uint8), label="猫")], out)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # Matplotlib warns of each missing character
+        tfr.show(out, file=out / "look.png")
+    rows, columns = np.nonzero(rgb(out / "look.png")[..., 0] < 50)
+    assert len(rows) == (np.ptp(rows) + 1) * (np.ptp(columns) + 1) > 50  # all the ink is one filled square

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import unicodedata
-import warnings
 
 import pytest
 from google.protobuf import text_encoding
@@ -14,7 +13,6 @@ from hypothesis import strategies as st
 import tfr_helpers as tfr
 from tests.support import by_name, cli, picture, save
 from tfr_helpers.class_lists import read_class_file
-from tfr_helpers.plots.text import literal
 from tfr_helpers.sources.detect import open_source
 
 XML = "<annotation><filename>{}</filename><object><name>{}</name><bndbox><xmin>4.5</xmin><ymin>6</ymin><xmax>20</xmax><ymax>18</ymax></bndbox></object></annotation>\n"
@@ -277,15 +275,6 @@ def test_users_text_stays_text(out):
     assert "<script>" not in report._repr_html_() + tfr.inspect(out)._repr_html_()
     figure = tfr.show(out, file=out / "look.png")
     assert sorted(text.get_text() for axis in figure.axes for text in axis.texts) == sorted(names)
-
-
-def test_chinese_titles_use_a_font_that_has_them(out):
-    if len(literal("猫")["fontfamily"]) == 1:
-        pytest.skip("no installed font has Chinese characters")
-    tfr.write([tfr.Sample(picture(), label="猫 cat")], out)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # Matplotlib warns of each missing character
-        assert tfr.show(out, file=out / "look.png").axes[0].get_title() == "猫 cat"
 
 
 PIECES = [

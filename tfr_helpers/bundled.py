@@ -1,11 +1,12 @@
 """The data sets that come with the package."""
 
 import hashlib
-import os
 import shutil
 import tempfile
 import zipfile
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from tfr_helpers._support.problems import PathLike, check_choice, local_path
 
@@ -17,11 +18,11 @@ def sample_data(name: str, copy_to: PathLike | None = None) -> Path:
         name: "clothes" (class folders), "new_clothes" (unlabelled), "photos", "liver" (images and masks),
             "scenes" (boxes, in four formats) or "pairs".
         copy_to: Make a copy that you may change, in a folder `name` inside this one, and return that.
-            Without it, a zipped set is unpacked once into `~/.cache/tfr_helpers`, or under `$XDG_CACHE_HOME`.
+            Without it, a zipped set is unpacked once into your cache folder: `~/.cache/tfr_helpers` on Linux.
     """
-    package = Path(__file__).parent
-    root = package.parent / "data_samples"  # in a checkout; a wheel carries the folder inside the package
-    root = package / "data_samples" if (package / "data_samples").is_dir() else root
+    root = Path(__file__).parent / "data_samples"  # a wheel carries the folder inside the package
+    if not root.is_dir():
+        root = Path(__file__).parent.parent / "data_samples"  # and a checkout beside it
     sets = {path.stem: path for path in root.iterdir() if path.suffix == ".zip" or path.is_dir()}
     check_choice("name", name, sorted(sets.keys() - {"licenses", "__pycache__"}))
     found = sets[name]
@@ -36,7 +37,7 @@ def sample_data(name: str, copy_to: PathLike | None = None) -> Path:
 
 
 def _unpacked(archive: Path) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfr_helpers"
+    cache = user_cache_path("tfr_helpers")
     folder = cache / hashlib.sha256(archive.read_bytes()).hexdigest()[:12] / archive.stem
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)

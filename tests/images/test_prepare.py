@@ -11,7 +11,7 @@ import tensorflow as tf
 from PIL import Image, ImageOps
 
 import tfr_helpers as tfr
-from tests.support import by_name, encode, picture, rgb, save, stock
+from tests.support import ROOT, by_name, encode, picture, rgb, save, stock
 
 PICTURE = Image.fromarray(picture(48, 80))
 JPEG, PNG = encode(PICTURE, "JPEG"), encode(PICTURE)
@@ -171,3 +171,21 @@ def test_the_png_and_bmp_suites_and_the_turned_photos(outside, tmp_path, storage
                 else:
                     expected = np.dstack([np.asarray(image) >> 8] * 3) if image.mode == "I;16" else rgb(folder / file)
                     np.testing.assert_array_equal(example["image"], expected, err_msg=file)
+
+
+@pytest.mark.parametrize("check", ["full", "header"])
+@pytest.mark.parametrize("name", ["arithmetic", "lossless", "12_bits", "sampled_3x1", "sampled_1x4"])
+def test_a_rare_kind_of_jpeg_is_stored_so_that_tensorflow_decodes_it(out, name, check):
+    """libjpeg-turbo's cjpeg made the files from `picture(8, 12)`."""
+    report = tfr.write([tfr.Sample(JPEG), tfr.Sample(ROOT / f"tests/images/rare_jpegs/{name}.jpg")], out, check=check)
+    assert report.skipped == (name == "12_bits")
+    for record in stock(out)[1:]:
+        assert np.abs(tf.io.decode_jpeg(record["image/encoded"][0]).numpy() - picture(8, 12).astype(int)).mean() < 30
+
+
+@pytest.mark.filterwarnings("ignore")  # Pillow's, about the damage
+@pytest.mark.parametrize("exif", [b"", b"II", b"nonsense", b"II*\0\xff\xff\0\0", b"MM\0*\0\0\0\x08\0\x09\x01\x12"])
+def test_a_jpeg_with_broken_exif_is_kept_as_it_is(out, exif):
+    data = encode(PICTURE, "JPEG", exif=b"Exif\0\0" + exif)
+    tfr.write([tfr.Sample(data)], out)
+    assert stock(out)[0]["image/encoded"] == [data]

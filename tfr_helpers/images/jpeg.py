@@ -2,15 +2,23 @@
 
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import simplejpeg
+from PIL import Image
 
 from tfr_helpers._support.problems import Fault
+from tfr_helpers.images.pixels import orientation_in
 from tfr_helpers.sample import Array
 
 _MARKER = re.compile(rb"\xff[^\x00\xff]")
+_PROGRESSIVE, _SCAN, _EXIF, _ADOBE = 0xC2, 0xDA, 0xE1, 0xEE
+_WITHOUT_CONTENT = frozenset([0x01, *range(0xD0, 0xDA)])
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_BAD_HEADER = "the JPEG ends inside its header, or the header is damaged. Replace or remove the file."
+# libjpeg tells its complaints apart only by their words, so this is the one place that reads them.
 _DAMAGE = re.compile("premature end|bad huffman|bad arithmetic|instead of RST|inconsistent progression", re.IGNORECASE)
 
 
@@ -22,41 +30,54 @@ class Header(NamedTuple):
     ordinary: bool  # TensorFlow decodes this kind, and to the same colours as everyone else
 
 
+class Complaint(NamedTuple):
+    """Why the strict decoder gave up on a picture that may be whole."""
+
+    message: str
+    spare_bytes: bool
+
+
 def read_header(data: bytes) -> Header:
-    """Walk the segments before the first scan. Pillow takes 0.2 ms for this, more than storing the file takes."""
-    at, orientation, adobe, frame = 2, 0, False, None
-    while (found := _MARKER.search(data, at)) and (marker := data[found.end() - 1]) != 0xDA:
-        at = found.end()
-        if 0xD0 <= marker <= 0xD9 or marker == 0x01:  # these have no length
-            continue
-        end = at + max(2, int.from_bytes(data[at : at + 2], "big"))
-        if marker in _FRAME_MARKERS and at + 8 <= len(data):
-            frame = (marker, *struct.unpack_from(">BHHB", data, at + 2))
-        elif marker == 0xE1 and not orientation and data.startswith(b"Exif\0", at + 2):
-            orientation = _orientation(data[at + 8 : end])
-        elif marker == 0xEE:
-            adobe = data.startswith(b"Adobe", at + 2)
-        at = end
-    if not found or frame is None:
-        raise Fault("the JPEG ends inside its header, or the header is damaged. Replace or remove the file.")
+    """Pillow would add a third to the time of `check="header"`, and simplejpeg refuses some valid kinds of JPEG."""
+    frame, exif, adobe = None, b"", False
+    for marker, content in _segments(data):
+        if marker in _FRAME_MARKERS and len(content) >= 6:
+            frame = (marker, *struct.unpack_from(">BHHB", content))
+        elif marker == _EXIF and not exif and content.startswith(b"Exif\0"):
+            exif = content[6:]
+        elif marker == _ADOBE:
+            adobe = content.startswith(b"Adobe")
+    if frame is None:
+        raise Fault(_BAD_HEADER)
     kind, bits, height, width, components = frame
-    ordinary = kind <= 0xC2 and bits == 8 and (components in (1, 3) or (components == 4 and adobe))
-    return Header(height, width, 1 if components == 1 else 3, orientation or 1, ordinary)
+    known_colours = components in (1, 3) or (components == 4 and adobe)
+    ordinary = kind <= _PROGRESSIVE and bits == 8 and known_colours
+    channels = 1 if components == 1 else 3
+    return Header(height, width, channels, _orientation(exif), ordinary)
 
 
-def _orientation(exif: bytes) -> int:
-    order = "<" if exif.startswith(b"II") else ">"
-    try:
-        (start,) = struct.unpack_from(order + "I", exif, 4)
-        (entries,) = struct.unpack_from(order + "H", exif, start)
-        for at in range(start + 2, start + 2 + 12 * entries, 12):
-            tag, kind = struct.unpack_from(order + "HH", exif, at)
-            if tag == 0x0112:
-                (value,) = struct.unpack_from(order + ("I" if kind == 4 else "H"), exif, at + 8)
-                return value if 1 <= value <= 8 else 1
-    except struct.error:
-        pass  # viewers show a picture with broken EXIF as it is stored
-    return 1
+def _segments(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """The marker and content of each segment before the first scan."""
+    at = 2
+    while found := _MARKER.search(data, at):
+        at = found.end()
+        marker = data[at - 1]
+        if marker == _SCAN:
+            return
+        if marker not in _WITHOUT_CONTENT:
+            end = at + max(2, int.from_bytes(data[at : at + 2], "big"))
+            yield marker, data[at + 2 : end]
+            at = end
+    raise Fault(_BAD_HEADER)
+
+
+def _orientation(data: bytes) -> int:
+    if not data:
+        return 1
+    exif = Image.Exif()
+    with suppress(SyntaxError, struct.error):  # viewers show a picture with broken EXIF as it is stored
+        exif.load(data)
+    return orientation_in(exif)
 
 
 def reduced(stored: tuple[int, int], wanted: tuple[int, int]) -> tuple[int, int]:
@@ -65,18 +86,19 @@ def reduced(stored: tuple[int, int], wanted: tuple[int, int]) -> tuple[int, int]
     return -(-stored[0] // ratio), -(-stored[1] // ratio)
 
 
-def decode_strictly(data: bytes, channels: int, at_least: tuple[int, int] = (0, 0)) -> Array | str:
+def decode_strictly(data: bytes, channels: int, at_least: tuple[int, int] = (0, 0)) -> Array | Complaint:
     """Decode, at the smallest scale that is `at_least` (height, width). Every byte of the scan is read at any scale.
 
     Damage to the picture raises. Any other complaint of the decoder is returned, for a lenient decoder to settle.
     """
     height, width = at_least
+    colours = "GRAY" if channels == 1 else "RGB"
     try:
-        return simplejpeg.decode_jpeg(data, "GRAY" if channels == 1 else "RGB", min_height=height, min_width=width)
+        return simplejpeg.decode_jpeg(data, colours, min_height=height, min_width=width)
     except ValueError as error:
         if _DAMAGE.search(str(error)):
             raise Fault(f"the JPEG is cut short or damaged ({error}). Replace or remove the file.") from None
-        return str(error)
+        return Complaint(str(error), spare_bytes="extraneous" in str(error))
 
 
 def encode(pixels: Array, resized: bool) -> bytes:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from tfr_helpers._support.limits import MAX_PIXELS
@@ -27,7 +27,6 @@ TURNS = {
     7: (True, True, True),
     8: (True, False, True),
 }
-_ORIENTATION, _BITS_PER_SAMPLE, _SAMPLE_FORMAT = 0x0112, 258, 339
 
 
 class Decoded(NamedTuple):
@@ -58,12 +57,18 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise Fault(f"the {kind.upper()} cannot be decoded ({reason}). Replace or remove the file.") from None
 
 
+def orientation_in(exif: Image.Exif) -> int:
+    stated = exif.get(ExifTags.Base.Orientation)
+    return int(stated) if stated in TURNS else 1
+
+
 def load(image: Image.Image) -> tuple[int, int]:
     """Load the first frame. Return its EXIF orientation, and the orientation that is still to be applied."""
-    stated = image.getexif().get(_ORIENTATION, 1)
+    orientation = orientation_in(image.getexif())
     image.load()
-    stated = stated if stated in TURNS else 1
-    return stated, 1 if image.format == "TIFF" else stated  # Pillow turns a TIFF as it loads it
+    if image.format == "TIFF":  # Pillow turns a TIFF as it loads it
+        return orientation, 1
+    return orientation, orientation
 
 
 def decode(data: bytes) -> Decoded:
@@ -72,14 +77,14 @@ def decode(data: bytes) -> Decoded:
         with opened(data) as image:
             frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # an MPO is a photo and its preview
             tags = dict(getattr(image, "tag_v2", {}))
-            deep = 16 in tags.get(_BITS_PER_SAMPLE, ()) or (image.format == "PNG" and data[24] == 16)
+            deep = 16 in tags.get(ExifTags.Base.BitsPerSample, ()) or (image.format == "PNG" and data[24] == 16)
             orientation, pending = load(image)
             if deep and image.mode in ("RGB", "RGBA"):  # Pillow would keep only the high byte
                 pixels = _decode_deep_colour(data)[..., : len(image.mode)]
             else:
                 pixels = _as_array(image)
                 if image.mode == "I" and (deep or image.format == "PPM"):
-                    pixels = pixels.astype(np.int16 if 2 in tags.get(_SAMPLE_FORMAT, ()) else np.uint16)
+                    pixels = pixels.astype(np.int16 if 2 in tags.get(ExifTags.Base.SampleFormat, ()) else np.uint16)
     except Fault as fault:
         if formats.format_of(data) != "tiff" or "rare kind" not in str(fault):
             raise
@@ -110,7 +115,7 @@ def _decode_rare_tiff(data: bytes, fault: Fault) -> Array:
         tags, file = ImageFileDirectory_v2(data[:8]), io.BytesIO(data)
         file.seek(tags.next or 0)
         tags.load(file)
-        formats.check_pixel_count(tags[257], tags[256])
+        formats.check_pixel_count(tags[ExifTags.Base.ImageLength], tags[ExifTags.Base.ImageWidth])
         return from_array(_decode_deep_colour(data))
     except Exception:
         raise fault from None

@@ -83,9 +83,9 @@ def _prepare_jpeg(data: bytes, options: ImageOptions) -> StoredImage:
             data, channels, jpeg.reduced((height, width), pixels.turned_size(size, orientation))
         )
     notes: tuple[str, ...] = ()
-    if isinstance(result, str):
-        if "extraneous" in result:
-            notes = (f"the JPEG has spare bytes ({result}). It decodes to its end and was kept; look at it.",)
+    if isinstance(result, jpeg.Complaint):
+        if result.spare_bytes:
+            notes = (f"the JPEG has spare bytes ({result.message}). It decodes to its end and was kept; look at it.",)
         with pixels.opened(data) as image:
             result = pixels.from_array(np.asarray(image.convert("L" if channels == 1 else "RGB")))
     if keep:

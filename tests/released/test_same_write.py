@@ -7,6 +7,11 @@ import pytest
 import tfr_helpers as tfr
 from tests.released.calls import CALLS, SPLIT, by_patient, patients
 from tests.support import ROOT, cli, contents, save
+from tfr_helpers.images.masks import MaskOptions
+from tfr_helpers.images.prepare import ImageOptions
+from tfr_helpers.records.example import Feature
+from tfr_helpers.records.layout import Extra
+from tfr_helpers.writing.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +56,10 @@ def test_another_way_of_splitting_is_other_settings(frozen, change):
     options = {"split": SPLIT, "group": by_patient, "seed": 5} | change
     with pytest.raises(tfr.DataError, match="other settings"):
         tfr.write(patients(range(1, 12)), frozen("unequal_groups"), **options)
+
+
+def test_the_fingerprint_does_not_depend_on_how_private_classes_print(frozen, monkeypatch):
+    for private in (Settings, ImageOptions, MaskOptions, Extra, Feature):
+        monkeypatch.setattr(private, "__repr__", lambda self: "renamed")
+    source, options = CALLS["instances_extras"]
+    assert tfr.write(source(), frozen("instances_extras"), **options).unchanged

@@ -1,7 +1,6 @@
 """From finished shards to the files of a data set: judging the outcome, naming shards, and writing the manifest."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from tfr_helpers._support.problems import DataError, Problem, counted, some
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import MANIFEST, Manifest, Shard, Split
+from tfr_helpers.writing import identity
 from tfr_helpers.writing.shard import Job, ShardResult, merge_images
 
 
@@ -17,10 +17,6 @@ class Finished(NamedTuple):
     problems: list[Problem]
     shards: dict[str, Path]  # by final name
     sidecars: dict[str, bytes]
-
-
-def fingerprint(digests: Iterable[str], settings: Mapping[str, Any]) -> str:
-    return hashlib.sha256(ascii((list(digests), settings)).encode()).hexdigest()
 
 
 def finish(draft: Manifest, jobs: Sequence[Job], results: Sequence[ShardResult], known: list[Problem]) -> Finished:
@@ -62,7 +58,7 @@ def finish(draft: Manifest, jobs: Sequence[Job], results: Sequence[ShardResult],
         splits=splits,
         layout={**draft.layout, **dict(sorted(images.items()))},
         sidecars=sorted(files),
-        fingerprint=fingerprint((result.digest for result in results), draft.settings),
+        fingerprint=identity.of_data_set((result.digest for result in results), draft.settings),
     )
     return Finished(manifest, problems, shards, files | {MANIFEST: manifest.to_json().encode()})
 

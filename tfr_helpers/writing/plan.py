@@ -19,7 +19,7 @@ from tfr_helpers.sources.classes import Classes, given_classes, near_twins, sett
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing import splits
-from tfr_helpers.writing.record import Settings
+from tfr_helpers.writing.settings import Settings
 
 SHARD_BYTES = 100_000_000
 Input: TypeAlias = PathLike | Iterable[Sample]

@@ -1,46 +1,22 @@
 """From one sample to one record."""
 
-import hashlib
 import os
 import stat
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-import google_crc32c
 import numpy as np
 
 from tfr_helpers._support.limits import MAX_RECORD_BYTES
 from tfr_helpers._support.problems import Fault, Problem, some
-from tfr_helpers.class_lists import class_name
 from tfr_helpers.images import geometry, masks, png
-from tfr_helpers.images.prepare import ImageOptions, StoredImage, prepare
+from tfr_helpers.images.prepare import StoredImage, prepare
 from tfr_helpers.records import layout
 from tfr_helpers.records.example import Feature, serialize
-from tfr_helpers.sample import Array, Boxes, ImageInput, Label, Sample
-from tfr_helpers.writing import extras
+from tfr_helpers.sample import Array, Boxes, ImageInput, Sample
+from tfr_helpers.writing import extras, identity
+from tfr_helpers.writing.settings import Settings
 
 _TOO_LARGE = f"over the limit of {MAX_RECORD_BYTES:,} bytes a record. Shrink it, or cut it into tiles."
-
-
-@dataclass(frozen=True)
-class Settings:
-    """All that decides a record's bytes, apart from its sample."""
-
-    image: ImageOptions
-    mask: masks.MaskOptions
-    classes: tuple[str, ...]
-    extras: Mapping[str, layout.Extra]
-    upright: bool | None
-    compression: str | None
-
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.classes)}
-
-    def id_of(self, label: Label) -> int:
-        return self._ids[class_name(label)] if isinstance(label, str) else int(label)
 
 
 class Missing(Fault):
@@ -69,32 +45,18 @@ def load(image: ImageInput, base: str = "") -> bytes | Array:
 
 class Loaded(NamedTuple):
     contents: dict[str, bytes | Array | Fault]  # by part: image, mask, target
-    digest: bytes  # changes when anything about the sample does, but not when its files move
+    digest: bytes
 
 
 def load_sample(sample: Sample, settings: Settings, base: str) -> Loaded:
     contents: dict[str, bytes | Array | Fault] = {}
-    facts: list[object] = [sample.name, sample.target_name, sample.source_id]
-    facts.append(None if sample.label is None else settings.id_of(sample.label))
     for part, given in (("image", sample.image), ("mask", sample.mask), ("target", sample.target)):
         if given is not None:
             try:
-                contents[part] = content = load(given, base)
-                facts.append((part, _summary(content)))
+                contents[part] = load(given, base)
             except Fault as fault:
                 contents[part] = fault
-    if (boxes := sample.boxes) is not None:
-        facts += [np.asarray(boxes.corners).tolist(), [settings.id_of(label) for label in boxes.labels]]
-        facts += [boxes.normalized, boxes.frame, boxes.upright, _flags(boxes.difficult), _flags(boxes.is_crowd)]
-        facts += [_summary(m) if isinstance(m, np.ndarray) else m for m in (() if boxes.masks is None else boxes.masks)]
-    facts += [extras.feature(sample.extra[name], settings.extras[name]) for name in sorted(sample.extra)]
-    return Loaded(contents, hashlib.sha256(ascii(facts).encode()).digest())
-
-
-def _summary(content: bytes | Array) -> object:
-    if isinstance(content, bytes):
-        return len(content), google_crc32c.value(content)
-    return content.shape, content.dtype.str, google_crc32c.value(content.tobytes())
+    return Loaded(contents, identity.of_sample(sample, contents, settings))
 
 
 def _flags(flags: object) -> list[int] | None:

@@ -1,9 +1,8 @@
 """Writing one shard: the unit of work, which can be repeated, resumed and sent to another machine."""
 
-import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -15,8 +14,10 @@ from tfr_helpers._support.problems import DataError, Problem
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.sample import Sample
+from tfr_helpers.writing import identity
 from tfr_helpers.writing.folder import whole_file
-from tfr_helpers.writing.record import Settings, load_sample, make_record
+from tfr_helpers.writing.record import load_sample, make_record
+from tfr_helpers.writing.settings import Settings
 
 _SYNC_BYTES = 8_000_000
 
@@ -53,13 +54,11 @@ def merge_images(described: dict[str, dict[str, Any]], part: str, new: dict[str,
     }
 
 
-def _digest(job: Job, digests: Iterable[bytes]) -> str:
-    return hashlib.sha256(ascii((job.split, job.settings)).encode() + b"".join(digests)).hexdigest()
-
-
 def input_digest(job: Job) -> str:
     """The digest that the job would give now. Files are read, since their dates prove nothing, but not decoded."""
-    return _digest(job, (load_sample(sample, job.settings, job.base).digest for sample in job.samples))
+    return identity.of_shard(
+        job.split, job.settings, (load_sample(sample, job.settings, job.base).digest for sample in job.samples)
+    )
 
 
 def finished(job: Job) -> ShardResult | None:
@@ -123,7 +122,7 @@ def write_shard(
         result.size, result.lengths = file.tell(), writer.lengths
     for part, format, dtype, shape in kinds:
         merge_images(result.images, part, {"formats": [format], "dtypes": [dtype], "shape": list(shape)})
-    result.digest = _digest(job, digests)
+    result.digest = identity.of_shard(job.split, job.settings, digests)
     with whole_file(receipt) as file:
         file.write(json.dumps(asdict(result)).encode())
     return result

@@ -23,11 +23,11 @@ from tfr_helpers.records import layout, manifest, sidecars
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
-from tfr_helpers.writing import extras, folder, mask_survey, plan, splits
-from tfr_helpers.writing.finish import fingerprint, finish
-from tfr_helpers.writing.record import Settings
+from tfr_helpers.writing import extras, folder, identity, mask_survey, plan, splits
+from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.run import run
+from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.shard import Job, input_digest
 
 _RESUME = "The finished shards are kept: run the same call again to go on."
@@ -168,7 +168,7 @@ def _unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_er
     for name in old.files:
         if not (out / name).is_file() or (name in sizes and (out / name).stat().st_size != sizes[name]):
             raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
-    if old.fingerprint != fingerprint(map(input_digest, jobs), draft.settings):
+    if old.fingerprint != identity.of_data_set(map(input_digest, jobs), draft.settings):
         raise DataError(f"{out}: the data set here was written from other input or with other settings. {fix}")
     problems: list[Problem] = sidecars.read_problems(out) if manifest.PROBLEMS in old.sidecars else []
     if on_error == "raise" and (skipped := [problem for problem in problems if problem.action == "skipped"]):

@@ -1,0 +1,30 @@
+"""The settings that every record of a data set is made with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tfr_helpers.class_lists import class_name
+from tfr_helpers.images import masks
+from tfr_helpers.images.prepare import ImageOptions
+from tfr_helpers.records import layout
+from tfr_helpers.sample import Label
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that decides a record's bytes, apart from its sample."""
+
+    image: ImageOptions
+    mask: masks.MaskOptions
+    classes: tuple[str, ...]
+    extras: Mapping[str, layout.Extra]
+    upright: bool | None
+    compression: str | None
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.classes)}
+
+    def id_of(self, label: Label) -> int:
+        return self._ids[class_name(label)] if isinstance(label, str) else int(label)

@@ -7,7 +7,7 @@ import tfr_helpers as tfr
 from tests.support import ROOT, python
 
 FLOORS = {
-    **dict.fromkeys(["_support", "sample", "images", "class_lists", "bundled"], 0),
+    **dict.fromkeys(["_support", "sample", "images", "storage", "class_lists", "bundled"], 0),
     **dict.fromkeys(["sources", "records"], 1),
     **dict.fromkeys(["writing", "reading"], 2),
     **dict.fromkeys(["inspection", "exporting", "plots", "course"], 3),

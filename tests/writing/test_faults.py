@@ -11,7 +11,8 @@ import pytest
 
 import tfr_helpers as tfr
 from tests.support import cli, contents, picture, save
-from tfr_helpers.writing import folder, shard
+from tfr_helpers.storage.publish import locked
+from tfr_helpers.writing import shard
 
 FLAGS = ["--shards", "3", "--index", "--workers", "1"]
 # The real command, which sends itself a signal just before its n-th rename, deletion or sync.
@@ -113,7 +114,7 @@ def test_a_file_that_vanishes_during_a_run_is_named(pets, out):
 
 
 def test_a_second_writer_is_turned_away_and_disturbs_nothing(pets, out):
-    with folder.locked(out) as work:
+    with locked(out) as work:
         save(work / ".under_way.tmp", b"x")
         done = cli("convert", pets, out)
         assert done.returncode == 1 and "another process" in done.stderr and (work / ".under_way.tmp").exists()

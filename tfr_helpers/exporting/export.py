@@ -14,7 +14,7 @@ from tfr_helpers._support.problems import DataError, Fault, PathLike, counted, l
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.images import masks
-from tfr_helpers.inspection.walk import by_split, new_place
+from tfr_helpers.inspection.walk import by_split
 from tfr_helpers.records import example, sidecars, unpack
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.files import RecordPaths, find
@@ -22,6 +22,7 @@ from tfr_helpers.records.layout import DIFFICULT, EXTRA, IS_CROWD, SOURCE_ID, La
 from tfr_helpers.records.locate import class_names, open_records
 from tfr_helpers.records.stream import intact
 from tfr_helpers.sample import Array
+from tfr_helpers.storage.whole import new_place
 
 
 @dataclass(frozen=True, repr=False)

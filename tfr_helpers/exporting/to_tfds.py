@@ -11,7 +11,7 @@ import numpy as np
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
 from tfr_helpers.images import pixels, png
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.inspection.walk import by_split, new_place
+from tfr_helpers.inspection.walk import by_split
 from tfr_helpers.records import example, unpack
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.files import RecordPaths, find
@@ -20,7 +20,7 @@ from tfr_helpers.records.layout import EXTRA, IS_CROWD, ImageKeys, Layout
 from tfr_helpers.records.locate import class_names, open_records
 from tfr_helpers.records.stream import intact
 from tfr_helpers.sample import Array
-from tfr_helpers.writing.folder import whole_file
+from tfr_helpers.storage.whole import new_place, whole_file
 
 _NAME, _TEMPLATE = "images", "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 

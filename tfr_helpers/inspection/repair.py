@@ -8,12 +8,12 @@ from pathlib import Path
 from tfr_helpers._support.problems import DataError, PathLike, counted, local_path
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.verify import Finding, checked_records, findings_table
-from tfr_helpers.inspection.walk import new_place
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.framing import RecordWriter
-from tfr_helpers.records.manifest import MANIFEST, Manifest, Shard, Split
-from tfr_helpers.writing.folder import whole_file
+from tfr_helpers.records.manifest import Manifest, Shard, Split
+from tfr_helpers.storage.names import MANIFEST
+from tfr_helpers.storage.whole import new_place, whole_file
 
 
 @dataclass(frozen=True, repr=False)

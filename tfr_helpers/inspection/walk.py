@@ -1,14 +1,8 @@
 """What the tools here share: surveys that go on past damage, and output folders that appear whole."""
 
-import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 
-from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.files import Found, RecordFile
 from tfr_helpers.records.stream import Record, scan
 from tfr_helpers.records.survey import Survey
@@ -36,22 +30,3 @@ def by_split(found: Found, split: str | None = None) -> dict[str | None, list[Re
     for file in found.of_split(split):
         groups.setdefault(file.split, []).append(file)
     return groups
-
-
-@contextmanager
-def new_place(out: Path) -> Iterator[Path]:
-    """A free path beside `out`, which becomes `out` if the block succeeds. Nothing that exists is ever replaced."""
-    if os.path.lexists(out) and not (out.is_dir() and not os.listdir(out)):
-        raise DataError(f"{out}: this exists already, and is never overwritten. Name a new place.")
-    out = out.resolve()
-    staged = out.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        yield staged
-        if out.is_dir():
-            out.rmdir()
-        staged.rename(out)
-    except OSError as error:
-        raise DataError(f"{out}: writing failed ({error.strerror}). Check the free space and the rights.") from error
-    finally:
-        shutil.rmtree(staged) if staged.is_dir() else staged.unlink(missing_ok=True)

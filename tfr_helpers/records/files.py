@@ -19,6 +19,7 @@ from tfr_helpers.records import manifest as manifests
 from tfr_helpers.records.framing import HEADER_BYTES, stated_length
 from tfr_helpers.records.manifest import Manifest, Shard
 from tfr_helpers.records.stream import Record, compression_of, scan
+from tfr_helpers.storage.names import WORK
 
 RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
 
@@ -108,7 +109,7 @@ def find(path: RecordPaths) -> Found:
 
 def _manifest(folder: Path, needed: bool = True) -> Manifest | None:
     manifest = manifests.load(folder)
-    if needed and not manifest and (folder / manifests.WORK).is_dir():
+    if needed and not manifest and (folder / WORK).is_dir():
         raise DataError(f"{folder}: the data set is unfinished. Run the call that was writing it again, to finish it.")
     return manifest
 

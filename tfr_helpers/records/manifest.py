@@ -7,11 +7,9 @@ from typing import Any
 
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.layout import Layout, own_layout
+from tfr_helpers.storage.names import MANIFEST, WRITER, is_ours
 
 FORMAT_VERSION = 1
-MANIFEST, LABELS, LABEL_MAP, PROBLEMS = "manifest.json", "labels.txt", "label_map.pbtxt", "problems.jsonl"
-WORK = ".unfinished"  # the folder in which `write` keeps shards until all are whole
-_WRITER = "tfr_helpers"
 
 
 @dataclass(frozen=True)
@@ -57,17 +55,7 @@ class Manifest:
         return [shard.file for shard in self.shards] + self.sidecars
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, "writer": _WRITER, **asdict(self)}, indent=1) + "\n"
-
-
-def is_ours(folder: Path) -> bool:
-    """Whether `folder` has a manifest that this package wrote, sound or not."""
-    try:
-        with open(folder / MANIFEST, "rb") as file:
-            start = file.read(200)
-    except OSError:
-        return False
-    return _WRITER.encode() in start or (b'"format_version"' in start and any(folder.glob("*-of-*.tfrecord")))
+        return json.dumps({"format_version": FORMAT_VERSION, "writer": WRITER, **asdict(self)}, indent=1) + "\n"
 
 
 def load(folder: Path) -> Manifest | None:
@@ -77,7 +65,7 @@ def load(folder: Path) -> Manifest | None:
         return None
     try:
         fields = json.loads(path.read_bytes())
-        if not (is_ours(folder) or (isinstance(fields, dict) and fields.get("writer") == _WRITER)):
+        if not (is_ours(folder) or (isinstance(fields, dict) and fields.get("writer") == WRITER)):
             return None
         if fields["format_version"] > FORMAT_VERSION:
             raise DataError(

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from tfr_helpers._support.problems import Problem
-from tfr_helpers.records.manifest import LABEL_MAP, LABELS, PROBLEMS
+from tfr_helpers.storage.names import LABEL_MAP, LABELS, PROBLEMS
 
 
 def shard_name(split: str, number: int, count: int) -> str:

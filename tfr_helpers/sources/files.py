@@ -8,7 +8,7 @@ from pathlib import Path
 from tfr_helpers._support.names import Parts, natural
 from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path
 from tfr_helpers.images import formats
-from tfr_helpers.records import manifest
+from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, WORK, is_ours
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "jpg", "jpeg", "png", "photos", "raw", "frames")
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found", "icon\r")
@@ -56,10 +56,8 @@ def walk(folder: PathLike) -> Tree:
             tree.problems.append(Problem(str(here), f"the folder cannot be read ({error.strerror}). Check its rights."))
             continue
         written: tuple[str, ...] = ()
-        if any(entry.name in (manifest.WORK, manifest.MANIFEST) for entry in entries) and (
-            (here / manifest.WORK).is_dir() or manifest.is_ours(here)
-        ):
-            written = (manifest.MANIFEST, manifest.PROBLEMS, manifest.LABEL_MAP, "index")
+        if any(entry.name in (WORK, MANIFEST) for entry in entries) and ((here / WORK).is_dir() or is_ours(here)):
+            written = (MANIFEST, PROBLEMS, LABEL_MAP, "index")
         folders = []
         for entry in entries:
             if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER or entry.name in written:

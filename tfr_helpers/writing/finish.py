@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from tfr_helpers._support.problems import DataError, Problem, counted, some
 from tfr_helpers.records import sidecars
-from tfr_helpers.records.manifest import MANIFEST, Manifest, Shard, Split
+from tfr_helpers.records.manifest import Manifest, Shard, Split
+from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.shard import Job, ShardResult, merge_images
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tfr_helpers._support.problems import Problem, counted, printable, some
 from tfr_helpers._support.reports import Report, Table
-from tfr_helpers.records.manifest import PROBLEMS, Manifest
+from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.storage.names import PROBLEMS
 
 
 @dataclass(frozen=True, repr=False)

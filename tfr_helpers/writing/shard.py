@@ -1,25 +1,21 @@
 """Writing one shard: the unit of work, which can be repeated, resumed and sent to another machine."""
 
 import json
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from tfr_helpers._support.problems import DataError, Problem
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.sample import Sample
+from tfr_helpers.storage.whole import syncing_behind, whole_file
 from tfr_helpers.writing import identity
-from tfr_helpers.writing.folder import whole_file
 from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.settings import Settings
-
-_SYNC_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -73,25 +69,6 @@ def finished(job: Job) -> ShardResult | None:
     return None if job.stop_at_fault and len(result.lengths) < len(job.samples) else result
 
 
-@contextmanager
-def _syncing_behind(file: BinaryIO) -> Iterator[Callable[[int], None]]:
-    """Let the disk work while the shard is still being filled, so that little is left for the last sync to wait for."""
-    syncs: list[Future[None]] = []
-    unsynced = 0
-
-    def wrote(size: int) -> None:
-        nonlocal unsynced
-        unsynced += size
-        if unsynced > _SYNC_BYTES and (not syncs or syncs[-1].done()):
-            syncs.append(thread.submit(os.fsync, file.fileno()))
-            unsynced = 0
-
-    with ThreadPoolExecutor(1, "tfr-sync") as thread:
-        yield wrote
-    for sync in syncs:
-        sync.result()  # the system reports a failed write only once
-
-
 def write_shard(
     job: Job, pool: Executor | None = None, ahead: int = 1, tick: Callable[[int], object] | None = None
 ) -> ShardResult:
@@ -103,7 +80,7 @@ def write_shard(
     result, digests, kinds = ShardResult(), [], set[tuple[str, str, str, tuple[int, int, int]]]()
     receipt = job.path.with_suffix(".json")
     receipt.unlink(missing_ok=True)  # it must never vouch for another input's shard
-    with whole_file(job.path) as file, _syncing_behind(file) as sync_behind:
+    with whole_file(job.path) as file, syncing_behind(file) as sync_behind:
         writer = RecordWriter(file, job.settings.compression)
         make = partial(make_record, settings=job.settings, base=job.base)
         for outcome in ordered_map(make, job.samples, pool, ahead, job.chunk):

@@ -23,7 +23,9 @@ from tfr_helpers.records import layout, manifest, sidecars
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
-from tfr_helpers.writing import extras, folder, identity, mask_survey, plan, splits
+from tfr_helpers.storage.names import LABELS, MANIFEST, PROBLEMS, WORK
+from tfr_helpers.storage.publish import locked, publish, refuse_collisions
+from tfr_helpers.writing import extras, identity, mask_survey, plan, splits
 from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.run import run
@@ -124,7 +126,7 @@ def write(
     for name, samples in by_split.items():
         chunk = max(1, min(32, len(samples) // (4 * workers), int(1e6 // plan.record_bytes(samples, settings))))
         for number, chosen in enumerate(plan.into_shards(samples, shards, settings, f"{seed} {name}")):
-            path = (out / manifest.WORK / f"{name}-{number}.shard").absolute()
+            path = (out / WORK / f"{name}-{number}.shard").absolute()
             jobs.append(Job(name, path, chosen, settings, os.getcwd(), on_error == "raise", chunk))
     draft = Manifest(
         task=layout.task_of({part for found_parts in parts.values() for part in found_parts}),
@@ -146,13 +148,13 @@ def write(
     )
 
     try:
-        with folder.locked(out):
+        with locked(out):
             old = manifest.load(out)
             if old and not overwrite:
                 return replace(_unchanged(out, old, draft, jobs, on_error), source_format=found.format)
             _refuse_strangers(out, old, draft, overwrite)
             done = finish(draft, jobs, run(jobs, workers, executor, progress), [*found.problems, *doubts, *notes])
-            folder.publish(out, done.shards, done.sidecars, [*old.files, manifest.MANIFEST] if old else [])
+            publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
     except OSError as error:
         raise DataError(f"{out}: writing failed ({error.strerror or error}). Is the disk full? {_RESUME}") from error
     except KeyboardInterrupt as interrupt:
@@ -170,7 +172,7 @@ def _unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_er
             raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
     if old.fingerprint != identity.of_data_set(map(input_digest, jobs), draft.settings):
         raise DataError(f"{out}: the data set here was written from other input or with other settings. {fix}")
-    problems: list[Problem] = sidecars.read_problems(out) if manifest.PROBLEMS in old.sidecars else []
+    problems: list[Problem] = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
     if on_error == "raise" and (skipped := [problem for problem in problems if problem.action == "skipped"]):
         raise DataError(str(skipped[0]))
     return WriteReport(out, old, problems, "", unchanged=True)
@@ -178,8 +180,8 @@ def _unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_er
 
 def _refuse_strangers(out: Path, old: Manifest | None, draft: Manifest, overwrite: bool) -> None:
     """Find out before the work, not after it, that another program's files are in the way."""
-    ours = [*old.files, manifest.MANIFEST] if old else []
-    folder.refuse_collisions(out, [manifest.MANIFEST, *([manifest.LABELS] if draft.classes else [])], ours)
+    ours = [*old.files, MANIFEST] if old else []
+    refuse_collisions(out, [MANIFEST, *([LABELS] if draft.classes else [])], ours)
     if not overwrite and (stranger := next(out.glob("*.tfrecord*"), None)):
         raise DataError(
             f"{out}: it holds record files that have no manifest, such as {stranger.name}. Write to another folder, "

@@ -7,41 +7,17 @@ out; whoever next takes the lock completes a journal that a kill interrupted.
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import filelock
 
 from tfr_helpers._support.problems import DataError
-from tfr_helpers.records.manifest import MANIFEST, WORK
+from tfr_helpers.storage.names import MANIFEST, WORK
+from tfr_helpers.storage.whole import sync_folder, whole_file
 
 _LOCK, _JOURNAL = "lock", "journal"
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """Write under a name of one's own, sync, and only then take the final name."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with open(temporary, "wb", buffering=1 << 16) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, path)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # Windows and some network file systems cannot, and order their renames without it
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 @contextmanager
@@ -103,10 +79,10 @@ def publish(out: Path, shards: Mapping[str, Path], sidecars: Mapping[str, bytes]
         with whole_file(work / moves[name]) as file:
             file.write(sidecars[name])
     refuse_collisions(out, moves, old)
-    _sync_folder(work)
+    sync_folder(work)
     with whole_file(work / _JOURNAL) as file:
         file.write(json.dumps({"moves": moves, "deletions": sorted(set(old) - set(moves))}).encode())
-    _sync_folder(work)
+    sync_folder(work)
     _carry_out(out)
 
 
@@ -123,9 +99,9 @@ def _carry_out(out: Path) -> None:
             (out / "index").rmdir() if any(name.startswith("index/") for name in journal["deletions"]) else None
         for name, staged in journal["moves"].items():
             if name == MANIFEST:
-                _sync_folder(out)
+                sync_folder(out)
             if (work / staged).exists():
                 (out / name).parent.mkdir(exist_ok=True)
                 os.replace(work / staged, out / name)
-        _sync_folder(out)
+        sync_folder(out)
     _clear(work)

@@ -1,0 +1,75 @@
+"""Files and folders that appear whole, or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from tfr_helpers._support.problems import DataError
+
+_SYNC_BYTES = 8_000_000
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Write under a name of one's own, sync, and only then take the final name."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with open(temporary, "wb", buffering=1 << 16) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot, and order their renames without it
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def syncing_behind(file: BinaryIO) -> Iterator[Callable[[int], None]]:
+    """Let the disk work while the shard is still being filled, so that little is left for the last sync to wait for."""
+    syncs: list[Future[None]] = []
+    unsynced = 0
+
+    def wrote(size: int) -> None:
+        nonlocal unsynced
+        unsynced += size
+        if unsynced > _SYNC_BYTES and (not syncs or syncs[-1].done()):
+            syncs.append(thread.submit(os.fsync, file.fileno()))
+            unsynced = 0
+
+    with ThreadPoolExecutor(1, "tfr-sync") as thread:
+        yield wrote
+    for sync in syncs:
+        sync.result()  # the system reports a failed write only once
+
+
+@contextmanager
+def new_place(out: Path) -> Iterator[Path]:
+    """A free path beside `out`, which becomes `out` if the block succeeds. Nothing that exists is ever replaced."""
+    if os.path.lexists(out) and not (out.is_dir() and not os.listdir(out)):
+        raise DataError(f"{out}: this exists already, and is never overwritten. Name a new place.")
+    out = out.resolve()
+    staged = out.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        yield staged
+        if out.is_dir():
+            out.rmdir()
+        staged.rename(out)
+    except OSError as error:
+        raise DataError(f"{out}: writing failed ({error.strerror}). Check the free space and the rights.") from error
+    finally:
+        shutil.rmtree(staged) if staged.is_dir() else staged.unlink(missing_ok=True)

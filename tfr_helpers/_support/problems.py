@@ -71,15 +71,21 @@ def check_size(name: str, size: Iterable[int] | None) -> tuple[int, int] | None:
     return int(height), int(width)
 
 
-def some(items: Iterable[object], most: int = 8) -> str:
+def list_first(items: Iterable[object], most: int = 8) -> str:
     """List the first few items, for a message."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{listed} and {len(names) - most} more"
+    return listed
 
 
 def counted(number: int, noun: str) -> str:
     """Write "1 record" or "2,000 records"."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "x")) else "s")
+    if number == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith(("s", "x")) else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def printable(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfr_helpers._support.limits import MAX_ANNOTATION_BYTES
-from tfr_helpers._support.problems import DataError, UsageError, some
+from tfr_helpers._support.problems import DataError, UsageError, list_first
 from tfr_helpers._support.wrong_files import describe
 
 _STATE_IT = "Pass encoding= (--encoding), or save the file as UTF-8."
@@ -89,10 +89,10 @@ def _decode_by_guess(files: dict[Path, bytes], other_texts: Iterable[str]) -> di
         texts = {file: data.decode(guess) for file, data in files.items()}
     except (UnicodeError, LookupError):
         raise DataError(f"{path}: the text is not Unicode, and its encoding cannot be told. {_STATE_IT}") from None
-    shown = some((name.decode(guess, "replace")[:40] for name in names), 5)
+    shown = list_first((name.decode(guess, "replace")[:40] for name in names), 5)
     # A short word can be valid UTF-8 by chance: GBK's word for a cat reads as an e with an accent.
     if others := _names_in(text.encode() for text in other_texts):
-        shown += f"; files beside it were read as Unicode: {some((name.decode()[:40] for name in others), 5)}"
+        shown += f"; files beside it were read as Unicode: {list_first((name.decode()[:40] for name in others), 5)}"
     warnings.warn(
         f"{path} is not Unicode, and was read as {guess}: {shown}. If any of these names is wrong, pass the true "
         "encoding= (--encoding).",

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault, some
+from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.images import formats, pixels
 from tfr_helpers.sample import Array
 
@@ -33,8 +33,8 @@ class Mask(NamedTuple):
             return self.values
         if self.white is None and not set(self.present) <= {0, 1, IGNORE}:
             raise Fault(
-                f"the mask holds {some(self.present)}, but 255 was said to be foreground, which needs black and white "
-                'masks. Fix the mask, or pass mask_255="ignore".'
+                f"the mask holds {list_first(self.present)}, but 255 was said to be foreground, which needs "
+                'black and white masks. Fix the mask, or pass mask_255="ignore".'
             )
         return np.isin(self.values, (1, IGNORE) if self.white is None else self.white).astype(np.uint8)
 
@@ -96,7 +96,7 @@ def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> A
     if not (values == values[..., :1]).all():
         found = [tuple(color) for color in np.unique(values.reshape(-1, 3), axis=0).tolist()]
         raise Fault(
-            f"the mask is in colour ({some(found, 4)}). Say which class each colour is, with "
+            f"the mask is in colour ({list_first(found, 4)}). Say which class each colour is, with "
             "from_masks(colors={(0, 0, 0): 0, ...}) or --colors."
         )
     return values[..., 0]
@@ -108,8 +108,8 @@ def _look_up(rgb: Array, colors: Colors) -> Array:
     found = [(code >> 16, code >> 8 & 255, code & 255) for code in codes.tolist()]
     if unknown := [color for color in found if color not in colors]:
         raise Fault(
-            f"the mask has colours that the colour map lacks: {some(unknown, 4)}. Add them; if there are many, the "
-            "mask was smoothed or saved lossily, and must be exported again."
+            f"the mask has colours that the colour map lacks: {list_first(unknown, 4)}. Add them; if there are "
+            "many, the mask was smoothed or saved lossily, and must be exported again."
         )
     return np.array([colors[color] for color in found], np.uint8)[where].reshape(packed.shape)
 

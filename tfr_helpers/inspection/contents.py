@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault, some
+from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.images import formats
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.inspection.verify import Finding
@@ -73,7 +73,7 @@ class ContentCheck:
             labels = unpack.values(features, key, "int64") if is_box else [unpack.single(features, key, "int64")]
             lowest = int(is_box and self._classes[:1] == ["background"])
             if wrong := [n for n in labels if n < lowest or (self._classes and n >= len(self._classes))]:
-                yield f"label {some(sorted(set(wrong)))} is outside the class list" + (
+                yield f"label {list_first(sorted(set(wrong)))} is outside the class list" + (
                     f", {lowest} to {len(self._classes) - 1}." if self._classes else "."
                 )
 
@@ -105,7 +105,7 @@ class ContentCheck:
             if ids.shape != size:
                 yield f"the mask is {ids.shape[0]}x{ids.shape[1]}, but its image is {size[0]}x{size[1]}."
             if self._classes and (wrong := [n for n in np.unique(ids).tolist() if len(self._classes) <= n != IGNORE]):
-                yield f"the mask holds {some(wrong)}, outside the class list, 0 to {len(self._classes) - 1}."
+                yield f"the mask holds {list_first(wrong)}, outside the class list, 0 to {len(self._classes) - 1}."
             if isinstance(stored := unpack.image(features, layout.mask), bytes):
                 if formats.format_of(stored) == "jpeg":
                     yield "the mask is a lossy JPEG, which invents ids along its edges."

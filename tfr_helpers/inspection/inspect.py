@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfr_helpers._support.problems import DataError, Fault, counted, some
+from tfr_helpers._support.problems import DataError, Fault, counted, list_first
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.verify import Finding, checked_records
 from tfr_helpers.records.files import RecordPaths, find
@@ -46,7 +46,7 @@ class Inspection(Report):
     problems: list[Finding]
 
     def _parts(self) -> list[str | Table]:
-        splits = f" ({some(f'{name} {count:,}' for name, count in self.splits.items())})" if self.splits else ""
+        splits = f" ({list_first(f'{name} {count:,}' for name, count in self.splits.items())})" if self.splits else ""
         parts: list[str | Table] = [
             f"{self.path}: {counted(self.records, 'record')}{splits} in {counted(self.files, 'file')}, "
             f"{self.compression.upper() if self.compression else 'not compressed'}.",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from tfr_helpers._support.names import natural, split_of
-from tfr_helpers._support.problems import DataError, PathLike, UsageError, local_path, some
+from tfr_helpers._support.problems import DataError, PathLike, UsageError, list_first, local_path
 from tfr_helpers._support.wrong_files import describe
 from tfr_helpers.class_lists import read_class_file
 from tfr_helpers.images.formats import has_image_suffix
@@ -48,7 +48,9 @@ class Found:
 
     def of_split(self, split: str | None) -> list[RecordFile]:
         if split is not None and split not in self.splits:
-            fix = f"Choose one of {some(self.splits)}" if self.splits else "The file names tell none; leave it out"
+            fix = (
+                f"Choose one of {list_first(self.splits)}" if self.splits else "The file names tell none; leave it out"
+            )
             raise UsageError(f"{self.where}: there is no split {split!r}. {fix}.")
         return [file for file in self.files if split in (None, file.split)]
 
@@ -91,7 +93,7 @@ def find(path: RecordPaths) -> Found:
     given = [local_path(one) for one in (path if isinstance(path, list | tuple) else [path])]  # type: ignore[arg-type]
     if not given:
         raise UsageError("The list of record files is empty. Check the pattern that made it.")
-    where, is_folder = some(given, 3), len(given) == 1 and given[0].is_dir()
+    where, is_folder = list_first(given, 3), len(given) == 1 and given[0].is_dir()
     if is_folder and (manifest := _manifest(given[0])):
         files = [
             RecordFile(given[0] / s.file, name, s) for name, split in manifest.splits.items() for s in split.shards

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tfr_helpers._support.problems import DataError, Fault, UsageError, some
+from tfr_helpers._support.problems import DataError, Fault, UsageError, list_first
 from tfr_helpers.records import example, raw
 from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.layout import Layout
@@ -77,7 +77,9 @@ def open_records(
     if found.manifest:
         layouts = [found.manifest.layout_of(name) for name in dict.fromkeys(str(file.split) for file in chosen)]
         if any(layout != layouts[0] for layout in layouts):
-            raise UsageError(f"{found.where}: its splits hold different things. Choose one of {some(found.splits)}.")
+            raise UsageError(
+                f"{found.where}: its splits hold different things. Choose one of {list_first(found.splits)}."
+            )
         return Records(found.where, files, layouts[0])
 
     survey = _sample(files)

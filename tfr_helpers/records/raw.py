@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault, some
+from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.layout import ImageKeys
 from tfr_helpers.records.survey import Survey
@@ -62,4 +62,4 @@ def proposal(survey: Survey, key: str) -> str:
     shapes = fitting_shapes(survey, key)
     if not shapes:
         return "No one shape fits all the records, so the sizes must come from the program that wrote them."
-    return f"Pass shape= (--shape). These fit as uint8, the likeliest first: {some(shapes[:5])}."
+    return f"Pass shape= (--shape). These fit as uint8, the likeliest first: {list_first(shapes[:5])}."

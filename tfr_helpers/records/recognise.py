@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_count, some
+from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_count, list_first
 from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
 from tfr_helpers.records import layout as keys
@@ -94,7 +94,7 @@ def _convention(survey: Survey) -> tuple[Convention, str]:
     found = [key for key, facts in blobs.items() if facts.holds_images]
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
     if len(found) != 1:
-        what = f"{some(sorted(found))} could each be the image" if found else "no feature holds an image"
+        what = f"{list_first(sorted(found))} could each be the image" if found else "no feature holds an image"
         raise Fault(f"{what}. tfr inspect lists the features, and tfr recipe prints a reader for them.")
     return keys.OTHER, found[0]
 
@@ -169,8 +169,8 @@ def require_readable(layout: Layout, survey: Survey) -> None:
                 expected = math.prod(side or 1 for side in image.shape) * np.dtype(image.dtype).itemsize
                 if set(sizes) != {expected}:
                     raise Fault(
-                        f"{image.key!r} has {some(f'{size:,}' for size in sizes)} bytes, but shape {image.shape} of "
-                        f"{image.dtype} needs {expected:,}. {raw.proposal(survey, image.key)}"
+                        f"{image.key!r} has {list_first(f'{size:,}' for size in sizes)} bytes, but shape "
+                        f"{image.shape} of {image.dtype} needs {expected:,}. {raw.proposal(survey, image.key)}"
                     )
             for features in survey.kept:
                 raw.pixels_of(features, image)

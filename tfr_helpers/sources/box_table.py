@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, list_first
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
@@ -70,7 +70,7 @@ def _columns(table: Table) -> _Columns:
     if not table.header and full and len(full[0]) == 6 and not is_number(full[0][5]):
         return _Columns("corners", [1, 2, 3, 4], 5)  # keras-retinanet's path,x1,y1,x2,y2,class
     raise DataError(
-        f"{table.path}: cannot tell which columns are the box ({some(table.header) or 'there is no header'}). "
+        f"{table.path}: cannot tell which columns are the box ({list_first(table.header) or 'there is no header'}). "
         "Head them filename, class, xmin, ymin, xmax and ymax."
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfr_helpers._support.limits import MAX_CLASSES
 from tfr_helpers._support.names import fold, natural
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first, local_path
 from tfr_helpers.class_lists import BACKGROUND, class_name, read_class_file
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.source import Source
@@ -92,7 +92,7 @@ def settle_classes(samples: Sequence[Sample], given: list[str] | None) -> list[s
         where = sample.origin or sample.where
         if isinstance(label, str) and label not in known:
             raise DataError(
-                f"{where}: label {label!r} is not one of {some(classes)}. Fix the label, or add it with classes=."
+                f"{where}: label {label!r} is not one of {list_first(classes)}. Fix the label, or add it with classes=."
             )
         if isinstance(label, int) and not 0 <= label < len(classes):
             most = len(classes) if given is not None else MAX_CLASSES
@@ -111,7 +111,7 @@ def near_twins(classes: Sequence[str]) -> list[Problem]:
     return [
         Problem(
             "the classes",
-            f"{some(map(repr, names))} were kept apart. If they are one class, spell them alike.",
+            f"{list_first(map(repr, names))} were kept apart. If they are one class, spell them alike.",
             "noted",
         )
         for names in spellings.values()

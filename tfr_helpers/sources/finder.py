@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
-from tfr_helpers._support.problems import Fault, PathLike, some
+from tfr_helpers._support.problems import Fault, PathLike, list_first
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
 
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "anno", "labels", "data", "lists", "meta", "splits")
@@ -80,7 +80,7 @@ class Finder:
             if len(found) > 1:
                 found = [entry for entry in found if set(map(fold, entry[:-1])) & set(IMAGE_FOLDERS)] or found
             if len(found) > 1:
-                raise Fault(f"{written} could be any of {some(map('/'.join, found), 3)}. Give its folder too.")
+                raise Fault(f"{written} could be any of {list_first(map('/'.join, found), 3)}. Give its folder too.")
             if found:
                 return self.tree.path(found[0])
         return self.root / text

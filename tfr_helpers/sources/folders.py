@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from tfr_helpers._support.names import Parts, split_of, stem
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, some
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes, with_classes
@@ -74,7 +74,9 @@ def _read(format: str, tree: Tree, label_of: Callable[[Parts], str | None]) -> S
         if nested := sorted(
             {rest[0] for _, rest in entries if len(rest) > 2 and rest[0] != rest[1] and rest[1] in known}
         ):
-            message = f"{some(nested)} became a class, but holds folders named like other classes. Is it a stray copy?"
+            message = (
+                f"{list_first(nested)} became a class, but holds folders named like other classes. Is it a stray copy?"
+            )
             problems.append(Problem(str(tree.root), message, "noted"))
         for (parts, rest), label in zip(entries, labels, strict=True):
             if label or not labelled:
@@ -86,7 +88,9 @@ def _read(format: str, tree: Tree, label_of: Callable[[Parts], str | None]) -> S
     if not any(sample.label for samples in groups.values() for sample in samples) and (
         unread := tree.with_suffix(".json", ".jsonl", ".xml", ".csv")
     ):
-        message = f"the images were taken as unlabelled: {some(map('/'.join, unread), 3)} is in no format that is read."
+        message = (
+            f"the images were taken as unlabelled: {list_first(map('/'.join, unread), 3)} is in no format that is read."
+        )
         problems.append(Problem(str(tree.root), message, "noted"))
     return gather(format, tree.root, groups, problems)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, list_first
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sample import Label, Sample
@@ -141,13 +141,13 @@ def _label_columns(
         return numbered or others
     if first is None:
         raise DataError(
-            f"{table.path}: cannot tell which of the columns {some(table.header)} is the label. "
+            f"{table.path}: cannot tell which of the columns {list_first(table.header)} is the label. "
             "Head it 'label', or name it with label_column= (--label-column). One-hot columns must "
             "be made one column first."
         )
     columns = [first, *(column for column in numbered if column != first)]
     if unused := [table.header[column] for column in others if column not in columns]:
-        message = f"the label is the column {table.header[first]!r}; {some(unused)} was not stored."
+        message = f"the label is the column {table.header[first]!r}; {list_first(unused)} was not stored."
         problems.append(Problem(str(table.path), message, "noted"))
     return columns
 

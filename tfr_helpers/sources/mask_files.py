@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first, local_path
 from tfr_helpers._support.text import read_text
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.masks import IGNORE, Colors
@@ -147,7 +147,7 @@ def _pair(images: list[_File], masks: list[_File], problems: list[Problem]) -> d
         elif not own_masks and use_splits and own_images[0].split not in masked | {None, "train"}:
             groups[own_images[0].split] += [Sample(image.path, image.name) for image in own_images]
         else:
-            rivals = some(file.path for file in own_images + own_masks)
+            rivals = list_first(file.path for file in own_images + own_masks)
             message = (
                 f"the pairing is doubtful among {rivals}. Rename them."
                 if own_masks

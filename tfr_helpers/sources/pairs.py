@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, some
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, list_first
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import existing
@@ -62,5 +62,7 @@ def from_pairs(
 def _columns(table: Table) -> list[int]:
     columns = [column for column in map(table.column, _COLUMNS) if column is not None]
     if table.header and len(columns) < 6:
-        raise DataError(f"{table.path}: its columns are {some(table.header)}. Head them target,search,x1,y1,x2,y2.")
+        raise DataError(
+            f"{table.path}: its columns are {list_first(table.header)}. Head them target,search,x1,y1,x2,y2."
+        )
     return columns or list(range(6))

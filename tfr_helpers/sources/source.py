@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import overload
 
-from tfr_helpers._support.problems import DataError, Problem, counted, some
+from tfr_helpers._support.problems import DataError, Problem, counted, list_first
 from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import Sample
 
@@ -39,10 +39,10 @@ class Source(Sequence[Sample]):
         return self.samples[index]
 
     def __repr__(self) -> str:
-        splits = some(f"{name} {len(samples):,}" for name, samples in self.splits.items())
+        splits = list_first(f"{name} {len(samples):,}" for name, samples in self.splits.items())
         parts = [
             counted(len(self), "sample") + (f" ({splits})" if splits else ""),
-            f"classes {some(self.classes, 5)}" if self.classes else "",
+            f"classes {list_first(self.classes, 5)}" if self.classes else "",
             counted(len(self.problems), "problem") if self.problems else "",
         ]
         return f"<Source from {self.format}: {'; '.join(filter(None, parts))}>"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfr_helpers._support.problems import DataError, some
+from tfr_helpers._support.problems import DataError, list_first
 from tfr_helpers.records.example import Feature
 from tfr_helpers.records.layout import OUTPUTS, Extra
 from tfr_helpers.sample import Array, Sample
@@ -33,7 +33,7 @@ def describe(samples: Sequence[Sample]) -> dict[str, Extra]:
     for sample in samples:
         for name, value in sample.extra.items():
             if not isinstance(name, str) or not name or not name.isprintable() or name in OUTPUTS:
-                raise DataError(f"{sample.where}: an extra cannot be called {name!r}. Avoid {some(OUTPUTS, 10)}.")
+                raise DataError(f"{sample.where}: an extra cannot be called {name!r}. Avoid {list_first(OUTPUTS, 10)}.")
             try:
                 array, dtype = _as_array(value)
                 old = found.get(name, Extra(dtype, array.shape))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfr_helpers._support.problems import DataError, Problem, counted, some
+from tfr_helpers._support.problems import DataError, Problem, counted, list_first
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import Manifest, Shard, Split
 from tfr_helpers.storage.names import MANIFEST
@@ -32,7 +32,7 @@ def finish(draft: Manifest, jobs: Sequence[Job], results: Sequence[ShardResult],
     for dtypes in {tuple(described["dtypes"]) for described in images.values() if len(described["dtypes"]) > 1}:
         if dtypes != ("uint16", "uint8"):
             raise DataError(
-                f"The images have the types {some(dtypes)}, which no one tensor holds. Convert them to one."
+                f"The images have the types {list_first(dtypes)}, which no one tensor holds. Convert them to one."
             )
         message = "some have 8 bits and some 16. All keep their depth, and readers give the top 8 bits of each."
         problems.append(Problem("the images", message, "noted"))

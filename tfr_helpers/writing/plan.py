@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, local_path, some
+from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first, local_path
 from tfr_helpers.records import layout
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes
@@ -32,7 +32,7 @@ def collect(source: Input | Mapping[str, Input], classes: Classes, encoding: str
         parts = {name: _open(part, classes, encoding) for name, part in source.items()}
         for name, part in parts.items():
             if not part.samples or len(part.splits) > 1:
-                found = f"has splits of its own, {some(part.splits)}" if part.samples else "holds no samples"
+                found = f"has splits of its own, {list_first(part.splits)}" if part.samples else "holds no samples"
                 raise DataError(f"The source for the split {name!r} {found}. Pass that split's samples alone.")
         groups: Mapping[str, Sequence[Sample]] = {name: part.samples for name, part in parts.items()}
     else:
@@ -133,7 +133,9 @@ def assign(
     result = {name: list(samples) for name, samples in source.splits.items()}
     if fractions is not None:
         if "train" not in result:
-            raise DataError(f"split= divides the train split, but the input has only {some(result)}. Leave split= out.")
+            raise DataError(
+                f"split= divides the train split, but the input has only {list_first(result)}. Leave split= out."
+            )
         if taken := [name for name in fractions if name != "train" and name in result]:
             raise DataError(
                 f"The input already has a split {taken[0]!r}, and split= would make another from train. "
@@ -150,7 +152,7 @@ def assign(
     if group:
         homes = Counter(key for samples in result.values() for key in dict.fromkeys(map(group, samples)))
         if parted := [key for key, count in homes.items() if count > 1]:
-            notes.append(Problem("group=", f"the input's own splits part the groups {some(parted)}.", "noted"))
+            notes.append(Problem("group=", f"the input's own splits part the groups {list_first(parted)}.", "noted"))
     return result, notes
 
 

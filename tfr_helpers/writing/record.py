@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfr_helpers._support.limits import MAX_RECORD_BYTES
-from tfr_helpers._support.problems import Fault, Problem, some
+from tfr_helpers._support.problems import Fault, Problem, list_first
 from tfr_helpers.images import geometry, masks, png
 from tfr_helpers.images.prepare import StoredImage, prepare
 from tfr_helpers.records import layout
@@ -118,7 +118,7 @@ def _mask_features(
     unknown = [value for value in mask.present if len(settings.classes) <= value != masks.IGNORE]
     if unknown and not settings.mask.white_is_foreground:
         raise Fault(
-            f"it holds the ids {some(unknown)}, but the classes end at {len(settings.classes) - 1}. "
+            f"it holds the ids {list_first(unknown)}, but the classes end at {len(settings.classes) - 1}. "
             "List every class in classes=, starting with the background."
         )
     ids, assumed = geometry.settle_mask(mask, settings.mask, image, settings.upright)

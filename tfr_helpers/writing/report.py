@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfr_helpers._support.problems import Problem, counted, printable, some
+from tfr_helpers._support.problems import Problem, counted, list_first, printable
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.storage.names import PROBLEMS
@@ -56,7 +56,7 @@ class WriteReport(Report):
             f"{done} and skipped {self.skipped:,}. Task: {manifest.task}, from {self.source_format}."
         ]
         if manifest.classes:
-            parts.append(f"Classes, by id from 0: {some(manifest.classes, 12)}.")
+            parts.append(f"Classes, by id from 0: {list_first(manifest.classes, 12)}.")
         if manifest.mask_255:
             meaning = "foreground, and is stored as 1" if manifest.mask_255 == "foreground" else "ignore"
             parts.append(f"In the masks, 255 (white) means {meaning}.")

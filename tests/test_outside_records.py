@@ -8,7 +8,7 @@ import pytest
 
 import tfr_helpers as tfr
 from tests.support import python, rgb
-from tfr_helpers.records.files import find
+from tfr_helpers.records.opening import open_records
 
 RECORDS = {
     "odapi_pets": (10, "example", "detection"),
@@ -73,7 +73,7 @@ def test_tf1_layouts_read_as_expected(outside, tmp_path, name):
 
 def test_the_recipe_of_every_example_file_runs_without_the_package(outside):
     folders = [outside / "records" / name for name in RECORDS if name != "ranking_elwc"] + [outside / "tf1_layouts"]
-    files = [file.path for folder in folders for file in find(folder).files if file.path.stat().st_size]
+    files = [file.path for folder in folders for file in open_records(folder).files if file.path.stat().st_size]
     runner = "import json, sys\nfor code in json.load(sys.stdin):\n    names = {}\n    exec(code, names)\n    print('read', int(names['dataset'].reduce(0, lambda n, _: n + 1)))\nassert 'tfr_helpers' not in sys.modules"
     printed = python(runner, input=json.dumps([tfr.recipe(file) for file in files]))
     assert [int(line[5:]) for line in printed.split("\n") if line.startswith("read ")] == [

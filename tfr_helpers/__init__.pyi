@@ -15,8 +15,8 @@ from .reading.features import bytes_feature as bytes_feature
 from .reading.features import float_feature as float_feature
 from .reading.features import int64_feature as int64_feature
 from .reading.queues import queue_batches as queue_batches
-from .records.locate import class_names as class_names
-from .records.locate import count as count
+from .records.opening import class_names as class_names
+from .records.opening import count as count
 from .sample import Boxes as Boxes
 from .sample import Sample as Sample
 from .sources.box_table import from_box_table as from_box_table

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import tfr_helpers as tfr
 from tests.support import encode, picture, save, task_samples
 from tfr_helpers.records.framing import RecordWriter
-from tfr_helpers.records.stream import intact
+from tfr_helpers.records.stream import scan
 
 EDITS = st.lists(st.tuples(st.integers(0, 400), st.integers(0, 2), st.binary(max_size=2)), min_size=1, max_size=3)
 quick = settings(max_examples=int(os.environ.get("TFR_FUZZ_EXAMPLES", 40)))
@@ -47,7 +47,7 @@ def payloads(request, tmp_path_factory):
     out = tfr.write(
         task_samples(request.param[0], 3), tmp_path_factory.mktemp("out"), storage=request.param[1], size=(4, 6)
     ).path
-    return [record.payload for record in intact(next(out.glob("*.tfrecord")), None)]
+    return [record.payload for record in scan(next(out.glob("*.tfrecord")), None)]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -11,7 +11,7 @@ import pytest
 
 import tfr_helpers as tfr
 from tests.support import cli, contents, picture, save
-from tfr_helpers.storage.publish import locked
+from tfr_helpers.storage.publishing import locked
 from tfr_helpers.writing import shard
 
 FLAGS = ["--shards", "3", "--index", "--workers", "1"]

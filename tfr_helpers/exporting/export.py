@@ -9,20 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from tfr_helpers import storage
 from tfr_helpers._support.names import split_of, stem
 from tfr_helpers._support.problems import DataError, Fault, PathLike, counted, local_path
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.images import masks
-from tfr_helpers.inspection.walk import by_split
-from tfr_helpers.records import example, sidecars, unpack
+from tfr_helpers.records import sidecars, unpack
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.files import RecordPaths, find
 from tfr_helpers.records.layout import DIFFICULT, EXTRA, IS_CROWD, SOURCE_ID, Layout
-from tfr_helpers.records.locate import class_names, open_records
-from tfr_helpers.records.stream import intact
+from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.sample import Array
-from tfr_helpers.storage.whole import new_place
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,25 +55,20 @@ def export(
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
-    found, out = find(path), local_path(out)
-    groups = {
-        name: open_records([f.path for f in files], None, shape, dtype)
-        for name, files in by_split(found, split).items()
-    }
+    found, out = open_records(path, split, shape, dtype), local_path(out)
+    groups = found.by_split()
+    for records in groups.values():
+        records.require_readable()
     tasks = [records.layout.task for records in groups.values() if records.layout.task != "unlabelled"]
-    with new_place(out) as staged:
-        writer = _Writer(staged, tasks[0] if tasks else "classification", class_names(path))
+    with storage.new_place(out) as staged:
+        writer = _Writer(staged, tasks[0] if tasks else "classification", found.classes)
         for name, records in groups.items():
             for file in records.files:
-                for record in intact(file.path, file.compression):
+                for where, features in file.examples():
                     try:
-                        if (parsed := example.parse(record.payload)) is None:
-                            raise Fault("the record is no Example.")
-                        writer.add(parsed.features, records.layout, name or "train")
+                        writer.add(features, records.layout, name or "train")
                     except Fault as fault:
-                        raise DataError(
-                            f"{file.path}, record {record.number}: {fault} tfr verify --deep lists all such records."
-                        ) from None
+                        raise DataError(f"{where}: {fault} tfr verify --deep lists all such records.") from None
         writer.finish(found.manifest.coco_ids if found.manifest else None)
         files = sorted(entry.name + "/" * entry.is_dir() for entry in staged.iterdir())
     unknown = [name for name in groups if name and split_of(name) != name] if writer.task == "segmentation" else []

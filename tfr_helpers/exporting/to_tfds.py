@@ -8,19 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
 from tfr_helpers.images import pixels, png
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.inspection.walk import by_split
-from tfr_helpers.records import example, unpack
+from tfr_helpers.records import unpack
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.files import RecordPaths, find
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.records.layout import EXTRA, IS_CROWD, ImageKeys, Layout
-from tfr_helpers.records.locate import class_names, open_records
-from tfr_helpers.records.stream import intact
+from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.sample import Array
-from tfr_helpers.storage.whole import new_place, whole_file
 
 _NAME, _TEMPLATE = "images", "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
@@ -49,11 +46,10 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
-    found, out = find(path), local_path(out)
-    groups = {
-        name or "train": open_records([f.path for f in files], None, shape, dtype)
-        for name, files in by_split(found).items()
-    }
+    found, out = open_records(path, None, shape, dtype), local_path(out)
+    groups = {name or "train": records for name, records in found.by_split().items()}
+    for records in groups.values():
+        records.require_readable()
     layout = next(
         (r.layout for r in groups.values() if r.layout.task != "unlabelled"), next(iter(groups.values())).layout
     )
@@ -62,8 +58,8 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
             f"{found.where}: TFDS cannot call a split {odd[0]!r}. Write it under a name of letters and digits."
         )
     tfds = _import_tfds()
-    described = _describe(tfds.features, layout, class_names(path))
-    with new_place(out) as staged:
+    described = _describe(tfds.features, layout, found.classes)
+    with storage.new_place(out) as staged:
         staged.mkdir()
         infos = []
         for name, records in groups.items():
@@ -71,19 +67,15 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
                 raise DataError(
                     f"{found.where}: the split {name} has other features than the rest. Convert it on its own."
                 )
-            files, lengths, size = [file for file in records.files if file.records], [], 0
+            files, lengths, size = [file for file in records.files if file.tally.records], [], 0
             for number, file in enumerate(files):
-                with whole_file(staged / f"{_NAME}-{name}.tfrecord-{number:05d}-of-{len(files):05d}") as target:
+                with storage.whole_file(staged / f"{_NAME}-{name}.tfrecord-{number:05d}-of-{len(files):05d}") as target:
                     writer = RecordWriter(target, None)
-                    for record in intact(file.path, file.compression):
+                    for where, stored in file.examples():
                         try:
-                            if (parsed := example.parse(record.payload)) is None:
-                                raise Fault("the record is no Example.")
-                            writer.write(described.serialize_example(_values(parsed.features, records.layout, layout)))
+                            writer.write(described.serialize_example(_values(stored, records.layout, layout)))
                         except (Fault, ValueError) as fault:
-                            raise DataError(
-                                f"{file.path}, record {record.number}: TFDS cannot take it: {fault}"
-                            ) from None
+                            raise DataError(f"{where}: TFDS cannot take it: {fault}") from None
                 lengths.append(len(writer.lengths))
                 size += sum(writer.lengths)
             infos.append(tfds.core.SplitInfo(name, lengths, size))

@@ -1,58 +1,56 @@
 """What `verify(deep=True)` looks for inside each record."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.images import formats
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.inspection.verify import Finding
-from tfr_helpers.inspection.walk import first_survey
+from tfr_helpers.inspection.findings import Finding
 from tfr_helpers.reading.trial import decoded_shape
 from tfr_helpers.records import example, raw, unpack
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.files import Found, RecordFile
 from tfr_helpers.records.layout import ImageKeys, Layout
-from tfr_helpers.records.recognise import recognise
+from tfr_helpers.records.opening import Records
+from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 
 
 class ContentCheck:
-    def __init__(
-        self, found: Found, shape: Sequence[int] | None, dtype: str | None, problems: list[Finding], notes: list[str]
-    ) -> None:
-        self._found, self._shape, self._dtype, self._problems, self._notes = found, shape, dtype, problems, notes
-        self._classes = found.classes()
+    def __init__(self, problems: list[Finding], notes: list[str]) -> None:
+        self._problems, self._notes = problems, notes
+        self._classes: list[str] = []
         self._homes: dict[bytes, tuple[str, str, int]] = {}  # each image's first split, file and record
         self._layout: Layout | None = None
         self._usual_size = 0  # of raw pixels that have no shape
         self._swapped: list[Finding] = []
         self._oblong = 0
 
-    def begin_split(self, files: Sequence[RecordFile]) -> None:
+    def watch(self, split: Records, found: Iterator[tuple[RecordFile, Record]]) -> Iterator[tuple[RecordFile, Record]]:
+        """Check the records of one split as they pass."""
+        self._begin(split)
+        for file, record in found:
+            self.check(file, record)
+            yield file, record
+        if 2 * len(self._swapped) > self._oblong:  # one striped picture can look swapped; a mistake shows in most
+            self._problems += self._swapped
+
+    def _begin(self, split: Records) -> None:
         self._layout, self._usual_size, self._swapped, self._oblong = None, 0, [], 0
-        if self._found.manifest:
-            self._layout = self._found.manifest.layout_of(str(files[0].split))
-            return
-        survey = first_survey(self._found, files)
+        self._classes = split.listed_classes
         try:
-            self._layout = recognise(survey, self._shape, self._dtype)
+            self._layout = split.layout
         except Fault as fault:
-            self._notes.append(f"only checksums were checked in {files[0].path}, since {fault}")
+            self._notes.append(f"only checksums were checked in {split.files[0].path}, since {fault}")
             return
         image = self._layout.image
         if image.raw and not (image.height or image.shape[0]):
-            self._usual_size = survey.features[image.key].sizes.most_common(1)[0][0]
+            self._usual_size = split.survey.features[image.key].sizes.most_common(1)[0][0]
             self._notes.append(
-                f"the raw pixels have no stored shape to be checked against. {raw.proposal(survey, image.key)}"
+                f"the raw pixels have no stored shape to be checked against. {raw.proposal(split.survey, image.key)}"
             )
-
-    def end_split(self) -> None:
-        """One striped picture can look swapped. A writer's mistake shows in most of them."""
-        if 2 * len(self._swapped) > self._oblong:
-            self._problems += self._swapped
 
     def check(self, file: RecordFile, record: Record) -> None:
         if self._layout is None:

@@ -1,17 +1,19 @@
 """`inspect`: what is in record files."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, counted, list_first
 from tfr_helpers._support.reports import Report, Table
-from tfr_helpers.inspection.verify import Finding, checked_records
-from tfr_helpers.records.files import RecordPaths, find
-from tfr_helpers.records.layout import OURS, Layout
-from tfr_helpers.records.locate import names_in_records, swapped_sizes
-from tfr_helpers.records.recognise import recognise, require_readable
+from tfr_helpers.inspection.findings import Finding, checked_records
+from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.raw import swapped_sizes
+from tfr_helpers.records.recognise import require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
 
 _KINDS = {"example": "Example", "sequence_example": "SequenceExample", "other": "neither Example nor SequenceExample"}
@@ -72,63 +74,74 @@ def inspect(
         shape: For raw pixels that are stored without one, a shape to try.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
-    found, survey, problems, splits = find(path), Survey(), list[Finding](), Counter[str]()
-    files = found.of_split(split)
-    for file in files:
-        for record in checked_records(found, file, problems):
+    records = open_records(path, split, shape, dtype)
+    survey, problems, splits = Survey(), list[Finding](), Counter[str]()
+    for file in records.files:
+        for record in checked_records(file, problems):
             survey.add(record.payload)
-            splits.update([file.split] if file.split else [])
+            if file.split:
+                splits[file.split] += 1
     if problems and not survey.records:
         raise DataError("\n".join(map(str, problems[:5])))
+    records.survey = survey  # it has seen every record
 
     layout: Layout | None = None
-    notes = found.gaps()
+    notes = records.missing_shards()
     try:
-        if found.manifest:
-            layout = found.manifest.layout_of(str(files[0].split))
+        if records.manifest:
+            layout = records.of_split(records.splits[0]).layout
         else:
-            layout = recognise(survey, shape, dtype)
+            layout = records.recognised
             require_readable(layout, survey)
             notes += swapped_sizes(layout, survey)
     except Fault as fault:
         notes.append(str(fault))
-    features = {}
-    if survey.kind != "other":
-        raw = (
-            {image.key for image in (layout.image, layout.target, layout.mask) if image and image.raw}
-            if layout
-            else set()
-        )
-        features = {key: _about(facts, key in raw) for key, facts in sorted(survey.features.items())}
-        for key, facts in sorted(survey.sequences.items()):
-            features[f"{key} (sequence)" if key in features else key] = _about(facts, False) | {
-                "steps": _pair(facts.steps)
-            }
-    names = found.classes() or names_in_records(survey)
-    label = survey.features.get((layout.box_labels or layout.label or "") if layout else "", KeyFacts())
-    compressions = sorted({found.compression(file) or "none" for file in files if file.path.is_file()})
     return Inspection(
-        found.where,
-        survey.records,
-        len(files),
-        dict(splits),
-        None if compressions == ["none"] else " and ".join(compressions),
-        survey.kind,
-        layout.task if layout else None,
-        OURS if found.manifest else layout.name if layout else None,
-        features,
-        {names[n] if 0 <= n < len(names) else str(n): count for n, count in sorted(label.counts.items())},
-        notes,
-        problems,
+        path=records.where,
+        records=survey.records,
+        files=len(records.files),
+        splits=dict(splits),
+        compression=_compression(records),
+        kind=survey.kind,
+        task=layout.task if layout else None,
+        layout=layout.name if layout else None,
+        features=_features(survey, layout),
+        classes=_class_counts(survey, layout, records.listed_classes or survey.class_names()),
+        notes=notes,
+        problems=problems,
     )
+
+
+def _compression(records: Records) -> str | None:
+    found = {file.compression or "none" for file in records.files if storage.is_file(file.path)}
+    return None if found == {"none"} else " and ".join(sorted(found))
+
+
+def _features(survey: Survey, layout: Layout | None) -> dict[str, dict[str, Any]]:
+    if survey.kind == "other":
+        return {}
+    images = (layout.image, layout.target, layout.mask) if layout else ()
+    raw_keys = {image.key for image in images if image and image.raw}
+    features = {key: _about(facts, key in raw_keys) for key, facts in sorted(survey.features.items())}
+    for key, facts in sorted(survey.sequences.items()):
+        name = f"{key} (sequence)" if key in features else key
+        features[name] = _about(facts, raw=False) | {"steps": _pair(facts.steps)}
+    return features
+
+
+def _class_counts(survey: Survey, layout: Layout | None, names: list[str]) -> dict[str, int]:
+    key = layout and (layout.box_labels or layout.label)
+    if not key or key not in survey.features:
+        return {}
+    by_id = dict(enumerate(names))
+    return {by_id.get(number, str(number)): count for number, count in sorted(survey.features[key].counts.items())}
 
 
 def _pair(span: Span) -> list[Any] | None:
-    return (
-        None
-        if span.low is None
-        else [value if abs(value) < float("inf") else str(value) for value in (span.low, span.high)]
-    )
+    """A span as JSON can hold it, which has no number for infinity."""
+    if span.low is None:
+        return None
+    return [str(value) if math.isinf(value) else value for value in (span.low, span.high)]
 
 
 def _range(pair: list[Any] | None) -> str:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault
-from tfr_helpers.inspection.walk import by_split, first_survey
 from tfr_helpers.records import raw
-from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.layout import EXTRA, OURS, ImageKeys, Layout
-from tfr_helpers.records.locate import swapped_sizes
-from tfr_helpers.records.recognise import recognise, require_readable
-from tfr_helpers.records.stream import Damage, not_a_record_file, scan
+from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.recognise import require_readable
+from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.records.stream import Damage
 from tfr_helpers.records.survey import KeyFacts, Survey
 
 _TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}
@@ -45,13 +45,15 @@ def recipe(
         shape: For raw pixels that are stored without one. The default is the likeliest, marked as a guess.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
-    found = find(path)
-    files = next(iter(by_split(found, split).values()))
+    found = next(iter(open_records(path, split, shape, dtype).by_split().values()))
+    files = found.files
     for file in files:
-        if what := not_a_record_file(file.path) if file.path.is_file() else "the shard is missing. Copy it again.":
-            raise DataError(f"{file.path}: {what}")
-    compressions = {found.compression(file) for file in files if file.path.stat().st_size}
-    survey = first_survey(found, files)
+        if not storage.is_file(file.path):
+            raise DataError(f"{file.path}: the shard is missing. Copy it again.")
+        if file.wrong_kind:
+            raise DataError(f"{file.path}: {file.wrong_kind}")
+    compressions = {file.compression for file in files if storage.size_of(file.path)}
+    survey = found.survey
     if len(compressions) > 1 or (survey.kind == "sequence_example" and survey.kinds["example"] > survey.records / 50):
         raise DataError(
             f"{found.where}: the files are of different kinds, which no one reader takes. Pass one of them."
@@ -62,15 +64,13 @@ def recipe(
 
     remarks: list[str] = []
     try:
-        layout = (
-            found.manifest.layout_of(str(files[0].split)) if found.manifest else _layout(survey, shape, dtype, remarks)
-        )
+        layout = found.layout if found.manifest else _layout(found, remarks)
         spec, body = _image_reader(layout)
     except Fault:
         spec, body = _general_reader(survey)
     compression = next(iter(compressions))
     option = f", compression_type={_quoted(compression.upper())}" if compression else ""
-    take = _before_damage(found, files, remarks) if not found.manifest else ""
+    take = _before_damage(files, remarks) if not found.manifest else ""
     pillow = any("with_pillow" in line for line in body)
     return Code(
         "\n".join([
@@ -110,8 +110,8 @@ def _file_list(files: Sequence[RecordFile]) -> str:
     return f"FILES = [{listed[0]}]" if len(names) == 1 else "FILES = [\n" + "".join(f"    {n},\n" for n in listed) + "]"
 
 
-def _before_damage(found: Found, files: Sequence[RecordFile], remarks: list[str]) -> str:
-    items = (item for file in files for item in scan(file.path, found.compression(file)))
+def _before_damage(files: Sequence[RecordFile], remarks: list[str]) -> str:
+    items = (item for file in files for item in file.scan())
     for count, item in enumerate(items):
         if isinstance(item, Damage):
             remarks.append(
@@ -121,8 +121,8 @@ def _before_damage(found: Found, files: Sequence[RecordFile], remarks: list[str]
     return ""
 
 
-def _layout(survey: Survey, shape: Sequence[int] | None, dtype: str | None, remarks: list[str]) -> Layout:
-    layout = recognise(survey, shape, dtype)
+def _layout(found: Records, remarks: list[str]) -> Layout:
+    layout, survey, shape, dtype = found.layout, found.survey, found.shape, found.dtype
     image = layout.image
     if (
         image.raw
@@ -133,14 +133,14 @@ def _layout(survey: Survey, shape: Sequence[int] | None, dtype: str | None, rema
         remarks.append(
             f"The records store no shape. {shapes[0]} is a GUESS, the likeliest that fits: look at a picture."
         )
-        layout = recognise(survey, shapes[0], dtype)
+        layout = replace(found, shape=shapes[0]).layout
     try:
         require_readable(layout, survey)
     except Fault as fault:
         if shape or dtype:
             raise DataError(str(fault)) from None
         raise
-    if swapped_sizes(layout, survey):
+    if raw.swapped_sizes(layout, survey):
         remarks.append("The stored height and width look swapped. If the pictures are scrambled, exchange them below.")
     return layout
 

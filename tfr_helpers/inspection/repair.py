@@ -1,19 +1,19 @@
 """`repair`: every intact record, copied to a new place."""
 
 import os
-import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, PathLike, counted, local_path
 from tfr_helpers._support.reports import Report, Table
-from tfr_helpers.inspection.verify import Finding, checked_records, findings_table
+from tfr_helpers.inspection.findings import Finding, TrailerFinding, checked_records, findings_table
 from tfr_helpers.records import sidecars
-from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.records.manifest import Manifest, Shard, Split
+from tfr_helpers.records.opening import RecordPaths, open_records
+from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.storage.names import MANIFEST
-from tfr_helpers.storage.whole import new_place, whole_file
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,38 +50,38 @@ def repair(path: RecordPaths, out: PathLike) -> Salvage:
         out: A new file, if `path` is one file; otherwise a new folder, which also gets the class names and a manifest
             if the input has them.
     """
-    found, out, problems = find(path), local_path(out), list[Finding]()
-    one_file = isinstance(path, str | os.PathLike) and local_path(path).is_file()
-    if found.is_folder and out.resolve().is_relative_to(Path(found.where).resolve()):
+    records, out, problems = open_records(path), local_path(out), list[Finding]()
+    one_file = isinstance(path, str | os.PathLike) and storage.is_file(local_path(path))
+    if records.folder and out.resolve().is_relative_to(records.folder.resolve()):
         raise DataError(f"{out}: this is inside the input, which is never changed. Name a place outside it.")
-    root = found.where if found.is_folder else os.path.commonpath([file.path.parent.absolute() for file in found.files])
-    with new_place(out) as staged:
-        copies = {file: staged if one_file else staged / os.path.relpath(file.path, root) for file in found.files}
-        lengths = {file: _copy(found, file, copy, problems) for file, copy in copies.items()}
-        if not (saved := sum(map(len, lengths.values()))):
-            raise DataError(f"{found.where}: no record can be saved. {problems[0] if problems else 'It is empty.'}")
-        if found.manifest and not one_file:
-            _write_manifest(found.manifest, Path(root), staged, lengths)
-        elif not one_file and (labels := found.label_file()):
-            shutil.copyfile(labels, staged / labels.name)
-    if found.manifest:
-        return Salvage(
-            out, saved, max(0, sum(f.listed.records for f in found.files if f.listed) - saved), True, problems
-        )
-    return Salvage(
-        out, saved, sum("incorrect data check" not in problem.message for problem in problems), False, problems
-    )
+    root = records.folder or Path(os.path.commonpath([file.path.parent.absolute() for file in records.files]))
+    with storage.new_place(out) as staged:
+        lengths = {}
+        for file in records.files:
+            copy = staged if one_file else staged / os.path.relpath(file.path, root)
+            lengths[file] = _copy(file, copy, problems)
+        saved = sum(map(len, lengths.values()))
+        if not saved:
+            raise DataError(f"{records.where}: no record can be saved. {problems[0] if problems else 'It is empty.'}")
+        if records.manifest and not one_file:
+            _write_manifest(records.manifest, root, staged, lengths)
+        elif records.label_file and not one_file:
+            storage.write_whole(staged / records.label_file.name, storage.read_bytes(records.label_file))
+    if records.manifest:
+        return Salvage(out, saved, max(0, len(records) - saved), True, problems)
+    at_least = sum(not isinstance(problem, TrailerFinding) for problem in problems)
+    return Salvage(out, saved, at_least, False, problems)
 
 
-def _copy(found: Found, file: RecordFile, copy: Path, problems: list[Finding]) -> list[int]:
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(copy) as target:
-        writer = RecordWriter(target, found.compression(file) if file.path.is_file() else None)
-        for record in checked_records(found, file, problems):
+def _copy(file: RecordFile, copy: Path, problems: list[Finding]) -> list[int]:
+    storage.make_folder(copy.parent)
+    with storage.whole_file(copy) as target:
+        writer = RecordWriter(target, file.compression)
+        for record in checked_records(file, problems):
             writer.write(record.payload)
         writer.finish()
     if not writer.lengths:
-        copy.unlink()
+        storage.delete(copy)
     return writer.lengths
 
 
@@ -91,9 +91,10 @@ def _write_manifest(old: Manifest, source: Path, folder: Path, lengths: dict[Rec
     for name, split in old.splits.items():
         kept = [file for file in lengths if file.split == name and lengths[file]]
         for number, file in enumerate(kept):
-            shard = (folder / file.path.name).rename(folder / sidecars.shard_name(name, number, len(kept)))
+            shard = folder / sidecars.shard_name(name, number, len(kept))
+            storage.move(folder / file.path.name, shard)
             splits.setdefault(name, Split(split.parts, [])).shards.append(
-                Shard(shard.name, len(lengths[file]), shard.stat().st_size)
+                Shard(shard.name, len(lengths[file]), storage.size_of(shard))
             )
             if old.settings["index"]:
                 files |= sidecars.index(shard.name, lengths[file])
@@ -101,6 +102,5 @@ def _write_manifest(old: Manifest, source: Path, folder: Path, lengths: dict[Rec
         files |= sidecars.problems(problems)
     files[MANIFEST] = replace(old, splits=splits, sidecars=sorted(files), fingerprint="repaired").to_json().encode()
     for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        with whole_file(folder / name) as target:
-            target.write(content)
+        storage.make_folder((folder / name).parent)
+        storage.write_whole(folder / name, content)

@@ -3,33 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import counted
 from tfr_helpers._support.reports import Report, Table
-from tfr_helpers.inspection.walk import by_split
-from tfr_helpers.records.files import Found, RecordFile, RecordPaths, find
-from tfr_helpers.records.stream import Damage, Record, not_a_record_file, scan
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One fault. `record` counts from 0 in its file, and `offset` is its first byte; both are None for a whole file."""
-
-    file: str
-    record: int | None
-    offset: int | None
-    message: str
-
-    def __str__(self) -> str:
-        place = "" if self.record is None else f", record {self.record} at byte {self.offset:,}"
-        return f"{self.file}{place}: {self.message}"
-
-
-def findings_table(findings: Sequence[Finding]) -> Table:
-    rows = [
-        (f.file, "" if f.record is None else f.record, "" if f.offset is None else f.offset, f.message)
-        for f in findings
-    ]
-    return Table(("file", "record", "offset", "cause"), rows)
+from tfr_helpers.inspection.findings import Finding, checked_records, findings_table
+from tfr_helpers.records.opening import RecordPaths, open_records
+from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.records.stream import Record
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,37 +40,6 @@ class Verdict(Report):
         return [summary, findings_table(self.problems), *(f"Note: {note}" for note in self.notes)]
 
 
-def checked_records(found: Found, file: RecordFile, problems: list[Finding]) -> Iterator[Record]:
-    """A file's intact records. Whatever else is met goes into `problems`."""
-    name, before, records, end = str(file.path), len(problems), 0, 0
-    try:
-        if what := not_a_record_file(file.path):
-            problems.append(Finding(name, None, None, what))
-            return
-        for item in scan(file.path, found.compression(file)):
-            if isinstance(item, Damage):
-                problems.append(Finding(name, item.number, item.offset, f"{item.cause}."))
-            else:
-                records, end = records + 1, item.offset + len(item.payload) + 16
-                yield item
-        size = file.path.stat().st_size
-    except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        problems.append(
-            Finding(name, None, None, "the shard is missing." if missing else f"it cannot be read ({error.strerror}).")
-        )
-        return
-    if (listed := file.listed) and len(problems) == before and (records, size) != (listed.records, listed.bytes):
-        what = "it is cut short" if records < listed.records and size < listed.bytes else "it has been changed"
-        message = (
-            f"{what}: the manifest lists {counted(listed.records, 'record')} in {listed.bytes:,} bytes, but it "
-            f"has {records:,} in {size:,}."
-        )
-        problems.append(
-            Finding(name, records, end, message) if records < listed.records else Finding(name, None, None, message)
-        )
-
-
 def verify(
     path: RecordPaths, *, deep: bool = False, shape: Sequence[int] | None = None, dtype: str | None = None
 ) -> Verdict:
@@ -104,36 +53,33 @@ def verify(
         shape: For `deep`, the shape of raw pixels that are stored without one.
         dtype: For `deep`, their type, if it is not "uint8".
     """
-    found = find(path)
-    problems, notes, records, contents = list[Finding](), found.gaps(), 0, None
+    records = open_records(path, None, shape, dtype)
+    problems, notes, intact = list[Finding](), records.missing_shards(), 0
+    content_check = None
     if deep:
         from tfr_helpers.inspection.contents import ContentCheck
 
-        contents = ContentCheck(found, shape, dtype, problems, notes)
-    for files in by_split(found).values():
-        if contents:
-            contents.begin_split(files)
-        for file in files:
-            for record in checked_records(found, file, problems):
-                records += 1
-                if contents:
-                    contents.check(file, record)
-        if contents:
-            contents.end_split()
+        content_check = ContentCheck(problems, notes)
+    for split in records.by_split().values():
+        found: Iterator[tuple[RecordFile, Record]] = (
+            (file, record) for file in split.files for record in checked_records(file, problems)
+        )
+        if content_check:
+            found = content_check.watch(split, found)
+        intact += sum(1 for _ in found)
 
-    if found.manifest and found.is_folder:
-        folder, listed = found.files[0].path.parent, set(found.manifest.files)
-        problems += [
-            Finding(str(folder / n), None, None, "the file is missing.")
-            for n in found.manifest.sidecars
-            if not (folder / n).is_file()
-        ]
-        strays = sorted(stray for stray in folder.glob("*.tfrecord") if stray.name not in listed)
-        notes += [f"{stray} is not in the manifest. tfr passes over it, but a pattern would not." for stray in strays]
-    elif not found.manifest:
-        if not records and not problems:
-            problems.append(Finding(found.where, None, None, "there are no records. Was the writer closed?"))
-        elif empty := sum(not file.path.stat().st_size for file in found.files):
+    if not records.manifest:
+        if not intact and not problems:
+            problems.append(Finding(records.where, None, None, "there are no records. Was the writer closed?"))
+        elif empty := sum(not storage.size_of(file.path) for file in records.files if not file.listed):
             notes.append(f"{empty} of the files are empty.")
         notes.append("there is no manifest, so records missing from the end of a file cannot be noticed.")
-    return Verdict(found.where, records, problems, notes)
+    elif records.folder:
+        for name in records.manifest.sidecars:
+            if not storage.is_file(records.folder / name):
+                problems.append(Finding(str(records.folder / name), None, None, "the file is missing."))
+        listed = set(records.manifest.files)
+        for file in storage.matching(records.folder, "*.tfrecord"):
+            if file.name not in listed:
+                notes.append(f"{file} is not in the manifest. tfr passes over it, but a pattern would not.")
+    return Verdict(records.where, intact, problems, notes)

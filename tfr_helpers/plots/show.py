@@ -16,8 +16,7 @@ from tfr_helpers._support.problems import DataError, PathLike, UsageError, check
 from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.panel import Example, add_legend, draw, title_of
-from tfr_helpers.records.files import find
-from tfr_helpers.records.locate import class_names
+from tfr_helpers.records.opening import open_records
 
 
 class _Grid(Figure):
@@ -65,10 +64,13 @@ def show(
     check_count("n", n)
     check_count("columns", 1 if columns is None else columns)
     if _is_path(source):
-        from tfr_helpers.reading.dataset import read
+        from tfr_helpers.reading import dataset
 
-        classes = class_names(source) if classes is None else classes
-        source = read(source, split or next(iter(find(source).splits), None), shape=shape, dtype=dtype)
+        records = open_records(source, split, shape, dtype)
+        records = records.of_split(next(iter(records.splits), None))
+        records.require_readable()
+        classes = records.classes if classes is None else classes
+        source = dataset.examples(records)
     elements = source if hasattr(source, "element_spec") or isinstance(source, Iterator) else [source]
     examples = list(islice((example for element in elements for example in _examples(element)), n))
     if not examples:

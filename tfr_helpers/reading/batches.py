@@ -8,8 +8,7 @@ from tfr_helpers._support.problems import UsageError, check_count
 from tfr_helpers.reading.dataset import parallel_calls, serialized
 from tfr_helpers.reading.parse import Size, Tensors
 from tfr_helpers.reading.shaping import Shaping
-from tfr_helpers.records.files import RecordPaths
-from tfr_helpers.records.locate import class_names, open_records
+from tfr_helpers.records.opening import RecordPaths, open_records
 
 
 def batches(
@@ -60,8 +59,8 @@ def batches(
     """
     check_count("batch_size", batch_size)
     records = open_records(path, split, shape, dtype)
-    classes = class_names(path) if one_hot else None
-    shaping = Shaping.checked(records, size, target_size, channels, scale, classes, augment, as_dict)
+    records.require_readable()
+    shaping = Shaping.checked(records, size, target_size, channels, scale, one_hot, augment, as_dict)
     dataset = serialized(records, shuffle, seed, shard)
     if drop_remainder and len(dataset) < batch_size:
         raise UsageError(f"{records.where}: {len(dataset)} records fill no batch of {batch_size}. Lower batch_size.")

@@ -1,15 +1,14 @@
 """`read`: records as a plain `tf.data.Dataset`."""
 
-import os
 from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, UsageError, check_choice, counted
 from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.parse import parse
-from tfr_helpers.records.files import RecordPaths
-from tfr_helpers.records.locate import Records, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, open_records
 
 _SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256_000_000, 10_000
 
@@ -43,6 +42,17 @@ def read(
     """
     check_choice("channels", channels, (1, 3))
     records = open_records(path, split, shape, dtype)
+    records.require_readable()
+    return examples(records, channels, shuffle, seed, shard)
+
+
+def examples(
+    records: Records,
+    channels: int = 3,
+    shuffle: bool = False,
+    seed: int | None = None,
+    shard: tuple[int, int] | None = None,
+) -> tf.data.Dataset:
     dataset = serialized(records, shuffle, seed, shard)
     return dataset.map(
         tf.autograph.experimental.do_not_convert(lambda record: parse(record, records.layout, channels)),
@@ -60,12 +70,12 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
     start, stop = _share(records, shard)
     pieces, first = [], 0
     for file in records.files:
-        skip, end = max(start - first, 0), min(stop - first, file.records)
+        count = file.tally.records
+        skip, end = max(start - first, 0), min(stop - first, count)
         if skip < end:
-            # Literal, absolute paths: a pattern would trip over brackets, and the current folder may change.
-            name = os.fsencode(file.path.absolute())
-            pieces.append((name, (file.compression or "").upper(), skip, -1 if end == file.records else end - skip))
-        first += file.records
+            take = -1 if end == count else end - skip
+            pieces.append((storage.name_for_tensorflow(file.path), (file.compression or "").upper(), skip, take))
+        first += count
     names, compressions, skips, takes = (list(column) for column in zip(*pieces, strict=True))
 
     @tf.autograph.experimental.do_not_convert
@@ -83,7 +93,7 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
     # Keras needs the length to end an epoch, and a file that has lost records becomes an error.
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(stop - start))
     if shuffle:
-        fitting = _SHUFFLE_BYTES * len(records) // sum(file.size for file in records.files)
+        fitting = _SHUFFLE_BYTES * len(records) // sum(file.tally.size for file in records.files)
         dataset = dataset.shuffle(min(stop - start, _SHUFFLE_RECORDS, max(fitting, 16)), seed)
     if shard:
         options = tf.data.Options()

@@ -1,18 +1,17 @@
 """`queue_batches`: the batches of `batches`, through TensorFlow 1's queue runners."""
 
 import logging
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
 import tensorflow as tf
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, UsageError, check_count
 from tfr_helpers.reading.parse import Size, Tensors
 from tfr_helpers.reading.shaping import Shaping
-from tfr_helpers.records.files import RecordPaths
-from tfr_helpers.records.locate import Records, class_names, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, open_records
 
 v1 = tf.compat.v1
 
@@ -64,10 +63,10 @@ def queue_batches(
             "a record. Raise capacity."
         )
     records = open_records(path, split, shape, dtype)
+    records.require_readable()
     if drop_remainder and epochs and len(records) * epochs < batch_size:
         raise UsageError(f"{records.where}: {len(records)} records fill no batch of {batch_size}. Lower batch_size.")
-    classes = class_names(path) if one_hot else None
-    shaping = Shaping.checked(records, size, target_size, channels, scale, classes, augment, as_dict)
+    shaping = Shaping.checked(records, size, target_size, channels, scale, one_hot, augment, as_dict)
 
     with tf.Graph().as_default() as graph, _without_deprecation_notices():
         v1.set_random_seed(seed)
@@ -126,10 +125,10 @@ def _without_deprecation_notices() -> Iterator[None]:
 
 
 def _reader(records: Records, epochs: int | None, shuffle: bool) -> tf.Tensor:
-    files = [file for file in records.files if file.records]
+    files = [file for file in records.files if file.tally.records]
     if len({file.compression for file in files}) > 1:
         raise DataError(f"{records.where}: the files differ in compression, and a reader has one. Read them apart.")
-    names = v1.train.string_input_producer([os.fsencode(file.path.absolute()) for file in files], epochs, shuffle)
+    names = v1.train.string_input_producer([storage.name_for_tensorflow(file.path) for file in files], epochs, shuffle)
     return v1.TFRecordReader(options=tf.io.TFRecordOptions((files[0].compression or "").upper())).read(names)[1]
 
 

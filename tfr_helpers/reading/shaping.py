@@ -10,7 +10,7 @@ from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
 from tfr_helpers.reading.parse import Size, Tensors, parse
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.locate import Records
+from tfr_helpers.records.opening import Records
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,10 @@ class Shaping:
         target_size: Size | None,
         channels: int,
         scale: str | None,
-        classes: list[str] | None,
+        one_hot: bool,
         augment: Any,
         as_dict: bool,
     ) -> "Shaping":
-        """`classes` is given only if ids are to be one-hot."""
         check_choice("scale", scale, (None, "float", "unit", "centered"))
         check_choice("channels", channels, (1, 3))
         layout, sizes = records.layout, {}
@@ -51,9 +50,10 @@ class Shaping:
                         f"Pass {name}=(height, width)."
                     )
                 sizes[part] = height, width
-        if classes is not None and not (classes and (layout.label or layout.mask or layout.box_labels)):
+        classes = records.classes if one_hot else []
+        if one_hot and not (classes and (layout.label or layout.mask or layout.box_labels)):
             raise UsageError(f"{records.where}: one_hot needs labels and a class list. Leave it out.")
-        return cls(layout, sizes, channels, scale, len(classes or ()), augmentation.chosen(augment), as_dict)
+        return cls(layout, sizes, channels, scale, len(classes), augmentation.chosen(augment), as_dict)
 
     @tf.autograph.experimental.do_not_convert
     def example(self, record: tf.Tensor, seed: tf.Tensor | None = None) -> Tensors:

@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.layout import Layout, own_layout
-from tfr_helpers.storage.names import MANIFEST, WRITER, is_ours
+from tfr_helpers.storage.names import MANIFEST, SHARDS, WRITER, is_ours
 
 FORMAT_VERSION = 1
 
@@ -61,10 +62,10 @@ class Manifest:
 def load(folder: Path) -> Manifest | None:
     """The folder's manifest; None if it has none, or another program's."""
     path = folder / MANIFEST
-    if not path.is_file():
+    if not storage.is_file(path):
         return None
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(storage.read_bytes(path))
         if not (is_ours(folder) or (isinstance(fields, dict) and fields.get("writer") == WRITER)):
             return None
         if fields["format_version"] > FORMAT_VERSION:
@@ -81,7 +82,7 @@ def load(folder: Path) -> Manifest | None:
     except DataError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
-        if not is_ours(folder) and not any(folder.glob("*-of-*.tfrecord")):
+        if not is_ours(folder) and not storage.matching(folder, SHARDS):
             return None
         raise DataError(
             f"{path}: the manifest is damaged ({type(error).__name__}: {error}). Restore it from a copy, or move it "

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.layout import ImageKeys
+from tfr_helpers.records.layout import ImageKeys, Layout
 from tfr_helpers.records.survey import Survey
 from tfr_helpers.sample import Array
 
@@ -38,6 +38,20 @@ def likely_swapped(pixels: Array) -> bool:
     height, width, channels = pixels.shape
     values = pixels.ravel()
     return min(height, width) > 3 and _roughness(values, height, channels) < 0.7 * _roughness(values, width, channels)
+
+
+def swapped_sizes(layout: Layout, survey: Survey) -> list[str]:
+    """A sentence for each raw image whose stored height and width seem to be exchanged in most records."""
+    doubts = []
+    for image in (layout.image, layout.target):
+        if image and image.raw:
+            swapped = sum(likely_swapped(pixels_of(features, image)) for features in survey.kept)
+            if 2 * swapped > len(survey.kept):
+                doubts.append(
+                    f"the height and width of {image.key!r} are probably swapped, so that its pictures come out "
+                    "scrambled."
+                )
+    return doubts
 
 
 def fitting_shapes(survey: Survey, key: str) -> list[tuple[int, ...]]:

@@ -63,7 +63,6 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
         target=_image_keys(survey, target_key, shape, dtype) if target_key else None,
         label=first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1),
         mask=mask and replace(mask, name=None, channels=None, shape=(*mask.shape[:2], 1)),
-        white_is_foreground=bool(mask and not mask.raw and black_and_white(survey.kept, mask.key)),
         boxes=boxes,
         box_order=convention.box_order,
         box_labels=first([convention.box_labels], lambda facts: facts.kind == "int64") if boxes else None,

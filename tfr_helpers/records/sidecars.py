@@ -7,6 +7,7 @@ from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import Problem
 from tfr_helpers.storage.names import LABEL_MAP, LABELS, PROBLEMS
 
@@ -16,8 +17,12 @@ def shard_name(split: str, number: int, count: int) -> str:
 
 
 def class_files(classes: Sequence[str], task: str) -> dict[str, bytes]:
-    files = {LABELS: labels(classes)} if classes else {}
-    return files | {LABEL_MAP: _label_map(classes)} if task == "detection" else files
+    files = {}
+    if classes:
+        files[LABELS] = labels(classes)
+    if task == "detection":
+        files[LABEL_MAP] = _label_map(classes)
+    return files
 
 
 def labels(classes: Sequence[str]) -> bytes:
@@ -49,4 +54,6 @@ def problems(found: Sequence[Problem]) -> dict[str, bytes]:
 
 def read_problems(folder: Path) -> list[Problem]:
     path = folder / PROBLEMS
-    return [Problem(**json.loads(line)) for line in path.read_bytes().splitlines()] if path.exists() else []
+    if not storage.is_file(path):
+        return []
+    return [Problem(**json.loads(line)) for line in storage.read_bytes(path).splitlines()]

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from tfr_helpers._support.problems import DataError
+from tfr_helpers import storage
 from tfr_helpers._support.wrong_files import describe
 from tfr_helpers.images import formats
 from tfr_helpers.records.framing import FOOTER_BYTES, HEADER_BYTES, ZLIB_WINDOW, checksum, stated_length
 
 _CHUNK = 1 << 16
+_TRAILER_BYTES = 8
 _LONGEST = 2**31  # no protocol buffer is longer
 _TOP_OF_LENGTH = re.compile(rb"(?<=....)(?=\0\0\0\0(?!\0\0\0\0)....)", re.DOTALL)  # four zeros, then a checksum
 
@@ -26,31 +27,29 @@ class Damage(NamedTuple):
     number: int
     offset: int
     cause: str
-    lost: int  # bytes, as far as they can be counted
+    in_trailer: bool = False  # only the checksum that ends a compressed file is wrong
 
 
-def compression_of(path: Path) -> str | None:
-    with open(path, "rb") as file:
-        start = file.read(_CHUNK)
+def compression_of(start: bytes) -> str | None:
+    """The compression of a record file that starts with these bytes."""
     if len(start) < 2 or stated_length(start[:HEADER_BYTES]) is not None:
         return None
-    looks = {
-        "gzip": start.startswith(b"\x1f\x8b\x08"),
-        "zlib": start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0,
-    }
-    if looks["zlib"]:  # a damaged length can look like these two bytes
-        try:
-            first = zlib.decompressobj().decompress(start, HEADER_BYTES)
-        except zlib.error:
-            return None if start[4:8] == bytes(4) else "zlib"
-        return "zlib" if start[4:8] != bytes(4) or stated_length(first) is not None else None
-    return "gzip" if looks["gzip"] else None
+    if start.startswith(b"\x1f\x8b\x08"):
+        return "gzip"
+    if start[0] & 0x8F != 8 or int.from_bytes(start[:2]) % 31:
+        return None
+    if start[4:8] != bytes(4):  # the upper half of a record's length is always zero
+        return "zlib"
+    try:  # a damaged length can look like zlib's two bytes
+        header = zlib.decompressobj().decompress(start, HEADER_BYTES)
+    except zlib.error:
+        return None
+    return None if stated_length(header) is None else "zlib"
 
 
-def not_a_record_file(path: Path) -> str | None:
-    """What a file is instead, where that can be told."""
-    with open(path, "rb") as file:
-        start = file.read(512)
+def not_a_record_file(start: bytes) -> str | None:
+    """What a file that starts with these bytes is instead, where that can be told."""
+    start = start[:512]
     if stated_length(start[:HEADER_BYTES]) is not None:
         return None
     if what := describe(start):
@@ -64,6 +63,7 @@ def not_a_record_file(path: Path) -> str | None:
 
 class _Plain:
     trouble: str | None = None
+    in_trailer = False
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._size = file, file.seek(0, 2)
@@ -84,6 +84,7 @@ class _Inflated:
 
     def __init__(self, file: BinaryIO, compression: str) -> None:
         self.trouble: str | None = None
+        self.in_trailer = False
         self._chunks, self._held, self._start = self._inflate(file, compression), bytearray(), 0
 
     def _inflate(self, file: BinaryIO, compression: str) -> Iterator[bytes]:
@@ -97,10 +98,12 @@ class _Inflated:
                     yield inflater.decompress(data)
                 except zlib.error as error:
                     self.trouble = f"the {compression.upper()} stream is damaged ({str(error).split(': ')[-1]})"
-                    try:  # zlib withholds a call's whole output at an error, so go up to it byte by byte
-                        yield from (before.decompress(data[at : at + 1]) for at in range(len(data)))
-                    except zlib.error:
-                        return
+                    for at in range(len(data)):  # zlib withholds a call's whole output at an error, so go byte by byte
+                        try:
+                            yield before.decompress(data[at : at + 1])
+                        except zlib.error:
+                            self.in_trailer = len(data[at:] + file.read(_TRAILER_BYTES)) <= _TRAILER_BYTES
+                            return
                 data = inflater.unused_data
         if not inflater.eof:
             self.trouble = f"the {compression.upper()} stream is cut short"
@@ -121,7 +124,7 @@ class _Inflated:
 
 def scan(path: Path, compression: str | None, payloads: bool = True) -> Iterator[Record | Damage]:
     """Every record and every damaged stretch, in order. Without `payloads`, only the lengths are read and checked."""
-    with open(path, "rb") as file:
+    with storage.open_file(path) as file:
         data = _Inflated(file, compression) if compression else _Plain(file)
         number = offset = 0
         while header := data.get(offset, HEADER_BYTES):
@@ -135,7 +138,7 @@ def scan(path: Path, compression: str | None, payloads: bool = True) -> Iterator
                     following = data.get(end, HEADER_BYTES)
                     if following and stated_length(following) is None:  # bytes were lost or added, not just changed
                         end, _ = _next_header(data, offset + HEADER_BYTES)
-                    yield Damage(number, offset, "the record's data does not match its checksum", end - offset)
+                    yield Damage(number, offset, "the record's data does not match its checksum")
             else:
                 end, found = _next_header(data, offset + 1)
                 if len(header) < HEADER_BYTES:
@@ -150,11 +153,11 @@ def scan(path: Path, compression: str | None, payloads: bool = True) -> Iterator
                     )
                 if data.trouble and not found:
                     cause, data.trouble = data.trouble, None
-                yield Damage(number, offset, cause, end - offset)
+                yield Damage(number, offset, cause)
             number, offset = number + 1, end
             data.forget_before(offset)
         if data.trouble:
-            yield Damage(number, offset, data.trouble, 0)
+            yield Damage(number, offset, data.trouble, data.in_trailer)
 
 
 def _next_header(data: _Plain | _Inflated, offset: int) -> tuple[int, bool]:
@@ -168,16 +171,3 @@ def _next_header(data: _Plain | _Inflated, offset: int) -> tuple[int, bool]:
             return offset + len(window), False
         offset += _CHUNK
         data.forget_before(offset)
-
-
-def intact(path: Path, compression: str | None, payloads: bool = True) -> Iterator[Record]:
-    """The records of a file that must be sound."""
-    if what := not_a_record_file(path):
-        raise DataError(f"{path}: {what}")
-    for item in scan(path, compression, payloads):
-        if isinstance(item, Damage):
-            raise DataError(
-                f"{path}, record {item.number} at byte {item.offset:,}: {item.cause}. Copy the file again, or save "
-                "its intact records with tfr repair."
-            )
-        yield item

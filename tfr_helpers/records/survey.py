@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image
 
+from tfr_helpers._support.problems import DataError
 from tfr_helpers.images import formats, jpeg, png
 from tfr_helpers.records import example
 from tfr_helpers.records.example import Feature, Features
@@ -118,6 +119,7 @@ class Survey:
     kept: list[Features] = field(default_factory=list)  # the first few records, for a closer look
     texts: dict[int, str] = field(default_factory=dict)  # the class names that stand beside ids in the records
     complete: bool = True  # every record was seen
+    damage: DataError | None = None  # the first that was met
     _kept_bytes: int = 0
 
     @property
@@ -125,6 +127,10 @@ class Survey:
         if not self.records or 10 * self.kinds["other"] > self.records:
             return "other"
         return "sequence_example" if self.kinds["sequence_example"] else "example"
+
+    def class_names(self) -> list[str]:
+        names = {number: text for number, text in self.texts.items() if 0 <= number < 100_000}
+        return [names.get(number, str(number)) for number in range(max(names, default=-1) + 1)]
 
     def add(self, payload: bytes) -> Features | None:
         self.records += 1

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
+from tfr_helpers.storage.files import matching, read_bytes
+
 MANIFEST, LABELS, LABEL_MAP, PROBLEMS = "manifest.json", "labels.txt", "label_map.pbtxt", "problems.jsonl"
 WORK = ".unfinished"  # the folder in which `write` keeps shards until all are whole
+SHARDS = "*-of-*.tfrecord"
 WRITER = "tfr_helpers"
 
 
 def is_ours(folder: Path) -> bool:
     """Whether `folder` has a manifest that this package wrote, sound or not."""
     try:
-        with open(folder / MANIFEST, "rb") as file:
-            start = file.read(200)
+        start = read_bytes(folder / MANIFEST, 200)
     except OSError:
         return False
-    return WRITER.encode() in start or (b'"format_version"' in start and any(folder.glob("*-of-*.tfrecord")))
+    return WRITER.encode() in start or (b'"format_version"' in start and bool(matching(folder, SHARDS)))

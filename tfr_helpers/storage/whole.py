@@ -1,7 +1,6 @@
 """Files and folders that appear whole, or not at all."""
 
 import os
-import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tfr_helpers._support.problems import DataError
+from tfr_helpers.storage.files import delete
 
 _SYNC_BYTES = 8_000_000
 
@@ -26,6 +26,11 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with whole_file(path) as file:
+        file.write(content)
 
 
 def sync_folder(folder: Path) -> None:
@@ -72,4 +77,4 @@ def new_place(out: Path) -> Iterator[Path]:
     except OSError as error:
         raise DataError(f"{out}: writing failed ({error.strerror}). Check the free space and the rights.") from error
     finally:
-        shutil.rmtree(staged) if staged.is_dir() else staged.unlink(missing_ok=True)
+        delete(staged)

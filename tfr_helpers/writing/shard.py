@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Problem
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.sample import Sample
-from tfr_helpers.storage.whole import syncing_behind, whole_file
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.settings import Settings
@@ -60,8 +60,8 @@ def input_digest(job: Job) -> str:
 def finished(job: Job) -> ShardResult | None:
     """The result of an earlier run of this job, if its input has not changed since."""
     try:
-        result = ShardResult(**json.loads(job.path.with_suffix(".json").read_bytes()))
-        if job.path.stat().st_size != result.size or result.digest != input_digest(job):
+        result = ShardResult(**json.loads(storage.read_bytes(job.path.with_suffix(".json"))))
+        if storage.size_of(job.path) != result.size or result.digest != input_digest(job):
             return None
     except (OSError, ValueError, TypeError):
         return None
@@ -79,8 +79,8 @@ def write_shard(
         return result
     result, digests, kinds = ShardResult(), [], set[tuple[str, str, str, tuple[int, int, int]]]()
     receipt = job.path.with_suffix(".json")
-    receipt.unlink(missing_ok=True)  # it must never vouch for another input's shard
-    with whole_file(job.path) as file, syncing_behind(file) as sync_behind:
+    storage.delete(receipt)  # it must never vouch for another input's shard
+    with storage.whole_file(job.path) as file, storage.syncing_behind(file) as sync_behind:
         writer = RecordWriter(file, job.settings.compression)
         make = partial(make_record, settings=job.settings, base=job.base)
         for outcome in ordered_map(make, job.samples, pool, ahead, job.chunk):
@@ -100,6 +100,5 @@ def write_shard(
     for part, format, dtype, shape in kinds:
         merge_images(result.images, part, {"formats": [format], "dtypes": [dtype], "shape": list(shape)})
     result.digest = identity.of_shard(job.split, job.settings, digests)
-    with whole_file(receipt) as file:
-        file.write(json.dumps(asdict(result)).encode())
+    storage.write_whole(receipt, json.dumps(asdict(result)).encode())
     return result

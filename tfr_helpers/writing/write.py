@@ -23,8 +23,8 @@ from tfr_helpers.records import layout, manifest, sidecars
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
+from tfr_helpers.storage import is_file, locked, matching, publish, refuse_collisions, size_of
 from tfr_helpers.storage.names import LABELS, MANIFEST, PROBLEMS, WORK
-from tfr_helpers.storage.publish import locked, publish, refuse_collisions
 from tfr_helpers.writing import extras, identity, mask_survey, plan, splits
 from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.report import WriteReport
@@ -168,7 +168,7 @@ def _unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_er
     fix = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
     sizes = {shard.file: shard.bytes for shard in old.shards}
     for name in old.files:
-        if not (out / name).is_file() or (name in sizes and (out / name).stat().st_size != sizes[name]):
+        if not is_file(out / name) or (name in sizes and size_of(out / name) != sizes[name]):
             raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
     if old.fingerprint != identity.of_data_set(map(input_digest, jobs), draft.settings):
         raise DataError(f"{out}: the data set here was written from other input or with other settings. {fix}")
@@ -182,7 +182,7 @@ def _refuse_strangers(out: Path, old: Manifest | None, draft: Manifest, overwrit
     """Find out before the work, not after it, that another program's files are in the way."""
     ours = [*old.files, MANIFEST] if old else []
     refuse_collisions(out, [MANIFEST, *([LABELS] if draft.classes else [])], ours)
-    if not overwrite and (stranger := next(out.glob("*.tfrecord*"), None)):
+    if not overwrite and (stranger := next(iter(matching(out, "*.tfrecord*")), None)):
         raise DataError(
             f"{out}: it holds record files that have no manifest, such as {stranger.name}. Write to another folder, "
             "or pass overwrite=True (--overwrite) to write beside them."

@@ -6,7 +6,6 @@ out; whoever next takes the lock completes a journal that a kill interrupted.
 
 import json
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,8 +13,9 @@ from pathlib import Path
 import filelock
 
 from tfr_helpers._support.problems import DataError
+from tfr_helpers.storage.files import delete
 from tfr_helpers.storage.names import MANIFEST, WORK
-from tfr_helpers.storage.whole import sync_folder, whole_file
+from tfr_helpers.storage.whole import sync_folder, write_whole
 
 _LOCK, _JOURNAL = "lock", "journal"
 
@@ -58,7 +58,7 @@ def locked(out: Path) -> Iterator[Path]:
 def _clear(work: Path) -> None:
     for path in sorted(work.iterdir(), key=lambda path: path.name == _JOURNAL):  # last, so that a kill repeats this
         if path.name != _LOCK:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            delete(path)
 
 
 def refuse_collisions(out: Path, names: Iterable[str], ours: Iterable[str]) -> None:
@@ -76,12 +76,11 @@ def publish(out: Path, shards: Mapping[str, Path], sidecars: Mapping[str, bytes]
     moves = {name: path.name for name, path in shards.items()}
     for number, name in enumerate(sorted(sidecars, key=lambda name: name == MANIFEST)):
         moves[name] = f"sidecar.{number}"
-        with whole_file(work / moves[name]) as file:
-            file.write(sidecars[name])
+        write_whole(work / moves[name], sidecars[name])
     refuse_collisions(out, moves, old)
     sync_folder(work)
-    with whole_file(work / _JOURNAL) as file:
-        file.write(json.dumps({"moves": moves, "deletions": sorted(set(old) - set(moves))}).encode())
+    journal = {"moves": moves, "deletions": sorted(set(old) - set(moves))}
+    write_whole(work / _JOURNAL, json.dumps(journal).encode())
     sync_folder(work)
     _carry_out(out)
 
@@ -95,8 +94,9 @@ def _carry_out(out: Path) -> None:
         (out / MANIFEST).unlink(missing_ok=True)  # from here until the last rename, readers call the folder unfinished
         for name in journal["deletions"]:
             (out / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            (out / "index").rmdir() if any(name.startswith("index/") for name in journal["deletions"]) else None
+        if any(name.startswith("index/") for name in journal["deletions"]):
+            with suppress(OSError):  # it holds other files too
+                (out / "index").rmdir()
         for name, staged in journal["moves"].items():
             if name == MANIFEST:
                 sync_folder(out)

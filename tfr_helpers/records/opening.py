@@ -1,0 +1,198 @@
+"""`open_records`: the one way from a path to its files, their layout and their classes, for every reader and tool."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+from tfr_helpers import storage
+from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
+from tfr_helpers.class_lists import read_class_file
+from tfr_helpers.records import example, raw
+from tfr_helpers.records.files import find_files, missing_shards
+from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.records.recognise import black_and_white, recognise, require_readable
+from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.records.stream import Damage, Record
+from tfr_helpers.records.survey import Survey
+
+RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
+
+_SURVEYED_RECORDS, _SURVEYED_BYTES = 10_000, 200_000_000
+_LABEL_FILES = ("labels.txt", "*label*map*.pbtxt", "*.labels.txt", "classes.txt", "*.pbtxt")
+
+
+@dataclass(eq=False)
+class Records:
+    """Record files that are opened together. Each fact is worked out once, when it is first asked for."""
+
+    where: str  # how messages refer to them
+    files: list[RecordFile]
+    folder: Path | None  # the path, if it was one folder
+    shape: Sequence[int] | None = None  # what the user says of raw pixels
+    dtype: str | None = None
+    all_splits: "Records | None" = None  # what these were chosen from
+
+    def __len__(self) -> int:
+        return sum(file.tally.records for file in self.files)
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """The manifest that lists all the files, if one does."""
+        first = self.files[0].manifest
+        return first if all(file.manifest is first for file in self.files) else None
+
+    @property
+    def splits(self) -> list[str]:
+        return list(dict.fromkeys(file.split for file in self.files if file.split))
+
+    def of_split(self, split: str | None) -> "Records":
+        """The records of one split, or of all."""
+        if split is None:
+            return self
+        if split not in self.splits:
+            fix = "The file names tell none; leave it out"
+            if self.splits:
+                fix = f"Choose one of {list_first(self.splits)}"
+            raise UsageError(f"{self.where}: there is no split {split!r}. {fix}.")
+        return self.by_split()[split]
+
+    def by_split(self) -> dict[str | None, "Records"]:
+        """The key None has the files whose names tell no split."""
+        groups: dict[str | None, list[RecordFile]] = {}
+        for file in self.files:
+            groups.setdefault(file.split, []).append(file)
+        if len(groups) == 1:
+            return dict.fromkeys(groups, self)
+        return {split: replace(self, files=files, all_splits=self) for split, files in groups.items()}
+
+    @cached_property
+    def survey(self) -> Survey:
+        """What the records hold: all those of a small data set, and the first of each file of a large one."""
+        survey = Survey()
+        for file, item in self._sample():
+            if isinstance(item, Record):
+                survey.add(item.payload)
+            elif survey.damage is None:
+                survey.damage = file.error_for(item)
+        survey.complete = survey.records == len(self)
+        return survey
+
+    def _sample(self) -> Iterator[tuple[RecordFile, Record | Damage]]:
+        size = sum(file.tally.size for file in self.files)
+        share = min(1, _SURVEYED_RECORDS / max(len(self), 1), _SURVEYED_BYTES / max(size, 1))
+        for file in self.files:
+            for item in islice(file.scan(), math.ceil(share * file.tally.records)):
+                yield file, item
+
+    @cached_property
+    def recognised(self) -> Layout:
+        """The layout as far as the survey tells it, without decoding any mask."""
+        return recognise(self.survey, self.shape, self.dtype)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """What each key holds: from the manifest, or else from a survey. A `Fault` says why there is no layout."""
+        if manifest := self.manifest:
+            first, *others = (manifest.layout_of(split) for split in self.splits)
+            if any(other != first for other in others):
+                choices = list_first(self.splits)
+                raise UsageError(f"{self.where}: its splits hold different things. Choose one of {choices}.")
+            return first
+        layout = self.recognised
+        if layout.mask and not layout.mask.raw:  # the first few masks may all be background
+            parsed = (example.parse(item.payload) for _, item in self._sample() if isinstance(item, Record))
+            white = black_and_white((record.features for record in parsed if record), layout.mask.key)
+            layout = replace(layout, white_is_foreground=white)
+        return layout
+
+    @cached_property
+    def label_file(self) -> Path | None:
+        """The file of class names beside the records, unless there are several that disagree."""
+        if self.all_splits is not None:
+            return self.all_splits.label_file
+        folders = dict.fromkeys(file.path.parent for file in self.files)
+        if self.folder:
+            folders[self.folder] = None
+        for pattern in _LABEL_FILES:
+            if found := [file for folder in folders for file in storage.matching(folder, pattern)]:
+                return found[0] if len({storage.read_bytes(file) for file in found}) == 1 else None
+        return None
+
+    @cached_property
+    def listed_classes(self) -> list[str]:
+        """The class names in the manifest, or in a label file."""
+        if self.manifest:
+            return self.manifest.classes
+        return read_class_file(self.label_file) if self.label_file else []
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The listed class names, or else those that the records themselves give. All splits share them."""
+        if self.listed_classes or self.manifest:
+            return self.listed_classes
+        if self.all_splits is not None:
+            return self.all_splits.classes
+        return self.survey.class_names()
+
+    def missing_shards(self) -> list[str]:
+        """Notes on what seems to be missing from a folder that has no manifest."""
+        if self.all_splits is not None:
+            return self.all_splits.missing_shards()
+        return missing_shards(self.files) if self.folder and not self.manifest else []
+
+    def require_whole(self) -> None:
+        for file in self.files:
+            file.require_whole()
+
+    def require_readable(self) -> None:
+        """Raise unless every record can be read by `layout`, and warn of what is only doubtful."""
+        self.require_whole()
+        if not self.manifest and self.survey.damage:
+            raise self.survey.damage
+        try:
+            layout = self.layout
+            if self.manifest:
+                return
+            require_readable(layout, self.survey)
+        except Fault as fault:
+            raise DataError(f"{self.where}: {fault}") from None
+        for doubt in self.missing_shards():
+            warnings.warn(doubt, stacklevel=3)
+        for doubt in raw.swapped_sizes(layout, self.survey):
+            warnings.warn(f"{self.where}: {doubt}", stacklevel=3)
+
+
+def open_records(
+    path: RecordPaths, split: str | None = None, shape: Sequence[int] | None = None, dtype: str | None = None
+) -> Records:
+    """Take a folder, a file, a pattern, or a list of those. No record is read yet."""
+    given = path if isinstance(path, list | tuple) else [path]
+    paths = [local_path(one) for one in given]  # type: ignore[arg-type]
+    if not paths:
+        raise UsageError("The list of record files is empty. Check the pattern that made it.")
+    folder = paths[0] if len(paths) == 1 and storage.is_folder(paths[0]) else None
+    return Records(list_first(paths, 3), find_files(paths, folder), folder, shape, dtype).of_split(split)
+
+
+def count(path: RecordPaths, split: str | None = None) -> int:
+    """The number of records in one split, or in all. Without a manifest, the files are walked to count them."""
+    records = open_records(path, split)
+    records.require_whole()
+    return len(records)
+
+
+def class_names(path: RecordPaths) -> list[str]:
+    """The class names, such that `class_names(path)[id]` names an id.
+
+    They come from the manifest, a label file beside the records, or names in the first records; else the list is empty.
+    """
+    records = open_records(path)
+    if not records.manifest and not records.listed_classes:
+        records.require_whole()
+    return records.classes

@@ -1,0 +1,95 @@
+"""One record file, and what is known of it. Each fact is worked out once, when it is first asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from tfr_helpers import storage
+from tfr_helpers._support.problems import DataError
+from tfr_helpers.records import example, stream
+from tfr_helpers.records.example import Features
+from tfr_helpers.records.manifest import Manifest, Shard
+from tfr_helpers.records.stream import Damage, Record
+
+
+class Tally(NamedTuple):
+    records: int
+    size: int  # on disk
+    damage: Damage | None = None  # the first that shows without reading the records' data
+
+
+@dataclass(frozen=True, eq=False)
+class RecordFile:
+    path: Path
+    split: str | None
+    manifest: Manifest | None = None  # the one that lists it
+    listed: Shard | None = None  # what that says of it
+
+    @cached_property
+    def _looks(self) -> tuple[str | None, str | None]:
+        start = storage.read_bytes(self.path, 1 << 16)
+        return stream.compression_of(start), stream.not_a_record_file(start)
+
+    @property
+    def compression(self) -> str | None:
+        return self.manifest.compression if self.manifest else self._looks[0]
+
+    @property
+    def wrong_kind(self) -> str | None:
+        """A sentence on what the file is, if it is plainly no record file."""
+        return self._looks[1]
+
+    @cached_property
+    def tally(self) -> Tally:
+        """From the manifest, or else from a walk over the records' headers."""
+        if self.listed:
+            return Tally(self.listed.records, self.listed.bytes)
+        records, damage = 0, None
+        for item in () if self.wrong_kind else self.scan(payloads=False):
+            if isinstance(item, Record):
+                records += 1
+            elif damage is None:
+                damage = item
+        return Tally(records, storage.size_of(self.path), damage)
+
+    def scan(self, payloads: bool = True) -> Iterator[Record | Damage]:
+        return stream.scan(self.path, self.compression, payloads)
+
+    def records(self) -> Iterator[Record]:
+        """The records of a file that must be intact."""
+        for item in self.scan():
+            if isinstance(item, Damage):
+                raise self.error_for(item)
+            yield item
+
+    def examples(self) -> Iterator[tuple[str, Features]]:
+        """The features of each record of an intact file, and how messages refer to that record."""
+        for record in self.records():
+            where = f"{self.path}, record {record.number}"
+            parsed = example.parse(record.payload)
+            if parsed is None:
+                raise DataError(f"{where}: the record is no Example. tfr verify --deep lists all such records.")
+            yield where, parsed.features
+
+    def require_whole(self) -> None:
+        """Raise if the file is missing, is no record file, or has lost or gained bytes."""
+        if self.listed is None:
+            if self.wrong_kind:
+                raise DataError(f"{self.path}: {self.wrong_kind}")
+            if self.tally.damage:
+                raise self.error_for(self.tally.damage)
+        elif not storage.is_file(self.path):
+            raise DataError(f"{self.path}: this shard is in the manifest, but is missing. Copy or write it again.")
+        elif (size := storage.size_of(self.path)) != self.listed.bytes:
+            raise DataError(
+                f"{self.path}: the shard has {size:,} bytes, but the manifest says {self.listed.bytes:,}. Copy or "
+                "write it again, or save its intact records with tfr repair."
+            )
+
+    def error_for(self, damage: Damage) -> DataError:
+        return DataError(
+            f"{self.path}, record {damage.number} at byte {damage.offset:,}: {damage.cause}. Copy the file again, or "
+            "save its intact records with tfr repair."
+        )

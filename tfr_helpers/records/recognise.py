@@ -11,8 +11,9 @@ from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
 from tfr_helpers.records import layout as keys
 from tfr_helpers.records import raw
+from tfr_helpers.records.conventions import COMPANIONS, CONVENTIONS, OTHER, Convention
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.layout import Convention, Extra, ImageKeys, Layout
+from tfr_helpers.records.layout import Extra, ImageKeys, Layout
 from tfr_helpers.records.survey import KeyFacts, Survey
 
 _DTYPE_OF_KIND = {"bytes": "string", "int64": "int64", "float": "float32"}
@@ -80,7 +81,7 @@ def _always_one(facts: KeyFacts, survey: Survey) -> bool:
 
 
 def _convention(survey: Survey) -> tuple[Convention, str]:
-    for convention in keys.CONVENTIONS:
+    for convention in CONVENTIONS:
         if not convention.telling or convention.telling in survey.features:
             for key in convention.image:
                 facts = survey.features.get(key)
@@ -89,19 +90,19 @@ def _convention(survey: Survey) -> tuple[Convention, str]:
                     is_text = facts.contents.keys() == {"text"} and facts.values.high < 256
                     if not is_text or _companion(survey, key, "height"):
                         return convention, key
-    blobs = {key: facts for key, facts in survey.features.items() if _is_one_blob(facts) and key not in keys.OTHER.mask}
+    blobs = {key: facts for key, facts in survey.features.items() if _is_one_blob(facts) and key not in OTHER.mask}
     found = [key for key, facts in blobs.items() if facts.holds_images]
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
     if len(found) != 1:
         what = f"{list_first(sorted(found))} could each be the image" if found else "no feature holds an image"
         raise Fault(f"{what}. tfr inspect lists the features, and tfr recipe prints a reader for them.")
-    return keys.OTHER, found[0]
+    return OTHER, found[0]
 
 
 def _companion(survey: Survey, key: str, role: str) -> str | None:
     kind = "bytes" if role in ("name", "dtype_key") else "int64"
     for prefix in (key[: key.rfind("/") + 1], keys.IMAGE, ""):
-        for name in keys.COMPANIONS[role]:
+        for name in COMPANIONS[role]:
             facts = survey.features.get(prefix + name)
             if (
                 facts
@@ -114,7 +115,7 @@ def _companion(survey: Survey, key: str, role: str) -> str | None:
 
 def _image_keys(survey: Survey, key: str, shape: Sequence[int] | None, dtype: str | None) -> ImageKeys:
     facts = survey.features[key]
-    height, width, channels, name, dtype_key = (_companion(survey, key, role) for role in keys.COMPANIONS)
+    height, width, channels, name, dtype_key = (_companion(survey, key, role) for role in COMPANIONS)
     if facts.holds_images or not facts.values.high:
         known = tuple(span.only if survey.complete else None for span in facts.shape)
         formats = facts.image_formats if survey.complete else tuple(sorted({*facts.image_formats, "jpeg", "png"}))

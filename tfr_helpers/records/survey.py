@@ -11,8 +11,8 @@ from PIL import Image
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.images import formats, jpeg, png
 from tfr_helpers.records import example
+from tfr_helpers.records.conventions import NAMED_IDS
 from tfr_helpers.records.example import Feature, Features
-from tfr_helpers.records.layout import NAMED_IDS
 
 _MOST_VALUES = 2000  # distinct values that are counted for each key
 _MOST_KEYS = 5000

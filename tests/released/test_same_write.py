@@ -10,7 +10,7 @@ from tests.support import ROOT, cli, contents, save
 from tfr_helpers.images.masks import MaskOptions
 from tfr_helpers.images.prepare import ImageOptions
 from tfr_helpers.records.example import Feature
-from tfr_helpers.records.layout import Extra
+from tfr_helpers.records.forms import Values
 from tfr_helpers.writing.settings import Settings
 
 
@@ -59,7 +59,7 @@ def test_another_way_of_splitting_is_other_settings(frozen, change):
 
 
 def test_the_fingerprint_does_not_depend_on_how_private_classes_print(frozen, monkeypatch):
-    for private in (Settings, ImageOptions, MaskOptions, Extra, Feature):
+    for private in (Settings, ImageOptions, MaskOptions, Values, Feature):
         monkeypatch.setattr(private, "__repr__", lambda self: "renamed")
     source, options = CALLS["instances_extras"]
     assert tfr.write(source(), frozen("instances_extras"), **options).unchanged

@@ -1,21 +1,25 @@
 """What `verify(deep=True)` looks for inside each record."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
+from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import formats
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.inspection.findings import Finding
 from tfr_helpers.reading.trial import decoded_shape
-from tfr_helpers.records import example, raw, unpack
-from tfr_helpers.records.example import Features
-from tfr_helpers.records.layout import ImageKeys, Layout
+from tfr_helpers.records import example, raw
+from tfr_helpers.records.forms import Image, Mask, Values
+from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import Records
+from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
+from tfr_helpers.records.unpack import Unpacked
 
 
 class ContentCheck:
@@ -46,7 +50,7 @@ class ContentCheck:
             self._notes.append(f"only checksums were checked in {split.files[0].path}, since {fault}")
             return
         image = self._layout.image
-        if image.raw and not (image.height or image.shape[0]):
+        if image.raw and not (image.height_key or image.shape[0]):
             self._usual_size = split.survey.features[image.key].sizes.most_common(1)[0][0]
             self._notes.append(
                 f"the raw pixels have no stored shape to be checked against. {raw.proposal(split.survey, image.key)}"
@@ -60,23 +64,15 @@ class ContentCheck:
             parsed = example.parse(record.payload)
             if parsed is None:
                 raise Fault("the record is no Example.")
-            for message in self._faults(parsed.features, self._layout, file):
+            for message in self._faults(Unpacked(parsed.features, self._layout), file):
                 self._problems.append(Finding(*self._at, message))
         except Fault as fault:
             self._problems.append(Finding(*self._at, str(fault)))
 
-    def _faults(self, features: Features, layout: Layout, file: RecordFile) -> Iterator[str]:
-        for key in filter(None, (layout.label, layout.box_labels)):
-            is_box = key == layout.box_labels
-            labels = unpack.values(features, key, "int64") if is_box else [unpack.single(features, key, "int64")]
-            lowest = int(is_box and self._classes[:1] == ["background"])
-            if wrong := [n for n in labels if n < lowest or (self._classes and n >= len(self._classes))]:
-                yield f"label {list_first(sorted(set(wrong)))} is outside the class list" + (
-                    f", {lowest} to {len(self._classes) - 1}." if self._classes else "."
-                )
-
-        images = [keys for keys in (layout.image, layout.target) if keys]
-        data = [bytes(unpack.single(features, keys.key, "bytes")) for keys in images]
+    def _faults(self, record: Unpacked, file: RecordFile) -> Iterator[str]:
+        yield from self._label_faults(record)
+        images = record.layout.images.values()
+        data = [bytes(record.single(image.key, "bytes")) for image in images]
         if file.split and data[0]:
             digest = hashlib.blake2b(b"".join(data), digest_size=12).digest()
             split, other, number = self._homes.setdefault(digest, (file.split, *self._at[:2]))
@@ -89,44 +85,61 @@ class ContentCheck:
                     "so no one shape fits."
                 )
             return
-        size = [self._size(features, keys) for keys in images][0]
+        size, *_ = [self._checked_size(record, image) for image in images]
+        if "boxes" in record:
+            yield from self._box_faults(record)
+        if record.layout.mask:
+            yield from self._mask_faults(record, record.layout.mask, size)
 
-        if layout.boxes:
-            for box in unpack.boxes(features, layout, size):
-                if not ((box[:2] < box[2:]).all() and box.min() >= -1e-4 and box.max() <= 1 + 1e-4):
-                    yield (
-                        f"the box {np.round(box, 3).tolist()} (ymin, xmin, ymax, xmax) is reversed, "
-                        "empty or not within 0..1."
-                    )
-        if layout.mask:
-            ids = unpack.mask(features, layout.mask, layout)
-            if ids.shape != size:
-                yield f"the mask is {ids.shape[0]}x{ids.shape[1]}, but its image is {size[0]}x{size[1]}."
-            if self._classes and (wrong := [n for n in np.unique(ids).tolist() if len(self._classes) <= n != IGNORE]):
-                yield f"the mask holds {list_first(wrong)}, outside the class list, 0 to {len(self._classes) - 1}."
-            if isinstance(stored := unpack.image(features, layout.mask), bytes):
-                if formats.format_of(stored) == "jpeg":
-                    yield "the mask is a lossy JPEG, which invents ids along its edges."
-                decoded_shape(stored, layout.mask.key)
+    def _label_faults(self, record: Unpacked) -> Iterator[str]:
+        for name, form in record.layout.parts.items():
+            if not (PARTS[name].class_ids and isinstance(form, Values)):
+                continue
+            lowest = int(bool(PARTS[name].per_box) and self._classes[:1] == [BACKGROUND])
+            end = len(self._classes) or math.inf
+            if wrong := {label for label in record.decode(form).ravel().tolist() if not lowest <= label < end}:
+                allowed = f", {lowest} to {end - 1}" if self._classes else ""
+                yield f"label {list_first(sorted(wrong))} is outside the class list{allowed}."
 
-    def _size(self, features: Features, keys: ImageKeys) -> tuple[int, int]:
-        image = unpack.image(features, keys)
+    def _box_faults(self, record: Unpacked) -> Iterator[str]:
+        per_box = {name: record[name] for name in record.layout.parts if PARTS[name].per_box}  # their counts must agree
+        for box in per_box["boxes"]:
+            if not ((box[:2] < box[2:]).all() and box.min() >= -1e-4 and box.max() <= 1 + 1e-4):
+                yield (
+                    f"the box {np.round(box, 3).tolist()} (ymin, xmin, ymax, xmax) is reversed, "
+                    "empty or not within 0..1."
+                )
+
+    def _mask_faults(self, record: Unpacked, mask: Mask, size: tuple[int, int]) -> Iterator[str]:
+        ids = record["mask"]
+        if ids.shape != size:
+            yield f"the mask is {ids.shape[0]}x{ids.shape[1]}, but its image is {size[0]}x{size[1]}."
+        if self._classes and (wrong := [n for n in np.unique(ids).tolist() if len(self._classes) <= n != IGNORE]):
+            yield f"the mask holds {list_first(wrong)}, outside the class list, 0 to {len(self._classes) - 1}."
+        stored = record.decode(mask.image)
+        if isinstance(stored, bytes):
+            if formats.format_of(stored) == "jpeg":
+                yield "the mask is a lossy JPEG, which invents ids along its edges."
+            decoded_shape(stored, mask.image.key)
+
+    def _checked_size(self, record: Unpacked, form: Image) -> tuple[int, int]:
+        image = record.decode(form)
         if not isinstance(image, bytes):
             height, width = image.shape[:2]
             self._oblong += height != width
             if raw.likely_swapped(image):
                 message = (
-                    f"the height and width of {keys.key!r} are probably swapped: it is smooth as "
+                    f"the height and width of {form.key!r} are probably swapped: it is smooth as "
                     f"{width}x{height}, not as {height}x{width}."
                 )
                 self._swapped.append(Finding(*self._at, message))
             return height, width
-        height, width = decoded_shape(image, keys.key)[:2]
-        stated = [side for key in (keys.height, keys.width) for side in unpack.values(features, key, "int64")]
+        height, width = decoded_shape(image, form.key)[:2]
+        stated = record.values(form.height_key, "int64") + record.values(form.width_key, "int64")
         if stated and stated != [height, width]:
             how = "swapped" if stated == [width, height] else "wrong"
             message = (
-                f"the stored height and width of {keys.key!r}, {stated}, are {how}: the image is {height}x{width}."
+                f"the stored height and width of {form.key!r}, {stated}, are {how}: the image is {height}x{width}."
             )
             self._problems.append(Finding(*self._at, message))
         return height, width

@@ -10,6 +10,7 @@ from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, counted, list_first
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.findings import Finding, checked_records
+from tfr_helpers.records.forms import Values
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
 from tfr_helpers.records.raw import swapped_sizes
@@ -120,8 +121,7 @@ def _compression(records: Records) -> str | None:
 def _features(survey: Survey, layout: Layout | None) -> dict[str, dict[str, Any]]:
     if survey.kind == "other":
         return {}
-    images = (layout.image, layout.target, layout.mask) if layout else ()
-    raw_keys = {image.key for image in images if image and image.raw}
+    raw_keys = {image.key for image in layout.images_and_mask if image.raw} if layout else set()
     features = {key: _about(facts, key in raw_keys) for key, facts in sorted(survey.features.items())}
     for key, facts in sorted(survey.sequences.items()):
         name = f"{key} (sequence)" if key in features else key
@@ -130,11 +130,13 @@ def _features(survey: Survey, layout: Layout | None) -> dict[str, dict[str, Any]
 
 
 def _class_counts(survey: Survey, layout: Layout | None, names: list[str]) -> dict[str, int]:
-    key = layout and (layout.box_labels or layout.label)
-    if not key or key not in survey.features:
+    labels = layout and (layout.parts.get("box_labels") or layout.parts.get("label"))
+    if not isinstance(labels, Values) or labels.key not in survey.features:
         return {}
     by_id = dict(enumerate(names))
-    return {by_id.get(number, str(number)): count for number, count in sorted(survey.features[key].counts.items())}
+    return {
+        by_id.get(number, str(number)): count for number, count in sorted(survey.features[labels.key].counts.items())
+    }
 
 
 def _pair(span: Span) -> list[Any] | None:

@@ -17,6 +17,7 @@ from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.panel import Example, add_legend, draw, title_of
 from tfr_helpers.records.opening import open_records
+from tfr_helpers.records.parts import PARTS
 
 
 class _Grid(Figure):
@@ -123,7 +124,7 @@ def _examples(element: Any) -> Iterable[Example]:
     if "image" not in parts:
         raise UsageError(f"show needs a dict with an 'image', but this has {list(parts)}. Rename the key.")
     if isinstance(answers, Mapping):
-        names = {"boxes": "boxes", "labels": "box_labels", "masks": "box_masks"}
+        names = {part.per_box: part.name for part in PARTS.values() if part.per_box}
         parts |= {names[name]: value for name, value in answers.items() if name in names}
     elif answers is not None:
         parts["boxes" if "target" in parts else "mask" if np.ndim(answers) > 2 else "label"] = answers

@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from tfr_helpers._support.problems import UsageError, check_count
 from tfr_helpers.reading.dataset import parallel_calls, serialized
-from tfr_helpers.reading.parse import Size, Tensors
+from tfr_helpers.reading.decoding import Size
+from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.opening import RecordPaths, open_records
 

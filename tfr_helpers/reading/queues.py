@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, UsageError, check_count
-from tfr_helpers.reading.parse import Size, Tensors
+from tfr_helpers.reading.decoding import Size
+from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
 

@@ -8,9 +8,11 @@ import tensorflow as tf
 from tfr_helpers._support.problems import UsageError, check_choice, check_size
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
-from tfr_helpers.reading.parse import Size, Tensors, parse
+from tfr_helpers.reading.decoding import Size
+from tfr_helpers.reading.parse import Tensors, parse
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import Records
+from tfr_helpers.records.parts import PARTS
 
 
 @dataclass(frozen=True)
@@ -38,20 +40,18 @@ class Shaping:
         check_choice("scale", scale, (None, "float", "unit", "centered"))
         check_choice("channels", channels, (1, 3))
         layout, sizes = records.layout, {}
-        for part, keys, name, given in (
-            ("image", layout.image, "size", size),
-            ("target", layout.target, "target_size", size if target_size is None else target_size),
-        ):
-            if keys:
-                height, width = check_size(name, given) or keys.shape[:2]
-                if height is None or width is None:
-                    raise UsageError(
-                        f"{records.where}: the {part}s may differ in size, and a batch needs one size. "
-                        f"Pass {name}=(height, width)."
-                    )
-                sizes[part] = height, width
+        arguments = {"image": ("size", size), "target": ("target_size", size if target_size is None else target_size)}
+        for part, image in layout.images.items():
+            argument, given = arguments[part]
+            height, width = check_size(argument, given) or image.shape[:2]
+            if height is None or width is None:
+                raise UsageError(
+                    f"{records.where}: the {part}s may differ in size, and a batch needs one size. "
+                    f"Pass {argument}=(height, width)."
+                )
+            sizes[part] = height, width
         classes = records.classes if one_hot else []
-        if one_hot and not (classes and (layout.label or layout.mask or layout.box_labels)):
+        if one_hot and not (classes and layout.has_classes):
             raise UsageError(f"{records.where}: one_hot needs labels and a class list. Leave it out.")
         return cls(layout, sizes, channels, scale, len(classes), augmentation.chosen(augment), as_dict)
 
@@ -73,19 +73,17 @@ class Shaping:
             original = {"original": example["image"]} if self.as_dict else {}
             example = augmentation.apply(example, seed, self.augment, tf.as_dtype(self.layout.image.dtype)) | original
         # Here, and not for the batch, because one image is still in the processor's cache.
-        for part, keys in (
-            ("image", self.layout.image),
-            ("original", self.layout.image),
-            ("target", self.layout.target),
-        ):
-            if keys and part in example:
-                example[part] = _scaled(example[part], tf.as_dtype(keys.dtype), self.scale)
+        for part, image in {**self.layout.images, "original": self.layout.image}.items():
+            if part in example:
+                example[part] = _scaled(example[part], tf.as_dtype(image.dtype), self.scale)
         return example
 
-    @staticmethod
-    def padding(name: str, dtype: tf.DType) -> tf.Tensor:
-        """What fills the short rows of a batch. Not 0 for labels, since that is a class."""
-        return tf.constant(-1 if name == "box_labels" else "" if dtype == tf.string else dtype.as_numpy_dtype(0), dtype)
+    def padding(self, name: str, dtype: tf.DType) -> tf.Tensor:
+        """What fills the short rows of a batch."""
+        for part in self.layout.parts:
+            if self.layout.output_name(part) == name and PARTS[part].padding:
+                return tf.constant(PARTS[part].padding, dtype)
+        return tf.zeros([], dtype)  # the empty string, for text
 
     @tf.autograph.experimental.do_not_convert
     def batch(self, batch: Tensors) -> Any:
@@ -101,10 +99,10 @@ class Shaping:
             return batch
         if layout.task == "pairs":
             inputs = {"target": batch["target"], "search": batch["image"]}
-            return (inputs, tf.reshape(_dense(batch["boxes"]), [-1, 4])) if layout.boxes else inputs
+            return (inputs, tf.reshape(_dense(batch["boxes"]), [-1, 4])) if "boxes" in batch else inputs
         if layout.task == "detection":
-            names = {"boxes": "boxes", "labels": "box_labels", "masks": "box_masks"}
-            return batch["image"], {name: batch[part] for name, part in names.items() if part in batch}
+            per_box = [PARTS[name] for name in layout.parts if PARTS[name].per_box and PARTS[name].given]
+            return batch["image"], {part.per_box: batch[layout.output_name(part.name)] for part in per_box}
         if layout.task == "unlabelled":
             return batch["image"]
         return batch["image"], batch["mask" if layout.mask else "label"]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfr_helpers.records.layout import BOX_KEYS, BOX_LABELS, BOX_TEXTS, LABEL, MASK, TARGET
+from tfr_helpers.records.parts import BOX_KEYS, BOX_LABELS, BOX_TEXTS, LABEL, MASK, TARGET
 
 
 class Convention(NamedTuple):
@@ -43,6 +43,6 @@ COMPANIONS = {
     "width": ("width", "img_width", "image_width", "cols"),
     "channels": ("channels", "depth", "channel", "num_channels"),
     "name": ("filename", "file_name", "img_name", "image_name", "path", "name"),
-    "dtype_key": ("dtype",),
+    "dtype": ("dtype",),
 }
 NAMED_IDS = ((LABEL, "image/class/text"), (BOX_LABELS, BOX_TEXTS))

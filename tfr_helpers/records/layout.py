@@ -1,126 +1,85 @@
-"""Which keys hold what. Writing and reading both go through this module."""
+"""`Layout`: which parts the records of a split have, and in what form."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
-from tfr_helpers.records.example import Feature
+from tfr_helpers.records.forms import Form, Image, Mask, Values
+from tfr_helpers.records.parts import EXTRA, PARTS
 
-Shape: TypeAlias = tuple[int | None, ...]  # None where records differ
-
-OURS = "tfr_helpers"
-IMAGE, TARGET = "image/", "image/target/"
-SOURCE_ID, LABEL = "image/source_id", "image/class/label"
-MASK, MASK_FORMAT = "image/segmentation/class/encoded", "image/segmentation/class/format"
-BOX_KEYS = tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax"))
-BOX_LABELS, BOX_TEXTS = "image/object/class/label", "image/object/class/text"
-DIFFICULT, IS_CROWD, BOX_MASKS = "image/object/difficult", "image/object/is_crowd", "image/object/mask"
-EXTRA = "extra/"
-# The keys of the dicts that readers give. An extra cannot take one of these names.
-OUTPUTS = ("image", "name", "label", "mask", "boxes", "box_labels", "box_masks", "target", "target_name", "original")
-
-
-class Extra(NamedTuple):
-    dtype: str  # a NumPy name, or "string"
-    shape: Shape
-
-    @property
-    def kind(self) -> str:
-        return "bytes" if self.dtype == "string" else "float" if self.dtype.startswith("float") else "int64"
-
-
-@dataclass(frozen=True)
-class ImageKeys:
-    """Where one image of a record is, and what is known of it before decoding."""
-
-    key: str
-    formats: tuple[str, ...]  # ("raw",), or the file formats that occur
-    shape: Shape = (None, None, None)
-    dtype: str = "uint8"  # as readers give it
-    height: str | None = None
-    width: str | None = None
-    channels: str | None = None
-    dtype_key: str | None = None  # set only where raw records differ in type
-    name: str | None = None
-
-    @property
-    def raw(self) -> bool:
-        return self.formats == ("raw",)
+_TASKS = {"target": "pairs", "boxes": "detection", "mask": "segmentation", "label": "classification"}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The parts that every record of a split has, and their keys."""
-
-    image: ImageKeys
-    name: str = OURS
-    target: ImageKeys | None = None
-    label: str | None = None
-    mask: ImageKeys | None = None
-    white_is_foreground: bool = False  # the stored masks are black and white pictures, not ids
-    boxes: tuple[str, ...] = ()  # the keys of ymin, xmin, ymax, xmax; or one key that holds all, see `box_order`
-    box_order: str = "yxyx"  # for one key: "yxyx" in fractions, or "xyxy" in pixels
-    box_labels: str | None = None
-    box_masks: str | None = None
-    extras: Mapping[str, Extra] = field(default_factory=dict)  # by key
+    name: str  # whose keys these are
+    parts: Mapping[str, Form]  # by their names in `PARTS`, and in its order
+    extras: Mapping[str, Values] = field(default_factory=dict)  # by the user's names
 
     @property
     def task(self) -> str:
-        parts = {"target": self.target, "boxes": self.boxes, "mask": self.mask, "label": self.label}
-        return task_of([part for part, keys in parts.items() if keys])
+        return task_of(self.parts)
+
+    @property
+    def images(self) -> dict[str, Image]:
+        """The image, and a pair's target."""
+        return {name: form for name, form in self.parts.items() if isinstance(form, Image)}
+
+    @property
+    def image(self) -> Image:
+        return cast(Image, self.parts["image"])
+
+    @property
+    def mask(self) -> Mask | None:
+        return cast(Mask | None, self.parts.get("mask"))
+
+    @property
+    def images_and_mask(self) -> list[Image]:
+        images = list(self.images.values())
+        return [*images, self.mask.image] if self.mask else images
+
+    @property
+    def has_classes(self) -> bool:
+        return any(PARTS[name].class_ids for name in self.parts)
+
+    def output_name(self, part: str) -> str:
+        """A part's key in the dicts that readers give. It makes way for an extra of its name."""
+        return f"image/{part}" if part in self.extras else part
+
+    @property
+    def outputs(self) -> dict[str, Form]:
+        """What readers give, by key."""
+        given = {self.output_name(name): form for name, form in self.parts.items() if PARTS[name].given}
+        return {**given, **self.extras}
 
 
 def task_of(parts: Collection[str]) -> str:
-    tasks = {"target": "pairs", "boxes": "detection", "mask": "segmentation", "label": "classification"}
-    return next((task for part, task in tasks.items() if part in parts), "unlabelled")
+    return next((task for part, task in _TASKS.items() if part in parts), "unlabelled")
 
 
-def own_layout(described: Mapping[str, Any], parts: Collection[str]) -> Layout:
-    """The layout of one of our own splits, from the manifest's `layout` and the split's `parts`."""
-
-    def image_keys(prefix: str, image: Mapping[str, Any]) -> ImageKeys:
-        dtypes = image["dtypes"]
-        return ImageKeys(
-            prefix + "encoded",
-            tuple(image["formats"]),
-            tuple(image["shape"]),
-            dtypes[0] if len(dtypes) == 1 else "uint8",
-            prefix + "height",
-            prefix + "width",
-            prefix + "channels",
-            prefix + "dtype" if len(dtypes) > 1 and image["formats"] == ["raw"] else None,
-            prefix + "filename",
-        )
-
-    image = image_keys(IMAGE, described["image"])
-    extras = {EXTRA + name: Extra(extra["dtype"], tuple(extra["shape"])) for name, extra in described["extras"].items()}
-    return Layout(
-        image,
-        target=image_keys(TARGET, described["target"]) if "target" in parts else None,
-        label=LABEL if "label" in parts else None,
-        mask=ImageKeys(MASK, ("png",), (*image.shape[:2], 1)) if "mask" in parts else None,
-        boxes=BOX_KEYS if "boxes" in parts else (),
-        box_labels=BOX_LABELS if "box_labels" in parts else None,
-        box_masks=BOX_MASKS if "box_masks" in parts else None,
-        extras={key: extra for key, extra in extras.items() if key in parts},
-    )
-
-
-def text_feature(*texts: str) -> Feature:
-    return Feature("bytes", [text.encode("utf-8", "backslashreplace") for text in texts])
-
-
-def image_features(
-    prefix: str, name: str, data: bytes, format: str, shape: Sequence[int], dtype: str
-) -> dict[str, Feature]:
-    features = {
-        prefix + "encoded": Feature("bytes", (data,)),
-        prefix + "format": text_feature(format),
-        prefix + "filename": text_feature(name),
-        prefix + "height": Feature("int64", shape[:1]),
-        prefix + "width": Feature("int64", shape[1:2]),
-        prefix + "channels": Feature("int64", shape[2:]),
+def own_layout(described: Mapping[str, Any], listed: Collection[str]) -> Layout:
+    """The layout of one of our own splits, from the manifest's `layout` and the parts that the split lists."""
+    parts: dict[str, Form] = {}
+    for name, part in PARTS.items():
+        if name != "image" and name not in listed and part.comes_with not in parts:
+            continue
+        form = part.form
+        if isinstance(form, Image):
+            form = _as_described(form, described[name])
+        elif isinstance(form, Mask):
+            height, width = described["image"]["shape"][:2]
+            form = replace(form, image=replace(form.image, shape=(height, width, 1)))
+        parts[name] = form
+    extras = {
+        name: Values(EXTRA + name, extra["dtype"], tuple(extra["shape"]))
+        for name, extra in described["extras"].items()
+        if EXTRA + name in listed
     }
-    if format == "raw":
-        features[prefix + "dtype"] = text_feature(dtype)
-    return features
+    return Layout("tfr_helpers", parts, extras)
+
+
+def _as_described(image: Image, described: Mapping[str, Any]) -> Image:
+    image = replace(image, formats=tuple(described["formats"]), shape=tuple(described["shape"]))
+    if len(described["dtypes"]) == 1:
+        return replace(image, dtype=described["dtypes"][0], dtype_key=None)
+    return image if image.raw else replace(image, dtype_key=None)  # 8 and 16 bits, which are read as 8

@@ -105,10 +105,10 @@ class Records:
                 raise UsageError(f"{self.where}: its splits hold different things. Choose one of {choices}.")
             return first
         layout = self.recognised
-        if layout.mask and not layout.mask.raw:  # the first few masks may all be background
+        if layout.mask and not layout.mask.image.raw:  # the first few masks may all be background
             parsed = (example.parse(item.payload) for _, item in self._sample() if isinstance(item, Record))
-            white = black_and_white((record.features for record in parsed if record), layout.mask.key)
-            layout = replace(layout, white_is_foreground=white)
+            white = black_and_white((record.features for record in parsed if record), layout.mask.image.key)
+            layout = replace(layout, parts={**layout.parts, "mask": replace(layout.mask, white_is_foreground=white)})
         return layout
 
     @cached_property

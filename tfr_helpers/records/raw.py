@@ -6,19 +6,21 @@ import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.layout import ImageKeys, Layout
+from tfr_helpers.records.forms import Image
+from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.survey import Survey
 from tfr_helpers.sample import Array
 
 
-def pixels_of(features: Features, image: ImageKeys) -> Array:
+def pixels_of(features: Features, image: Image) -> Array:
     """One record's raw image as `[height, width, channels]`."""
     data = features[image.key].values[0]
-    dtype = np.dtype(features[image.dtype_key].values[0].decode() if image.dtype_key else image.dtype).newbyteorder("<")
-    sides = zip(image.shape, (image.height, image.width, image.channels), strict=True)
+    type_name = features[image.dtype_key].values[0].decode() if image.dtype_key else image.dtype
+    dtype = np.dtype(type_name).newbyteorder("<")
+    sides = zip(image.shape, image.shape_keys, strict=True)
     height, width, channels = (features[key].values[0] if key else side or 0 for side, key in sides)
     plane = height * width * dtype.itemsize
-    fitting = channels or (len(data) // plane if plane else 0)
+    fitting = channels or len(data) // max(plane, 1)
     if min(height, width) < 1 or not 1 <= fitting <= 4 or fitting * plane != len(data):
         raise Fault(
             f"{image.key!r} has {len(data):,} bytes, which do not fit {height}x{width}x{channels or '(1 to 4)'} values "
@@ -43,8 +45,8 @@ def likely_swapped(pixels: Array) -> bool:
 def swapped_sizes(layout: Layout, survey: Survey) -> list[str]:
     """A sentence for each raw image whose stored height and width seem to be exchanged in most records."""
     doubts = []
-    for image in (layout.image, layout.target):
-        if image and image.raw:
+    for image in layout.images.values():
+        if image.raw:
             swapped = sum(likely_swapped(pixels_of(features, image)) for features in survey.kept)
             if 2 * swapped > len(survey.kept):
                 doubts.append(
@@ -58,18 +60,34 @@ def fitting_shapes(survey: Survey, key: str) -> list[tuple[int, ...]]:
     """The uint8 shapes that fit every record, likeliest first. Two sides alone mean that the channels vary."""
     sizes = survey.features[key].sizes
     common = math.gcd(*sizes)
-    kept = [features[key].values[0] for features in survey.kept if key in features and features[key].values][:4]
+    if len(sizes) == 1:
+        channel_counts = [3, 1, 4]
+    elif max(sizes) <= 4 * common:
+        channel_counts = [1]  # the smallest records are grey
+    else:
+        return []
+    images = [features[key].values[0] for features in survey.kept if key in features and features[key].values][:4]
     scored = []
-    for channels in (3, 1, 4) if len(sizes) == 1 else (1,) if max(sizes) <= 4 * common else ():
-        count, rest = divmod(common, channels)
-        for short in range(max(1, math.isqrt(count // 5)), math.isqrt(count) + 1) if not rest else ():
-            for height, width in {(short, count // short), (count // short, short)} if count % short == 0 else ():
-                score = 0.0
-                for data in kept:
-                    values, depth = np.frombuffer(data, np.uint8), len(data) // count
-                    score += _roughness(values, width, depth) + _roughness(values, 1, depth)
-                scored.append((score, abs(height - width), (height, width, channels)[: 3 if len(sizes) == 1 else 2]))
+    for channels in channel_counts:
+        if common % channels:
+            continue
+        for height, width in _sizes_with(common // channels):
+            score = 0.0
+            for data in images:
+                values, depth = np.frombuffer(data, np.uint8), len(data) // (height * width)
+                score += _roughness(values, width, depth) + _roughness(values, 1, depth)
+            shape = (height, width, channels) if len(sizes) == 1 else (height, width)
+            scored.append((score, abs(height - width), shape))
     return [shape for *_, shape in sorted(scored)]
+
+
+def _sizes_with(pixels: int) -> set[tuple[int, int]]:
+    """Each height and width with this many pixels, up to proportions of 1 to 5."""
+    sizes = set()
+    for short in range(max(1, math.isqrt(pixels // 5)), math.isqrt(pixels) + 1):
+        if pixels % short == 0:
+            sizes |= {(short, pixels // short), (pixels // short, short)}
+    return sizes
 
 
 def proposal(survey: Survey, key: str) -> str:

@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -76,15 +76,20 @@ class KeyFacts:
     def _add_bytes(self, value: bytes) -> None:
         self.values.add(len(value), len(value))
         if header := image_header(value):
-            self.contents[header[0]] += 1
-            self.deep += header[2]
-            for span, side in zip(self.shape, header[1] or (), strict=False):
+            self.contents[header.format] += 1
+            self.deep += header.deep
+            for span, side in zip(self.shape, header.shape or (), strict=False):
                 span.add(side, side)
             return
         _count(self.sizes, [len(value)])
         text = value[:2000].decode(errors="replace")
         is_text = "\ufffd" not in text[:1000] and "".join(text[:1000].split()).isprintable()
-        self.contents["empty" if not value else "text" if is_text else "binary"] += 1
+        if not value:
+            self.contents["empty"] += 1
+        elif is_text:
+            self.contents["text"] += 1
+        else:
+            self.contents["binary"] += 1
         if is_text and len(value) < 200:
             _count(self.counts, [text])
 
@@ -93,21 +98,28 @@ def _count(counter: Counter[Any], values: Iterable[Any]) -> None:
     counter.update(values if len(counter) < _MOST_VALUES else (value for value in values if value in counter))
 
 
-def image_header(data: bytes) -> tuple[str, tuple[int, int, int] | None, bool] | None:
-    """An image file's format, its shape if the header is sound, and whether it has 16 bits. None for other bytes."""
+class ImageHeader(NamedTuple):
+    format: str
+    shape: tuple[int, int, int] | None = None  # None if the header is damaged
+    deep: bool = False  # it has 16 bits
+
+
+def image_header(data: bytes) -> ImageHeader | None:
+    """What an image file says of itself. None for other bytes."""
     kind = formats.format_of(data)
+    if kind is None:
+        return None
     try:
         if kind == "jpeg":
-            return kind, jpeg.read_header(data)[:3], False
+            return ImageHeader(kind, jpeg.read_header(data)[:3])
         if kind == "png":
             header = png.read_header(data)
-            return kind, header[:3], header.bits == 16
-        if kind:
-            with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
-                return kind, (image.height, image.width, 3 if image.mode == "P" else len(image.getbands())), False
+            return ImageHeader(kind, header[:3], header.bits == 16)
+        with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
+            channels = 3 if image.mode == "P" else len(image.getbands())
+            return ImageHeader(kind, (image.height, image.width, channels))
     except Exception:  # Pillow raises a dozen types for a damaged header
-        return (kind, None, False) if kind else None
-    return None
+        return ImageHeader(kind)
 
 
 @dataclass
@@ -151,10 +163,9 @@ class Survey:
                 facts.add(feature)
         for ids, texts in NAMED_IDS:
             if ids in parsed.features and texts in parsed.features and len(self.texts) < _MOST_VALUES:
-                pairs = zip(parsed.features[ids].values, parsed.features[texts].values, strict=False)
-                self.texts |= {
-                    n: t.decode(errors="replace") for n, t in pairs if isinstance(n, int) and isinstance(t, bytes) and t
-                }
+                for number, text in zip(parsed.features[ids].values, parsed.features[texts].values, strict=False):
+                    if isinstance(number, int) and isinstance(text, bytes) and text:
+                        self.texts[number] = text.decode(errors="replace")
         if len(self.kept) < _KEPT_RECORDS and self._kept_bytes < _KEPT_BYTES:
             self.kept.append(parsed.features)
             self._kept_bytes += len(payload)

@@ -1,5 +1,6 @@
-"""The parts of one record as plain Python values, for checking and exporting them."""
+"""The NumPy decoder: the parts of one record as plain values, for checking and exporting them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,60 +9,105 @@ from tfr_helpers._support.problems import Fault
 from tfr_helpers.images import masks
 from tfr_helpers.records import raw
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.layout import ImageKeys, Layout
+from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.survey import image_header
 from tfr_helpers.sample import Array
 
 
-def values(features: Features, key: str | None, kind: str) -> list[Any]:
-    """A key's list; empty if the record lacks the key, as it is to TensorFlow."""
-    feature = features.get(key or "")
-    if feature and feature.kind not in (kind, "none"):
-        raise Fault(f"{key!r} holds {feature.kind}, and in other records {kind}.")
-    return list(feature.values) if feature else []
+class Unpacked:
+    """One record. A part is decoded when it is asked for, and raises a `Fault` if it does not fit the layout."""
 
+    def __init__(self, features: Features, layout: Layout) -> None:
+        self.features, self.layout = features, layout
 
-def single(features: Features, key: str, kind: str) -> Any:
-    if len(found := values(features, key, kind)) != 1:
-        raise Fault(f"{key!r} has {len(found)} values, and in other records one.")
-    return found[0]
+    def __contains__(self, part: str) -> bool:
+        return part in self.layout.parts
 
+    def __getitem__(self, part: str) -> Any:
+        value = self.decode(self.layout.parts[part])
+        if not PARTS[part].per_box or part == "boxes" or len(value) == len(self._boxes):
+            return value
+        if not PARTS[part].given:  # flags, which other writers may leave out
+            return np.append(value, np.zeros(len(self._boxes), value.dtype))[: len(self._boxes)]
+        raise Fault(f"there are {len(self._boxes)} boxes, but {len(value)} {part.replace('_', ' ')}.")
 
-def image(features: Features, keys: ImageKeys) -> bytes | Array:
-    """An image file's bytes, or raw pixels in their shape."""
-    data = bytes(single(features, keys.key, "bytes"))
-    if not data:
-        raise Fault(f"{keys.key!r} is empty, so the record holds no image.")
-    if not keys.raw:
-        return data
-    for key in filter(None, (keys.height, keys.width, keys.channels)):
-        single(features, key, "int64")
-    return raw.pixels_of(features, keys)
+    @cached_property
+    def _boxes(self) -> Array:
+        return self["boxes"]
 
+    @property
+    def extras(self) -> dict[str, Array]:
+        return {name: self.decode(form) for name, form in self.layout.extras.items()}
 
-def name(features: Features, keys: ImageKeys) -> str:
-    return b"".join(values(features, keys.name, "bytes")[:1]).decode(errors="replace")
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """The image's height and width."""
+        image = self["image"]
+        if not isinstance(image, bytes):
+            return image.shape[:2]
+        header = image_header(image)
+        if header is None or header.shape is None:
+            raise Fault("the image's header is damaged, so its size is unknown.")
+        return header.shape[:2]
 
+    def decode(self, form: Form) -> Any:
+        match form:
+            case Values():
+                return self._array(form)
+            case Name():
+                return b"".join(self.values(form.key, "bytes")[:1]).decode(errors="replace")
+            case Image():
+                return self._image(form)
+            case Mask():
+                return masks.decode(self._image(form.image), strict=False).ids(form.white_is_foreground)
+            case BoxSides():
+                return self._sides(form)
+            case InstanceMasks():
+                return self.values(form.key, "bytes")
 
-def mask(features: Features, keys: ImageKeys, layout: Layout) -> Array:
-    return masks.decode(image(features, keys), strict=False).ids(layout.white_is_foreground)
+    def values(self, key: str | None, kind: str) -> list[Any]:
+        """A key's list; empty if the record lacks the key, as it is to TensorFlow."""
+        if key is None or key not in self.features:
+            return []
+        feature = self.features[key]
+        if feature.kind not in (kind, "none"):
+            raise Fault(f"{key!r} holds {feature.kind}, and in other records {kind}.")
+        return list(feature.values)
 
+    def single(self, key: str, kind: str) -> Any:
+        found = self.values(key, kind)
+        if len(found) != 1:
+            raise Fault(f"{key!r} has {len(found)} values, and in other records one.")
+        return found[0]
 
-def boxes(features: Features, layout: Layout, size: tuple[int, int]) -> Array:
-    """`[n, 4]` as ymin, xmin, ymax, xmax in fractions."""
-    lists = [values(features, key, "float") for key in layout.boxes]
-    if len({len(sides) for sides in lists}) > 1 or (len(lists) == 1 and len(lists[0]) % 4):
-        raise Fault(
-            f"the lists of box sides have {', '.join(str(len(sides)) for sides in lists)} values, which make no boxes."
-        )
-    result = np.array(lists, np.float64).T.reshape(-1, 4)
-    if layout.box_labels and len(labels := values(features, layout.box_labels, "int64")) != len(result):
-        raise Fault(f"there are {len(result)} boxes, but {len(labels)} box labels.")
-    return result[:, [1, 0, 3, 2]] / (size * 2) if layout.box_order == "xyxy" else result
+    def _array(self, form: Values) -> Array:
+        found = self.values(form.key, form.kind) if form.shape else self.single(form.key, form.kind)
+        array = np.array(found, object if form.kind == "bytes" else form.dtype)
+        try:
+            return array.reshape(form.reshape_to)
+        except ValueError:
+            raise Fault(f"{form.key!r} has {array.size} values, which do not fit the shape {form.shape}.") from None
 
+    def _image(self, form: Image) -> bytes | Array:
+        """An image file's bytes, or raw pixels in their shape."""
+        data = bytes(self.single(form.key, "bytes"))
+        if not data:
+            raise Fault(f"{form.key!r} is empty, so the record holds no image.")
+        if not form.raw:
+            return data
+        for key in filter(None, form.shape_keys):
+            self.single(key, "int64")
+        return raw.pixels_of(self.features, form)
 
-def size(image: bytes | Array) -> tuple[int, int]:
-    shape = (image_header(image) or (None, None))[1] if isinstance(image, bytes) else image.shape
-    if shape is None:
-        raise Fault("the image's header is damaged, so its size is unknown.")
-    return shape[0], shape[1]
+    def _sides(self, form: BoxSides) -> Array:
+        """`[n, 4]` as ymin, xmin, ymax, xmax in 0..1."""
+        lists = [self.values(key, "float") for key in form.keys]
+        lengths = [len(sides) for sides in lists]
+        if len(set(lengths)) > 1 or sum(lengths) % 4:
+            raise Fault(f"the lists of box sides have {', '.join(map(str, lengths))} values, which make no boxes.")
+        boxes = np.array(lists, np.float64).T.reshape(-1, 4)
+        if form.order == "xyxy":
+            return boxes[:, [1, 0, 3, 2]] / (self.size * 2)
+        return boxes

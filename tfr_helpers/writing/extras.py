@@ -7,7 +7,8 @@ import numpy as np
 
 from tfr_helpers._support.problems import DataError, list_first
 from tfr_helpers.records.example import Feature
-from tfr_helpers.records.layout import OUTPUTS, Extra
+from tfr_helpers.records.forms import Values
+from tfr_helpers.records.parts import EXTRA, RESERVED
 from tfr_helpers.sample import Array, Sample
 
 
@@ -26,17 +27,19 @@ def _as_array(value: Any) -> tuple[Array, str]:
     return array, "int64" if array.dtype == np.uint64 else array.dtype.name
 
 
-def describe(samples: Sequence[Sample]) -> dict[str, Extra]:
+def describe(samples: Sequence[Sample]) -> dict[str, Values]:
     """The type and shape of each extra. Only the first axis may differ between samples."""
-    found: dict[str, Extra] = {}
+    found: dict[str, Values] = {}
     typed: set[str] = set()  # an empty list says nothing about its type
     for sample in samples:
         for name, value in sample.extra.items():
-            if not isinstance(name, str) or not name or not name.isprintable() or name in OUTPUTS:
-                raise DataError(f"{sample.where}: an extra cannot be called {name!r}. Avoid {list_first(OUTPUTS, 10)}.")
+            if not isinstance(name, str) or not name or not name.isprintable() or name in RESERVED:
+                raise DataError(
+                    f"{sample.where}: an extra cannot be called {name!r}. Avoid {list_first(RESERVED, 10)}."
+                )
             try:
                 array, dtype = _as_array(value)
-                old = found.get(name, Extra(dtype, array.shape))
+                old = found.get(name, Values(EXTRA + name, dtype, array.shape))
                 if name in typed and not array.size:
                     dtype = old.dtype
                 elif name in typed and dtype != old.dtype:
@@ -50,7 +53,9 @@ def describe(samples: Sequence[Sample]) -> dict[str, Extra]:
                     f"{sample.where}: the extra {name!r} cannot be stored: {error}. Pass numbers or text, "
                     "alone or in arrays that differ only in their first axis."
                 ) from None
-            found[name] = Extra(dtype, old.shape if old.shape == array.shape else (None, *array.shape[1:]))
+            found[name] = Values(
+                EXTRA + name, dtype, old.shape if old.shape == array.shape else (None, *array.shape[1:])
+            )
             typed.update([name] if array.size else [])
     for sample in samples:  # whole numbers that share their name with floats become floats too
         for name, value in sample.extra.items():
@@ -69,7 +74,7 @@ def _too_coarse(array: Array) -> bool:
         return bool((large.astype(np.float32) != large).any())
 
 
-def feature(value: Any, extra: Extra) -> Feature:
+def feature(value: Any, extra: Values) -> Feature:
     items = _as_array(value)[0].ravel().tolist()
     if extra.kind == "bytes":
         return Feature("bytes", [i.encode("utf-8", "backslashreplace") if isinstance(i, str) else i for i in items])

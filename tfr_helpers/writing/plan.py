@@ -14,6 +14,7 @@ from PIL import Image
 
 from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first, local_path
 from tfr_helpers.records import layout
+from tfr_helpers.records.parts import EXTRA
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes
 from tfr_helpers.sources.detect import open_source
@@ -119,7 +120,7 @@ def _parts(sample: Sample) -> list[str]:
             raise DataError(f"{sample.where}: its boxes have no labels. Pass Boxes(corners, labels).")
         parts += ["box_labels"] if boxes.labels or sample.target is None else []
         parts += ["box_masks"] if boxes.masks is not None else []
-    return parts + [layout.EXTRA + name for name in sorted(sample.extra)]
+    return parts + [EXTRA + name for name in sorted(sample.extra)]
 
 
 def assign(

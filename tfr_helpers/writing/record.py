@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from tfr_helpers._support.limits import MAX_RECORD_BYTES
 from tfr_helpers._support.problems import Fault, Problem, list_first
 from tfr_helpers.images import geometry, masks, png
 from tfr_helpers.images.prepare import StoredImage, prepare
-from tfr_helpers.records import layout
+from tfr_helpers.records import parts
 from tfr_helpers.records.example import Feature, serialize
 from tfr_helpers.sample import Array, Boxes, ImageInput, Sample
 from tfr_helpers.writing import extras, identity
@@ -73,7 +74,7 @@ class Outcome(NamedTuple):
 
 def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
     contents, digest = load_sample(sample, settings, base)
-    features: dict[str, Feature] = {layout.SOURCE_ID: layout.text_feature(str(sample.source_id))}
+    features: dict[str, Feature] = {parts.SOURCE_ID: _text_feature(str(sample.source_id))}
     notes: list[str] = []
     images: dict[str, StoredImage] = {}
     about = ""  # which of the sample's files a fault concerns
@@ -89,16 +90,16 @@ def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
                 features |= _mask_features(content, images["image"], settings, notes)
                 continue
             images[part] = image = prepare(content, settings.image)
-            prefix, name = (layout.IMAGE, sample.name) if part == "image" else (layout.TARGET, sample.target_name)
-            features |= layout.image_features(prefix, name or "", *image[:4])
+            prefix, name = (parts.IMAGE, sample.name) if part == "image" else (parts.TARGET, sample.target_name)
+            features |= _image_features(prefix, name or "", *image[:4])
             notes += [about + note for note in image.notes]
         about = ""
         if sample.label is not None:
-            features[layout.LABEL] = Feature("int64", (settings.id_of(sample.label),))
+            features[parts.LABEL] = Feature("int64", (settings.id_of(sample.label),))
         if sample.boxes is not None:
             features |= _box_features(sample.boxes, sample.target is not None, images["image"], settings, notes)
         for key, value in sample.extra.items():
-            features[layout.EXTRA + key] = extras.feature(value, settings.extras[key])
+            features[parts.EXTRA + key] = extras.feature(value, settings.extras[key])
         if sum(len(image.data) for image in images.values()) > MAX_RECORD_BYTES:
             raise Fault(f"stored, the image is {_TOO_LARGE}")
         payload = serialize(features)
@@ -124,8 +125,8 @@ def _mask_features(
     ids, assumed = geometry.settle_mask(mask, settings.mask, image, settings.upright)
     notes += assumed
     return {
-        layout.MASK: Feature("bytes", (png.encode(ids[..., None]),)),
-        layout.MASK_FORMAT: layout.text_feature("png"),
+        parts.MASK: Feature("bytes", (png.encode(ids[..., None]),)),
+        parts.MASK_FORMAT: _text_feature("png"),
     }
 
 
@@ -137,14 +138,34 @@ def _box_features(
         raise Fault(f"{settled.notes[-1]} A pair needs its box: fix or remove the row.")
     notes += settled.notes
     sides = settled.corners[:, [1, 0, 3, 2]].T.tolist()
-    features = {key: Feature("float", side) for key, side in zip(layout.BOX_KEYS, sides, strict=True)}
+    features = {key: Feature("float", side) for key, side in zip(parts.BOX_KEYS, sides, strict=True)}
     if boxes.labels or not pair:
         ids = [settings.id_of(boxes.labels[index]) for index in settled.kept]
-        features[layout.BOX_LABELS] = Feature("int64", ids)
-        features[layout.BOX_TEXTS] = layout.text_feature(*(settings.classes[number] for number in ids))
-        for key, given in ((layout.DIFFICULT, boxes.difficult), (layout.IS_CROWD, boxes.is_crowd)):
+        features[parts.BOX_LABELS] = Feature("int64", ids)
+        features[parts.BOX_TEXTS] = _text_feature(*(settings.classes[number] for number in ids))
+        for key, given in ((parts.DIFFICULT, boxes.difficult), (parts.IS_CROWD, boxes.is_crowd)):
             flags = _flags(given) or [0] * len(boxes)
             features[key] = Feature("int64", [flags[index] for index in settled.kept])
     if settled.masks is not None:
-        features[layout.BOX_MASKS] = Feature("bytes", [png.encode(mask[..., None]) for mask in settled.masks])
+        features[parts.BOX_MASKS] = Feature("bytes", [png.encode(mask[..., None]) for mask in settled.masks])
+    return features
+
+
+def _text_feature(*texts: str) -> Feature:
+    return Feature("bytes", [text.encode("utf-8", "backslashreplace") for text in texts])
+
+
+def _image_features(
+    prefix: str, name: str, data: bytes, format: str, shape: Sequence[int], dtype: str
+) -> dict[str, Feature]:
+    features = {
+        prefix + "encoded": Feature("bytes", (data,)),
+        prefix + "format": _text_feature(format),
+        prefix + "filename": _text_feature(name),
+        prefix + "height": Feature("int64", shape[:1]),
+        prefix + "width": Feature("int64", shape[1:2]),
+        prefix + "channels": Feature("int64", shape[2:]),
+    }
+    if format == "raw":
+        features[prefix + "dtype"] = _text_feature(dtype)
     return features

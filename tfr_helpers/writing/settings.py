@@ -7,7 +7,7 @@ from functools import cached_property
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.images import masks
 from tfr_helpers.images.prepare import ImageOptions
-from tfr_helpers.records import layout
+from tfr_helpers.records.forms import Values
 from tfr_helpers.sample import Label
 
 
@@ -18,7 +18,7 @@ class Settings:
     image: ImageOptions
     mask: masks.MaskOptions
     classes: tuple[str, ...]
-    extras: Mapping[str, layout.Extra]
+    extras: Mapping[str, Values]
     upright: bool | None
     compression: str | None
 

@@ -132,7 +132,10 @@ def write(
         task=layout.task_of({part for found_parts in parts.values() for part in found_parts}),
         classes=names,
         splits={name: Split(parts[name], []) for name in by_split},
-        layout={"storage": storage, "extras": {name: extra._asdict() for name, extra in settings.extras.items()}},
+        layout={
+            "storage": storage,
+            "extras": {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()},
+        },
         compression=compression,
         check=check,
         settings={

@@ -1,0 +1,151 @@
+"""The source code of a parser in plain TensorFlow, for `recipe`."""
+
+import json
+from dataclasses import dataclass, field
+
+from tfr_helpers._support.problems import DataError
+from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.survey import KeyFacts, Survey
+
+_TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}
+
+
+def quoted(text: str) -> str:
+    """A string literal. Keys and paths come from the data, and must never become code."""
+    return json.dumps(text) if text.isascii() else ascii(text)
+
+
+@dataclass
+class Parser:
+    descriptions: dict[str, dict[str, str]] = field(default_factory=dict)  # each dict of features, by its name
+    body: list[str] = field(default_factory=list)  # of `parse`
+    needs_pillow: bool = False
+
+
+def image_parser(layout: Layout) -> Parser:
+    """A parser that gives what `read` gives."""
+    writer = _ImageParserWriter()
+    for name, form in layout.outputs.items():
+        if value := writer.expression(form):
+            writer.parser.body.append(f"example[{quoted(name)}] = {value}")
+    writer.parser.body.append("return example")
+    return writer.parser
+
+
+class _ImageParserWriter:
+    def __init__(self) -> None:
+        self._features: dict[str, str] = {}
+        first_line = "stored, example = tf.io.parse_single_example(record, FEATURES), {}"
+        self.parser = Parser({"FEATURES": self._features}, [first_line])
+
+    def expression(self, form: Form) -> str | None:
+        """The code that gives a part's value. Any features and lines that it needs are added to the parser."""
+        match form:
+            case Values(shape=()):
+                return self._one(form.key, form.kind)
+            case Values(shape=(None,)):
+                return self._many(form.key, form.kind)
+            case Values():
+                return f"tf.reshape({self._many(form.key, form.kind)}, {form.reshape_to})"
+            case Name():
+                return form.key and self._stored(form.key, 'tf.io.FixedLenFeature([], tf.string, default_value="")')
+            case Image():
+                return self._image(form)
+            case Mask():
+                return self._mask(form)
+            case BoxSides():
+                return self._boxes(form)
+            case InstanceMasks():
+                return self._many(form.key, "bytes") + "  # one PNG for each box"
+
+    def _stored(self, key: str, description: str) -> str:
+        self._features[key] = description
+        return f"stored[{quoted(key)}]"
+
+    def _one(self, key: str, kind: str) -> str:
+        return self._stored(key, f"tf.io.FixedLenFeature([], {_TYPES[kind]})")
+
+    def _many(self, key: str, kind: str) -> str:
+        return self._stored(key, f"tf.io.RaggedFeature({_TYPES[kind]})")
+
+    def _image(self, form: Image) -> str:
+        data = self._one(form.key, "bytes")
+        if form.raw:
+            return self._raw_image(form, data)
+        if not form.is_jpeg_or_png:
+            self.parser.needs_pillow = True
+            return f'with_pillow({data}, "RGB")'
+        dtype = ", dtype=tf.uint16" if form.dtype == "uint16" else ""
+        return f"tf.io.decode_image({data}, channels=3{dtype}, expand_animations=False)"
+
+    def _raw_image(self, form: Image, data: str) -> str:
+        sides = zip(form.shape, form.shape_keys, strict=True)
+        shape = [self._one(key, "int64") if key else str(side or -1) for side, key in sides]
+        self.parser.body.append(f"shape = [{', '.join(shape)}]")
+        values = f"tf.io.decode_raw({data}, tf.{form.dtype})"
+        if form.dtype_key:
+            dtype = self._one(form.dtype_key, "bytes")
+            self.parser.body.append(f'step = 2 if {dtype} == "uint16" else 1  # the top 8 bits of 16')
+            values += "[step - 1 :: step]"
+        return f"tf.reshape({values}, shape)"
+
+    def _mask(self, form: Mask) -> str:
+        if form.image.raw:
+            return self._image(form.image)
+        data = self._one(form.image.key, "bytes")
+        if form.grey_png:
+            return f"tf.io.decode_png({data}, channels=1)"
+        self.parser.needs_pillow = True
+        if form.white_is_foreground:
+            return f'with_pillow({data}, "L") // 255  # white is class 1'
+        return f"with_pillow({data})[..., :1]"
+
+    def _boxes(self, form: BoxSides) -> str:
+        lists = [self._many(key, "float") for key in form.keys]
+        if len(lists) == 4:
+            self.parser.body += ["sides = [", *(f"    {sides}," for sides in lists), "]"]
+            return "tf.stack(sides, axis=1)"
+        order = "x1, y1, x2, y2 in pixels" if form.order == "xyxy" else "ymin, xmin, ymax, xmax in fractions"
+        return f"tf.reshape({lists[0]}, [-1, 4])  # {order}"
+
+
+def general_parser(survey: Survey) -> Parser:
+    """Every feature as it is stored. One whose type differs between records, or that never has one, is left out."""
+    features = _descriptions(survey.features, survey, "FixedLenFeature")
+    sequences = _descriptions(survey.sequences, survey, "FixedLenSequenceFeature")
+    if not features and not sequences:
+        raise DataError("The records have no feature with a type, so there is nothing to parse.")
+    if survey.kind == "example":
+        return Parser({"FEATURES": features}, ["return tf.io.parse_single_example(record, FEATURES)"])
+
+    body = ["context, steps = tf.io.parse_single_sequence_example(record, CONTEXT, SEQUENCES)"]
+    for key in sequences:
+        facts = survey.sequences[key]
+        if facts.holds_images and facts.lengths.only == 1 and all(span.only for span in facts.shape[:2]):
+            body.append("decode = lambda data: tf.io.decode_image(data, channels=3, expand_animations=False)")
+            frames = f"steps[{quoted(key)}]"
+            flat = frames if _fixed_length(facts, survey) else f"{frames}.flat_values"
+            body.append(f"{frames} = tf.map_fn(decode, {flat}, fn_output_signature=tf.uint8)")
+    if features.keys() & sequences.keys():
+        body.append('return {"context/" + key: value for key, value in context.items()} | steps')
+    else:
+        body.append("return context | steps")
+    return Parser({"CONTEXT": features, "SEQUENCES": sequences}, body)
+
+
+def _fixed_length(facts: KeyFacts, survey: Survey) -> int | None:
+    return facts.lengths.only if facts.present == survey.records and survey.complete else None
+
+
+def _descriptions(features: dict[str, KeyFacts], survey: Survey, fixed_class: str) -> dict[str, str]:
+    descriptions = {}
+    for key, facts in sorted(features.items()):
+        if facts.kind not in _TYPES:
+            continue
+        if length := _fixed_length(facts, survey):
+            shape = [] if length == 1 else [length]
+            descriptions[key] = f"tf.io.{fixed_class}({shape}, {_TYPES[facts.kind]})"
+        else:
+            descriptions[key] = f"tf.io.RaggedFeature({_TYPES[facts.kind]})"
+    return descriptions

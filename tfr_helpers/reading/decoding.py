@@ -1,0 +1,124 @@
+"""Decoding a record's images and masks in TensorFlow."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import tensorflow as tf
+
+from tfr_helpers.images import masks, pixels
+from tfr_helpers.records.forms import Image, Mask
+from tfr_helpers.sample import Array
+
+Size: TypeAlias = tuple[int, int]
+Stored: TypeAlias = Mapping[str, tf.Tensor]  # a parsed record, by key
+
+
+def decode_image(stored: Stored, form: Image, channels: int, size: Size | None = None) -> tf.Tensor:
+    """With `size`, a large JPEG may be decoded at a reduced scale that still covers it."""
+    height, width, stored_channels = form.shape
+    if form.raw:
+        shape = [stored[side] if isinstance(side, str) else side for side in raw_sides(form)]
+        image = tf.reshape(_raw_values(stored, form), shape)
+    elif form.is_jpeg_or_png:
+        wanted = 1 if stored_channels == channels == 1 else 3
+        if size and (height, width) != size and "jpeg" in form.formats:
+            height = width = None
+        else:
+            size = None
+        image = _decode_file(stored[form.key], form, wanted, size)
+        image.set_shape((height, width, wanted))
+    else:
+        image = _with_pillow(
+            lambda data: _as_type(pixels.decode(data).pixels, form.dtype), stored[form.key], form.dtype
+        )
+    return tf.ensure_shape(with_channels(image, channels), (height, width, channels))
+
+
+def decode_mask(stored: Stored, form: Mask) -> tf.Tensor:
+    def ids(data: bytes) -> Array:
+        return masks.decode(data, strict=False).ids(form.white_is_foreground)[..., None]
+
+    if form.image.raw:
+        mask = decode_image(stored, form.image, channels=1)
+    elif form.grey_png:
+        mask = tf.io.decode_png(stored[form.image.key], channels=1)
+    else:  # it may have a palette, whose indices TensorFlow would turn into brightness
+        mask = _with_pillow(ids, stored[form.image.key], "uint8")
+    return tf.ensure_shape(mask, form.image.shape)
+
+
+def raw_sides(form: Image) -> list[int | str]:
+    """A raw image's height, width and channels: each a number, the key that holds it, or -1 for "the rest"."""
+    height, width, channels = form.shape
+    rest = -1 if height and width else form.channels_key or -1
+    return [height or form.height_key or -1, width or form.width_key or -1, channels or rest]
+
+
+def _with_pillow(decode: Callable[[bytes], Array], data: tf.Tensor, dtype: str) -> tf.Tensor:
+    return tf.ensure_shape(tf.numpy_function(decode, [data], tf.as_dtype(dtype), stateful=False), (None, None, None))
+
+
+def _as_type(image: Array, dtype: str) -> Array:
+    if image.dtype.name == "uint16" and dtype == "uint8":
+        image = (image >> 8).astype(dtype)
+    return image.astype(dtype, casting="safe", copy=False)
+
+
+def _raw_values(stored: Stored, form: Image) -> tf.Tensor:
+    data = stored[form.key]
+    if form.dtype_key is None:
+        return tf.io.decode_raw(data, form.dtype)
+    values = tf.io.decode_raw(data, tf.uint8)  # of a little-endian 16-bit value, the second byte is the top one
+    return tf.cond(stored[form.dtype_key] == "uint16", lambda: values[1::2], lambda: values)
+
+
+def _decode_file(data: tf.Tensor, form: Image, channels: int, size: Size | None) -> tf.Tensor:
+    def jpeg(ratio: int = 1) -> tf.Tensor:
+        # The accurate method gives the pixels that Pillow and OpenCV give; the default is up to 19 levels off.
+        return tf.io.decode_jpeg(data, channels, ratio=ratio, dct_method="INTEGER_ACCURATE")
+
+    def smallest_jpeg() -> tf.Tensor:
+        if size is None:
+            return jpeg()
+        room = tf.reduce_min(tf.io.extract_jpeg_shape(data)[:2] // size)
+        halvings = tf.gather([0, 0, 1, 1, 2, 2, 2, 2, 3], tf.minimum(room, 8))
+        return tf.switch_case(halvings, [lambda ratio=ratio: jpeg(ratio) for ratio in (1, 2, 4, 8)])
+
+    def png() -> tf.Tensor:
+        return tf.io.decode_png(data, channels, form.dtype)
+
+    if "jpeg" not in form.formats:
+        return png()
+    if form.formats == ("jpeg",) or size is None:
+        return smallest_jpeg()  # decode_jpeg reads a PNG too
+    return tf.cond(tf.io.is_jpeg(data), smallest_jpeg, png)
+
+
+def with_channels(images: tf.Tensor, channels: int) -> tf.Tensor:
+    """Grey or RGB from one to four channels, for an image or a batch. Alpha is dropped."""
+    have = images.shape[-1]
+    if have == channels:
+        return images
+    if have is None:
+
+        def from_first(count: int) -> tf.Tensor:
+            return with_channels(tf.ensure_shape(images[..., :count], (*images.shape[:-1], count)), channels)
+
+        def converted() -> tf.Tensor:
+            return tf.cond(tf.shape(images)[-1] < 3, lambda: from_first(1), lambda: from_first(3))
+
+        return tf.cond(tf.shape(images)[-1] == channels, lambda: images, converted)
+    if have < 3:
+        return tf.concat([images[..., :1]] * channels, axis=-1)
+    if channels == 3:
+        return images[..., :3]
+    grey = tf.reduce_sum(tf.cast(images[..., :3], tf.float32) * [0.299, 0.587, 0.114], axis=-1, keepdims=True)
+    return tf.cast(grey if images.dtype.is_floating else tf.round(grey), images.dtype)
+
+
+def decode_instance_masks(encoded: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
+    def decode() -> tf.Tensor:
+        return tf.map_fn(lambda data: tf.io.decode_png(data, 1)[..., 0], encoded, fn_output_signature=tf.uint8)
+
+    none = tf.zeros(tf.concat([[0], tf.shape(image)[:2]], axis=0), tf.uint8)
+    return tf.ensure_shape(tf.cond(tf.size(encoded) > 0, decode, lambda: none), (None, None, None))

@@ -1,0 +1,87 @@
+"""The forms in which a part of a record can be stored. Each decoder has one function for each form."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+Shape: TypeAlias = tuple[int | None, ...]  # None where records differ
+
+
+@dataclass(frozen=True)
+class Values:
+    """Numbers or text under one key, flattened."""
+
+    key: str
+    dtype: str  # a NumPy name, or "string"
+    shape: Shape = ()
+
+    @property
+    def kind(self) -> str:
+        """Which of a feature's three lists holds them."""
+        if self.dtype == "string":
+            return "bytes"
+        return "float" if self.dtype.startswith("float") else "int64"
+
+    @property
+    def reshape_to(self) -> list[int]:
+        return [-1 if side is None else int(side) for side in self.shape]
+
+
+@dataclass(frozen=True)
+class Name:
+    """A file name, which is empty where the records have none."""
+
+    key: str | None
+
+
+@dataclass(frozen=True)
+class Image:
+    """An image file or raw pixels, and what is known of it before decoding."""
+
+    key: str
+    formats: tuple[str, ...]  # ("raw",), or the file formats that occur
+    shape: Shape = (None, None, None)
+    dtype: str = "uint8"  # as readers give it
+    height_key: str | None = None
+    width_key: str | None = None
+    channels_key: str | None = None
+    dtype_key: str | None = None  # set only where raw records differ in type
+
+    @property
+    def raw(self) -> bool:
+        return self.formats == ("raw",)
+
+    @property
+    def is_jpeg_or_png(self) -> bool:
+        """TensorFlow refuses some BMP and all TIFF files, and gives a palette BMP's indices as if they were grey."""
+        return set(self.formats) <= {"jpeg", "png"}
+
+    @property
+    def shape_keys(self) -> tuple[str | None, str | None, str | None]:
+        return self.height_key, self.width_key, self.channels_key
+
+
+@dataclass(frozen=True)
+class Mask:
+    """An image of class ids."""
+
+    image: Image
+    grey_png: bool = False  # as we write it; other writers' masks may have a palette
+    white_is_foreground: bool = False  # the stored masks are black and white pictures, not ids
+
+
+@dataclass(frozen=True)
+class BoxSides:
+    """Bounding boxes: the keys of ymin, xmin, ymax and xmax, or one key that holds all four."""
+
+    keys: tuple[str, ...]
+    order: str = "yxyx"  # for one key: "yxyx" normalized to 0..1, or "xyxy" in pixels
+
+
+@dataclass(frozen=True)
+class InstanceMasks:
+    """One PNG for each box."""
+
+    key: str
+
+
+Form: TypeAlias = Values | Name | Image | Mask | BoxSides | InstanceMasks

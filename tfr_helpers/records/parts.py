@@ -1,0 +1,86 @@
+"""The table of the parts that a record can have.
+
+It drives the NumPy decoder, the TensorFlow parser, batching, `recipe` and the exporters. A new part whose form exists
+already needs one row here, and nothing in any of those.
+"""
+
+from typing import NamedTuple
+
+from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+
+IMAGE, TARGET, EXTRA = "image/", "image/target/", "extra/"
+SOURCE_ID, LABEL = "image/source_id", "image/class/label"
+MASK, MASK_FORMAT = "image/segmentation/class/encoded", "image/segmentation/class/format"
+BOX_KEYS = tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax"))
+BOX_LABELS, BOX_TEXTS = "image/object/class/label", "image/object/class/text"
+DIFFICULT, IS_CROWD, BOX_MASKS = "image/object/difficult", "image/object/is_crowd", "image/object/mask"
+NO_LABEL = -1  # not 0, since that is a class
+
+
+class Part(NamedTuple):
+    name: str  # in the manifest, and in the dicts that readers give
+    form: Form  # how we store it
+    comes_with: str = ""  # the part whose presence implies this one, if the manifest does not list it
+    given: bool = True  # whether readers give it
+    per_box: str = ""  # if it has one entry for each box: its name among a detection batch's targets
+    class_ids: bool = False
+    padding: int = 0  # what stands in for it in the short rows of a batch, and in an unlabelled split of TFDS
+    tfds: str = ""  # its feature in TensorFlow Datasets; inside `objects` if there is one for each box
+    coco: str = ""  # its field in a COCO annotation
+
+
+def _image(prefix: str) -> Image:
+    """The manifest adds the formats, shape and type."""
+    return Image(
+        prefix + "encoded",
+        (),
+        height_key=prefix + "height",
+        width_key=prefix + "width",
+        channels_key=prefix + "channels",
+        dtype_key=prefix + "dtype",
+    )
+
+
+PARTS = {
+    part.name: part
+    for part in (
+        Part("image", _image(IMAGE), tfds="image"),
+        Part("name", Name(IMAGE + "filename"), comes_with="image", tfds="name"),
+        Part("source_id", Values(SOURCE_ID, "string", (None,)), comes_with="image", given=False),
+        Part("target", _image(TARGET), tfds="target"),
+        Part("target_name", Name(TARGET + "filename"), comes_with="target", tfds="target_name"),
+        Part("label", Values(LABEL, "int64"), class_ids=True, padding=NO_LABEL, tfds="label"),
+        Part("mask", Mask(Image(MASK, ("png",)), grey_png=True), class_ids=True, tfds="mask"),
+        Part("boxes", BoxSides(BOX_KEYS), per_box="boxes", tfds="bbox"),
+        Part(
+            "box_labels",
+            Values(BOX_LABELS, "int64", (None,)),
+            per_box="labels",
+            class_ids=True,
+            padding=NO_LABEL,
+            tfds="label",
+            coco="category_id",
+        ),
+        Part("box_masks", InstanceMasks(BOX_MASKS), per_box="masks", tfds="mask", coco="segmentation"),
+        Part(
+            "is_crowd",
+            Values(IS_CROWD, "bool", (None,)),
+            comes_with="box_labels",
+            given=False,
+            per_box="is_crowd",
+            tfds="is_crowd",
+            coco="iscrowd",
+        ),
+        Part(
+            "difficult",
+            Values(DIFFICULT, "bool", (None,)),
+            comes_with="box_labels",
+            given=False,
+            per_box="difficult",
+            coco="difficult",
+        ),
+    )
+}
+
+# No extra can have one of these names. The list never grows: an extra keeps its name when a newer part has it too.
+RESERVED = ("image", "name", "label", "mask", "boxes", "box_labels", "box_masks", "target", "target_name", "original")

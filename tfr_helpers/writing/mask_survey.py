@@ -8,7 +8,7 @@ from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
 from tfr_helpers.sample import ImageInput
-from tfr_helpers.writing.record import load
+from tfr_helpers.writing.source_files import load
 
 
 def survey(

@@ -1,7 +1,6 @@
 """From one sample to one record."""
 
 import os
-import stat
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,35 +12,10 @@ from tfr_helpers.images import geometry, masks, png
 from tfr_helpers.images.prepare import StoredImage, prepare
 from tfr_helpers.records import parts
 from tfr_helpers.records.example import Feature, serialize
-from tfr_helpers.sample import Array, Boxes, ImageInput, Sample
+from tfr_helpers.sample import Array, Boxes, Sample
 from tfr_helpers.writing import extras, identity
 from tfr_helpers.writing.settings import Settings
-
-_TOO_LARGE = f"over the limit of {MAX_RECORD_BYTES:,} bytes a record. Shrink it, or cut it into tiles."
-
-
-class Missing(Fault):
-    """A file that is not there, as opposed to one that is there and bad."""
-
-
-def load(image: ImageInput, base: str = "") -> bytes | Array:
-    """The content behind an image argument. Relative paths start at `base`."""
-    if isinstance(image, bytes | bytearray | memoryview):
-        return bytes(image)
-    if not isinstance(image, str | os.PathLike):
-        return np.asarray(image)
-    try:
-        status = os.stat(path := os.path.join(base, os.path.expanduser(image)))
-        if not stat.S_ISREG(status.st_mode):
-            raise Fault("this is a folder or a device, not a file. Correct the path.")
-        if status.st_size > MAX_RECORD_BYTES:
-            raise Fault(f"the file is {_TOO_LARGE}")
-        with open(path, "rb", buffering=0) as file:
-            return file.read()
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        raise Missing("no such file. Correct the path, or say where the images are with images= (--images).") from None
-    except OSError as error:
-        raise Fault(f"the file cannot be read ({error.strerror}). Check its rights.") from None
+from tfr_helpers.writing.source_files import TOO_LARGE, Missing, load
 
 
 class Loaded(NamedTuple):
@@ -101,7 +75,7 @@ def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
         for key, value in sample.extra.items():
             features[parts.EXTRA + key] = extras.feature(value, settings.extras[key])
         if sum(len(image.data) for image in images.values()) > MAX_RECORD_BYTES:
-            raise Fault(f"stored, the image is {_TOO_LARGE}")
+            raise Fault(f"stored, the image is {TOO_LARGE}")
         payload = serialize(features)
     except (Fault, MemoryError) as fault:
         reason = (

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 from tfr_helpers._support.problems import (
     DataError,
@@ -19,24 +18,26 @@ from tfr_helpers._support.problems import (
 from tfr_helpers._support.threads import cores
 from tfr_helpers.images.masks import MaskOptions
 from tfr_helpers.images.prepare import ImageOptions
-from tfr_helpers.records import layout, manifest, sidecars
+from tfr_helpers.records import layout, manifest
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
-from tfr_helpers.storage import is_file, locked, matching, publish, refuse_collisions, size_of
-from tfr_helpers.storage.names import LABELS, MANIFEST, PROBLEMS, WORK
-from tfr_helpers.writing import extras, identity, mask_survey, plan, splits
+from tfr_helpers.storage import locked, publish
+from tfr_helpers.storage.names import MANIFEST, WORK
+from tfr_helpers.writing import existing, extras, mask_survey, plan, splits
+from tfr_helpers.writing.collect import Input, collect
 from tfr_helpers.writing.finish import finish
+from tfr_helpers.writing.record_size import record_bytes
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.run import run
 from tfr_helpers.writing.settings import Settings
-from tfr_helpers.writing.shard import Job, input_digest
+from tfr_helpers.writing.shard import Job
 
 _RESUME = "The finished shards are kept: run the same call again to go on."
 
 
 def write(
-    source: plan.Input | Mapping[str, plan.Input],
+    source: Input | Mapping[str, Input],
     out: PathLike,
     *,
     classes: Classes = None,
@@ -110,7 +111,7 @@ def write(
     image = ImageOptions(storage, check_size("size", size), max_side and int(max_side), check)
     workers, seed = workers or cores(), int(seed)
 
-    found = plan.collect(source, classes, encoding)
+    found = collect(source, classes, encoding)
     if on_error == "raise" and (skipped := [problem for problem in found.problems if problem.action == "skipped"]):
         raise DataError(str(skipped[0]))
     mask, names, doubts = MaskOptions(), found.classes, list[Problem]()
@@ -124,7 +125,7 @@ def write(
 
     jobs = []
     for name, samples in by_split.items():
-        chunk = max(1, min(32, len(samples) // (4 * workers), int(1e6 // plan.record_bytes(samples, settings))))
+        chunk = max(1, min(32, len(samples) // (4 * workers), int(1e6 // record_bytes(samples, settings))))
         for number, chosen in enumerate(plan.into_shards(samples, shards, settings, f"{seed} {name}")):
             path = (out / WORK / f"{name}-{number}.shard").absolute()
             jobs.append(Job(name, path, chosen, settings, os.getcwd(), on_error == "raise", chunk))
@@ -154,8 +155,8 @@ def write(
         with locked(out):
             old = manifest.load(out)
             if old and not overwrite:
-                return replace(_unchanged(out, old, draft, jobs, on_error), source_format=found.format)
-            _refuse_strangers(out, old, draft, overwrite)
+                return replace(existing.unchanged(out, old, draft, jobs, on_error), source_format=found.format)
+            existing.refuse_strangers(out, old, draft, overwrite)
             done = finish(draft, jobs, run(jobs, workers, executor, progress), [*found.problems, *doubts, *notes])
             publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
     except OSError as error:
@@ -164,29 +165,3 @@ def write(
         interrupt.add_note(f"{out}: interrupted. {_RESUME}")
         raise
     return WriteReport(out, done.manifest, done.problems, found.format)
-
-
-def _unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_error: str) -> WriteReport:
-    """The report of the data set in `out`, if it is whole and this very call wrote it."""
-    fix = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
-    sizes = {shard.file: shard.bytes for shard in old.shards}
-    for name in old.files:
-        if not is_file(out / name) or (name in sizes and size_of(out / name) != sizes[name]):
-            raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
-    if old.fingerprint != identity.of_data_set(map(input_digest, jobs), draft.settings):
-        raise DataError(f"{out}: the data set here was written from other input or with other settings. {fix}")
-    problems: list[Problem] = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
-    if on_error == "raise" and (skipped := [problem for problem in problems if problem.action == "skipped"]):
-        raise DataError(str(skipped[0]))
-    return WriteReport(out, old, problems, "", unchanged=True)
-
-
-def _refuse_strangers(out: Path, old: Manifest | None, draft: Manifest, overwrite: bool) -> None:
-    """Find out before the work, not after it, that another program's files are in the way."""
-    ours = [*old.files, MANIFEST] if old else []
-    refuse_collisions(out, [MANIFEST, *([LABELS] if draft.classes else [])], ours)
-    if not overwrite and (stranger := next(iter(matching(out, "*.tfrecord*")), None)):
-        raise DataError(
-            f"{out}: it holds record files that have no manifest, such as {stranger.name}. Write to another folder, "
-            "or pass overwrite=True (--overwrite) to write beside them."
-        )

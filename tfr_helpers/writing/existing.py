@@ -1,0 +1,38 @@
+"""What is in the output folder already: the same data set, another one, or someone else's files."""
+
+from pathlib import Path
+
+from tfr_helpers import storage
+from tfr_helpers._support.problems import DataError, Problem
+from tfr_helpers.records import sidecars
+from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.storage.names import LABELS, MANIFEST, PROBLEMS
+from tfr_helpers.writing import identity
+from tfr_helpers.writing.report import WriteReport
+from tfr_helpers.writing.shard import Job, input_digest
+
+
+def unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_error: str) -> WriteReport:
+    """The report of the data set in `out`, if it is whole and this very call wrote it."""
+    fix = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
+    sizes = {shard.file: shard.bytes for shard in old.shards}
+    for name in old.files:
+        if not storage.is_file(out / name) or (name in sizes and storage.size_of(out / name) != sizes[name]):
+            raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
+    if old.fingerprint != identity.of_data_set(map(input_digest, jobs), draft.settings):
+        raise DataError(f"{out}: the data set here was written from other input or with other settings. {fix}")
+    problems: list[Problem] = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
+    if on_error == "raise" and (skipped := [problem for problem in problems if problem.action == "skipped"]):
+        raise DataError(str(skipped[0]))
+    return WriteReport(out, old, problems, "", unchanged=True)
+
+
+def refuse_strangers(out: Path, old: Manifest | None, draft: Manifest, overwrite: bool) -> None:
+    """Find out before the work, not after it, that another program's files are in the way."""
+    ours = [*old.files, MANIFEST] if old else []
+    storage.refuse_collisions(out, [MANIFEST, *([LABELS] if draft.classes else [])], ours)
+    if not overwrite and (stranger := next(iter(storage.matching(out, "*.tfrecord*")), None)):
+        raise DataError(
+            f"{out}: it holds record files that have no manifest, such as {stranger.name}. Write to another folder, "
+            "or pass overwrite=True (--overwrite) to write beside them."
+        )

@@ -1,0 +1,45 @@
+"""Estimating the size of a record, which decides the number of shards."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from tfr_helpers._support.problems import PathLike
+from tfr_helpers.sample import ImageInput, Sample
+from tfr_helpers.writing.settings import Settings
+
+
+def record_bytes(samples: Sequence[Sample], settings: Settings) -> float:
+    """Estimate the size of a record from at most 200 samples, opening only their headers."""
+    some_samples = samples[:: math.ceil(len(samples) / 200)]
+    images = [image for sample in some_samples for image in (sample.image, sample.target) if image is not None]
+    return 300 + sum(_stored_bytes(image, settings) for image in images) / len(some_samples)
+
+
+def _stored_bytes(image: ImageInput, settings: Settings) -> float:
+    options = settings.image
+    try:
+        if isinstance(image, str | os.PathLike | bytes):
+            size = len(image) if isinstance(image, bytes) else os.path.getsize(image)
+            if options.storage == "encoded" and not options.size and not options.max_side:
+                return size
+            height, width, channels = _header_shape(image)
+            per_value = 1 if options.storage == "raw" else size / (height * width * channels)
+        else:
+            array = np.atleast_3d(image)
+            height, width, channels = array.shape
+            per_value = array.itemsize * (1 if options.storage == "raw" else 0.5)
+        return math.prod(options.size_for((height, width))) * channels * per_value
+    except Exception:  # whatever is wrong with this image is named when it is written
+        return 0
+
+
+def _header_shape(image: PathLike | bytes) -> tuple[int, int, int]:
+    if not isinstance(image, bytes) and not os.path.isfile(image):
+        raise FileNotFoundError(image)
+    with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
+        return opened.height, opened.width, len(opened.getbands())

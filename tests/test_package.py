@@ -1,37 +1,9 @@
-import ast
 import inspect
 
 import pytest
 
 import tfr_helpers as tfr
 from tests.support import ROOT, python
-
-FLOORS = {
-    **dict.fromkeys(["_support", "sample", "images", "storage", "class_lists", "bundled"], 0),
-    **dict.fromkeys(["sources", "records"], 1),
-    **dict.fromkeys(["writing", "reading"], 2),
-    **dict.fromkeys(["inspection", "exporting", "plots", "course"], 3),
-    **dict.fromkeys(["cli", "__init__", "__main__"], 4),
-}
-
-
-def imports():
-    for path in (ROOT / "tfr_helpers").rglob("*.py"):
-        room = path.relative_to(ROOT / "tfr_helpers").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((room, (prefix + alias.name).split(".")) for alias in node.names)
-
-
-def test_no_floor_imports_from_one_above():
-    pairs = {(room, (name + ["__init__"])[1]) for room, name in imports() if name[0] == "tfr_helpers"}
-    assert ("writing", "records") in pairs
-    assert [(room, other) for room, other in pairs if FLOORS[other] > FLOORS[room]] == []
-
-
-def test_only_reading_imports_tensorflow():
-    assert {room for room, name in imports() if name[0] == "tensorflow"} == {"reading"}
 
 
 def test_writing_and_counting_leave_tensorflow_and_the_environment_alone(pets, out):

@@ -1,0 +1,78 @@
+"""The rules of docs/contributing.md. Imports count wherever they stand: in a function, or only for annotations."""
+
+import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
+
+import pytest
+
+from tests.support import ROOT
+
+PACKAGE = ROOT / "tfr_helpers"
+FLOORS = [
+    ["_support"],
+    ["sample", "images", "storage", "class_lists", "bundled"],
+    ["sources", "records"],
+    ["writing", "reading"],
+    ["inspection", "exporting", "plots"],
+    ["__init__", "__main__", "cli", "course"],
+]
+FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms}
+TREES = {path: ast.parse(path.read_text("utf-8")) for path in [*PACKAGE.rglob("*.py"), PACKAGE / "__init__.pyi"]}
+
+
+def room_of(path):
+    return path.relative_to(PACKAGE).parts[0].split(".")[0]
+
+
+def imported_names(path):
+    for node in ast.walk(TREES[path]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = path.relative_to(ROOT).parts[: -node.level] if node.level else ()
+            yield from ([*start, *(node.module or "").split("."), alias.name] for alias in node.names)
+
+
+def file_of(name):
+    """The file that a dotted name is, or is defined in."""
+    place = ROOT.joinpath(*name)
+    for file in (place.with_suffix(".py"), place / "__init__.pyi", place / "__init__.py"):
+        if file in TREES:
+            return file
+    return file_of(name[:-1])
+
+
+IMPORTS = [(path, file_of(name)) for path in TREES for name in imported_names(path) if name[0] == "tfr_helpers"]
+
+
+@pytest.mark.parametrize("unit", [lambda path: path, room_of], ids=["files", "folders"])
+def test_none_import_each_other(unit):
+    graph = defaultdict(set)
+    for importer, imported in IMPORTS:
+        if unit(importer) != unit(imported):
+            graph[unit(importer)].add(unit(imported))
+    assert unit(PACKAGE / "writing/write.py") in list(TopologicalSorter(graph).static_order())  # a cycle raises
+
+
+def test_no_floor_imports_from_one_above():
+    pairs = {(room_of(importer), room_of(imported)) for importer, imported in IMPORTS}
+    assert ("writing", "records") in pairs
+    assert [(room, other) for room, other in pairs if FLOOR_OF[other] > FLOOR_OF[room]] == []
+    assert not pairs & {("sources", "records"), ("records", "sources"), ("writing", "reading"), ("reading", "writing")}
+
+
+def test_only_reading_imports_tensorflow():
+    assert {room_of(path) for path in TREES for name in imported_names(path) if name[0] == "tensorflow"} == {"reading"}
+
+
+def test_record_files_are_reached_only_through_storage():
+    calls = "open stat glob rglob iterdir listdir scandir walk exists is_file is_dir read_bytes read_text write_bytes"
+    calls += " write_text mkdir unlink rename rmtree rmdir copyfile fsync isfile getsize"
+    found = set()
+    for path, tree in TREES.items():
+        if room_of(path) in ("records", "reading", "writing", "inspection"):
+            for call in (ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)):
+                if call.split(".")[-1] in calls.split() and not call.startswith(("storage.", "Image.")):
+                    found.add(path.relative_to(PACKAGE).as_posix())
+    assert found == {"writing/record_size.py", "writing/source_files.py"}  # they read the source's images

@@ -52,10 +52,15 @@ def check_choice(name: str, value: object, allowed: Iterable[object]) -> None:
         raise UsageError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}. Choose one of those.")
 
 
-def check_count(name: str, value: object, least: int = 1) -> None:
-    """Refuse an argument that is not a whole number of at least `least`."""
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """Return an argument as a plain int, and refuse one that is not an integer of at least `least`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise UsageError(f"{name}={value!r} is not allowed. Pass a whole number of {least} or more.")
+    return int(value.__index__())
+
+
+def check_optional_count(name: str, value: object) -> int | None:
+    return None if value is None else check_count(name, value)
 
 
 def check_size(name: str, size: Iterable[int] | None) -> tuple[int, int] | None:

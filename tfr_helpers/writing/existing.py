@@ -8,23 +8,23 @@ from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.storage.names import LABELS, MANIFEST, PROBLEMS
 from tfr_helpers.writing import identity
-from tfr_helpers.writing.report import WriteReport
-from tfr_helpers.writing.shard import Job, input_digest
+from tfr_helpers.writing.options import Options
+from tfr_helpers.writing.plan import Plan
+from tfr_helpers.writing.shard import input_digest
 
 
-def unchanged(out: Path, old: Manifest, draft: Manifest, jobs: list[Job], on_error: str) -> WriteReport:
-    """The report of the data set in `out`, if it is whole and this very call wrote it."""
+def require_same(out: Path, old: Manifest, plan: Plan, options: Options) -> list[Problem]:
+    """Raise unless the data set in `out` is whole and this very call wrote it. Give the problems that it lists."""
     fix = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
     sizes = {shard.file: shard.bytes for shard in old.shards}
     for name in old.files:
         if not storage.is_file(out / name) or (name in sizes and storage.size_of(out / name) != sizes[name]):
             raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
-    if old.fingerprint != identity.of_data_set(map(input_digest, jobs), draft.settings):
+    if old.fingerprint != identity.of_data_set(map(input_digest, plan.jobs), plan.draft.settings):
         raise DataError(f"{out}: the data set here was written from other input or with other settings. {fix}")
-    problems: list[Problem] = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
-    if on_error == "raise" and (skipped := [problem for problem in problems if problem.action == "skipped"]):
-        raise DataError(str(skipped[0]))
-    return WriteReport(out, old, problems, "", unchanged=True)
+    problems = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
+    options.stop_at_skipped(problems)
+    return problems
 
 
 def refuse_strangers(out: Path, old: Manifest | None, draft: Manifest, overwrite: bool) -> None:

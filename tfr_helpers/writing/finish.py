@@ -1,6 +1,6 @@
 """From finished shards to the files of a data set: judging the outcome, naming shards, and writing the manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import Manifest, Shard, Split
 from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import identity
-from tfr_helpers.writing.shard import Job, ShardResult, merge_images
+from tfr_helpers.writing.plan import Plan
+from tfr_helpers.writing.shard import ShardResult, merge_images
 
 
 class Finished(NamedTuple):
@@ -20,27 +21,24 @@ class Finished(NamedTuple):
     sidecars: dict[str, bytes]
 
 
-def finish(draft: Manifest, jobs: Sequence[Job], results: Sequence[ShardResult], known: list[Problem]) -> Finished:
-    """Complete the manifest, of which `draft` has all that was known before writing."""
+def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:
+    """Complete the manifest, of which the plan has all that was known before writing."""
+    draft = plan.draft
     found = sorted((problem for result in results for problem in result.problems), key=lambda problem: problem.file)
     _refuse_misunderstood(results, found)
-    problems = [*known, *found]
+    problems = [*plan.problems, *found]
     images: dict[str, dict[str, Any]] = {}
     for result in results:
         for part, described in result.images.items():
             merge_images(images, part, described)
-    for dtypes in {tuple(described["dtypes"]) for described in images.values() if len(described["dtypes"]) > 1}:
-        if dtypes != ("uint16", "uint8"):
-            raise DataError(
-                f"The images have the types {list_first(dtypes)}, which no one tensor holds. Convert them to one."
-            )
-        message = "some have 8 bits and some 16. All keep their depth, and readers give the top 8 bits of each."
-        problems.append(Problem("the images", message, "noted"))
+    problems += _mixed_types(images)
 
     shards, splits, files = {}, {}, sidecars.class_files(draft.classes, draft.task)
     for name, split in draft.splits.items():
         filled = [
-            (job, result) for job, result in zip(jobs, results, strict=True) if job.split == name and result.lengths
+            (job, result)
+            for job, result in zip(plan.jobs, results, strict=True)
+            if job.split == name and result.lengths
         ]
         if not filled:
             problems.append(Problem(f"the split {name}", "every sample in it was skipped, so it is left out.", "noted"))
@@ -62,6 +60,16 @@ def finish(draft: Manifest, jobs: Sequence[Job], results: Sequence[ShardResult],
         fingerprint=identity.of_data_set((result.digest for result in results), draft.settings),
     )
     return Finished(manifest, problems, shards, files | {MANIFEST: manifest.to_json().encode()})
+
+
+def _mixed_types(images: Mapping[str, Mapping[str, Any]]) -> list[Problem]:
+    mixtures = {tuple(described["dtypes"]) for described in images.values() if len(described["dtypes"]) > 1}
+    if unfit := mixtures - {("uint16", "uint8")}:
+        raise DataError(
+            f"The images have the types {list_first(min(unfit))}, which no one tensor holds. Convert them to one."
+        )
+    message = "some have 8 bits and some 16. All keep their depth, and readers give the top 8 bits of each."
+    return [Problem("the images", message, "noted")] if mixtures else []
 
 
 def _refuse_misunderstood(results: Sequence[ShardResult], problems: list[Problem]) -> None:

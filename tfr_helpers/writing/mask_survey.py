@@ -1,40 +1,68 @@
 """One pass over all masks, to decide what 255 means and how many classes there are."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from tfr_helpers._support.problems import Fault, Problem
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
 from tfr_helpers.sample import ImageInput
+from tfr_helpers.sources.source import Source
+from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.source_files import load
 
+_DOUBT = (
+    "some are black and white, and the others hold class ids, so 255 was taken to mean ignore. If white is the "
+    'object, pass mask_255="foreground"; if not, mask_255="ignore" ends this note.'
+)
 
-def survey(
-    inputs: Sequence[ImageInput], colors: masks.Colors | None, stated: str | None, classes: list[str], pool: Executor
-) -> tuple[masks.MaskOptions, list[str], list[Problem]]:
+
+class MaskSurvey(NamedTuple):
+    white_means: str | None  # "foreground" or "ignore"; None if there are no masks
+    classes: list[str]
+    notes: Sequence[Problem] = ()
+
+
+class _Look(NamedTuple):
+    present: tuple[int, ...]
+    white: tuple[int, ...] | None  # None unless the mask is black and white
+
+
+def survey(source: Source, options: Options) -> MaskSurvey:
     """White is foreground only if every mask is black and white; one mask alone cannot tell."""
+    given = [sample.mask for sample in source if sample.mask is not None]
+    if not given:
+        return MaskSurvey(None, source.classes)
+    looks = set(_look_at(given, source.colors, options.workers))
+    classes = source.classes
 
-    def look(mask: ImageInput) -> tuple[tuple[int, ...], tuple[int, ...] | None] | None:
-        try:
-            return masks.decode(load(mask), colors)[1:3]
-        except (Fault, MemoryError):
-            return None  # it is named when its sample is written
+    two_tone = all(look.white is not None for look in looks) and any(look.white for look in looks)
+    if options.mask_255 == "foreground" or (two_tone and options.mask_255 is None):
+        classes = classes or ["foreground"]
+        return MaskSurvey("foreground", [BACKGROUND, *classes] if len(classes) == 1 else classes)
 
-    seen = {found for found in ordered_map(look, inputs, pool, ahead=64, chunk=4) if found}
-    two_tone = all(white is not None for _, white in seen) and any(white for _, white in seen)
-    foreground = two_tone if stated is None else stated == "foreground"
-    if foreground:
-        names = classes or ["foreground"]
-        return masks.MaskOptions(True, colors), [BACKGROUND, *names] if len(names) == 1 else names, []
-    highest = max((value for present, _ in seen for value in present if value != masks.IGNORE), default=0)
-    if len(classes) == 1 and highest == 1:
+    highest = max((value for look in looks for value in look.present if value != masks.IGNORE), default=0)
+    if not classes:
+        classes = [BACKGROUND, *map(str, range(1, highest + 1))]
+    elif len(classes) == 1 and highest == 1:
         classes = [BACKGROUND, *classes]
-    with_255 = [white is not None for present, white in seen if masks.IGNORE in present]
-    doubt = (
-        "some are black and white, and the others hold class ids, so 255 was taken to mean ignore. If white is the "
-        'object, pass mask_255="foreground"; if not, mask_255="ignore" ends this note.'
-    )
-    notes = [Problem("the masks", doubt, "noted")] if with_255 and all(with_255) and stated is None else []
-    return masks.MaskOptions(False, colors), classes or [BACKGROUND, *map(str, range(1, highest + 1))], notes
+    with_255 = [look for look in looks if masks.IGNORE in look.present]
+    if with_255 and all(look.white is not None for look in with_255) and options.mask_255 is None:
+        return MaskSurvey("ignore", classes, [Problem("the masks", _DOUBT, "noted")])
+    return MaskSurvey("ignore", classes)
+
+
+def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, workers: int) -> list[_Look]:
+    """A look at each mask that can be read. The others are named when their samples are written."""
+
+    def look(mask: ImageInput) -> _Look | None:
+        try:
+            decoded = masks.decode(load(mask), colors)
+        except (Fault, MemoryError):
+            return None
+        return _Look(decoded.present, decoded.white)
+
+    with ThreadPoolExecutor(workers) as pool:
+        return [found for found in ordered_map(look, given, pool, ahead=64, chunk=4) if found]

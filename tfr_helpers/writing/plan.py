@@ -3,23 +3,70 @@
 import os
 import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 from tfr_helpers._support.problems import DataError, Problem, list_first
-from tfr_helpers.records import layout
+from tfr_helpers.images.masks import MaskOptions
+from tfr_helpers.records.layout import task_of
+from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.records.parts import EXTRA
-from tfr_helpers.sample import Sample
+from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.source import Source
-from tfr_helpers.writing import splits
+from tfr_helpers.storage.names import WORK
+from tfr_helpers.writing import extras, mask_survey, splits
+from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.record_size import record_bytes
 from tfr_helpers.writing.settings import Settings
+from tfr_helpers.writing.shard import Job
 
 SHARD_BYTES = 100_000_000
 Splits: TypeAlias = dict[str, list[Sample]]
 
 
-def parts_of(samples: Sequence[Sample]) -> list[str]:
+class Plan(NamedTuple):
+    draft: Manifest  # all that is known before writing
+    jobs: list[Job]
+    problems: list[Problem]
+
+
+def make_plan(source: Source, options: Options, out: Path) -> Plan:
+    options.stop_at_skipped(source.problems)
+    masks = mask_survey.survey(source, options)
+    upright = {None: None, "upright": True, "stored": False}[options.annotated_on]
+    mask_options = MaskOptions(masks.white_means == "foreground", source.colors)
+    settings = Settings(
+        options.image, mask_options, tuple(masks.classes), extras.describe(source), upright, options.compression
+    )
+    by_split, notes = _assign(source, options, settings)
+    parts = {split: _common_parts(samples) for split, samples in by_split.items()}
+    jobs = [job for split, samples in by_split.items() for job in _jobs(split, samples, options, settings, out)]
+
+    extra_types = {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()}
+    image = options.image
+    draft = Manifest(
+        task=task_of(set().union(*parts.values())),
+        classes=masks.classes,
+        splits={split: Split(parts[split], []) for split in by_split},
+        layout={"storage": image.storage, "extras": extra_types},
+        compression=options.compression,
+        check=image.check,
+        settings={
+            "size": image.size and list(image.size),
+            "max_side": image.max_side,
+            "seed": options.seed,
+            "index": options.index,
+        },
+        mask_255=masks.white_means,
+        coco_ids=[source.coco_ids.get(name) for name in masks.classes] if source.coco_ids else None,
+        sidecars=[],
+        fingerprint="",
+    )
+    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes])
+
+
+def _common_parts(samples: Sequence[Sample]) -> list[str]:
     """What the samples of one split have beside their image. All must have the same."""
     parts = _parts(samples[0])
     for sample in samples:
@@ -36,62 +83,75 @@ def parts_of(samples: Sequence[Sample]) -> list[str]:
 
 def _parts(sample: Sample) -> list[str]:
     parts = [part for part in ("label", "mask", "boxes", "target") if getattr(sample, part) is not None]
-    boxes = sample.boxes
-    if sample.target is not None and boxes is not None and len(boxes) != 1:
-        raise DataError(f"{sample.where}: a pair has {len(boxes)} boxes. Give it the one box of its target.")
+    boxes, is_pair = sample.boxes, sample.target is not None
     if boxes is not None:
-        if sample.target is None and len(boxes) and not boxes.labels:
+        if is_pair and len(boxes) != 1:
+            raise DataError(f"{sample.where}: a pair has {len(boxes)} boxes. Give it the one box of its target.")
+        if not is_pair and len(boxes) and not boxes.labels:
             raise DataError(f"{sample.where}: its boxes have no labels. Pass Boxes(corners, labels).")
-        parts += ["box_labels"] if boxes.labels or sample.target is None else []
-        parts += ["box_masks"] if boxes.masks is not None else []
+        if boxes.labels or not is_pair:
+            parts.append("box_labels")
+        if boxes.masks is not None:
+            parts.append("box_masks")
     return parts + [EXTRA + name for name in sorted(sample.extra)]
 
 
-def assign(
-    source: Source,
-    fractions: Mapping[str, float] | None,
-    group: Callable[[Sample], Hashable] | None,
-    settings: Settings,
-    seed: int,
-) -> tuple[Splits, list[Problem]]:
-    """Divide the train split by `fractions`, and name any group that the input's own splits part."""
-    result = {name: list(samples) for name, samples in source.splits.items()}
-    if fractions is not None:
-        if "train" not in result:
-            raise DataError(
-                f"split= divides the train split, but the input has only {list_first(result)}. Leave split= out."
-            )
-        if taken := [name for name in fractions if name != "train" and name in result]:
-            raise DataError(
-                f"The input already has a split {taken[0]!r}, and split= would make another from train. "
-                "Leave split= out, or give the new split another name."
-            )
-        train = result.pop("train")
-        keys = [
-            group(s) if group else os.fspath(s.image) if isinstance(s.image, str | os.PathLike) else id(s)
-            for s in train
-        ]
-        shares = splits.divide(_strata(train, settings), keys, fractions, seed)
-        result = {name: [train[position] for position in positions] for name, positions in shares.items()} | result
+def _assign(source: Source, options: Options, settings: Settings) -> tuple[Splits, list[Problem]]:
+    """Divide the train split as `split=` says, and name any group that the input's own splits part."""
+    by_split = {split: list(samples) for split, samples in source.splits.items()}
+    groups: dict[str, list[Hashable]] = {}
+    if options.group:
+        groups = {split: [options.group(sample) for sample in samples] for split, samples in by_split.items()}
+    homes = Counter(group for keys in groups.values() for group in dict.fromkeys(keys))
     notes = []
-    if group:
-        homes = Counter(key for samples in result.values() for key in dict.fromkeys(map(group, samples)))
-        if parted := [key for key, count in homes.items() if count > 1]:
-            notes.append(Problem("group=", f"the input's own splits part the groups {list_first(parted)}.", "noted"))
-    return result, notes
+    if parted := [group for group, count in homes.items() if count > 1]:
+        notes.append(Problem("group=", f"the input's own splits part the groups {list_first(parted)}.", "noted"))
+    if options.split is None:
+        return by_split, notes
+
+    if "train" not in by_split:
+        raise DataError(
+            f"split= divides the train split, but the input has only {list_first(by_split)}. Leave split= out."
+        )
+    if taken := [split for split in options.split if split != "train" and split in by_split]:
+        raise DataError(
+            f"The input already has a split {taken[0]!r}, and split= would make another from train. "
+            "Leave split= out, or give the new split another name."
+        )
+    train = by_split.pop("train")
+    keys = groups.get("train") or [_file_or(position, sample) for position, sample in enumerate(train)]
+    shares = splits.divide(_strata(train, settings), keys, options.split, options.seed)
+    divided = {split: [train[position] for position in positions] for split, positions in shares.items()}
+    return divided | by_split, notes
+
+
+def _file_or(position: int, sample: Sample) -> Hashable:
+    """An image that is listed twice stays in one split."""
+    return os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else position
 
 
 def _strata(samples: Sequence[Sample], settings: Settings) -> list[int | None]:
     """Each sample's class; with boxes, its rarest."""
-    labels = [[s.label] if s.label is not None else s.boxes.labels if s.boxes else () for s in samples]
-    ids = [[settings.id_of(label) for label in found] for found in labels]
+    ids = [[settings.id_of(label) for label in _labels(sample)] for sample in samples]
     frequency = Counter(number for found in ids for number in found)
     return [min(found, key=lambda number: (frequency[number], number), default=None) for found in ids]
 
 
-def into_shards(samples: list[Sample], shards: int | None, settings: Settings, seed: str) -> list[list[Sample]]:
+def _labels(sample: Sample) -> Sequence[Label]:
+    if sample.label is not None:
+        return [sample.label]
+    return sample.boxes.labels if sample.boxes else []
+
+
+def _jobs(split: str, samples: list[Sample], options: Options, settings: Settings, out: Path) -> Iterator[Job]:
     """Shuffle a split, and cut it into shards that differ by at most one record."""
-    if layout.task_of(_parts(samples[0])) != "unlabelled":  # those are for predictions, which are wanted in order
-        samples = random.Random(seed).sample(samples, len(samples))
-    count = min(len(samples), shards or max(1, round(len(samples) * record_bytes(samples, settings) / SHARD_BYTES)))
-    return [samples[i * len(samples) // count : (i + 1) * len(samples) // count] for i in range(count)]
+    total = len(samples)
+    if task_of(_parts(samples[0])) != "unlabelled":  # those are for predictions, which are wanted in order
+        samples = random.Random(f"{options.seed} {split}").sample(samples, total)
+    size = record_bytes(samples, settings)
+    count = min(total, options.shards or max(1, round(total * size / SHARD_BYTES)))
+    chunk = max(1, min(32, total // (4 * options.workers), int(1e6 // size)))
+    for number in range(count):
+        path = (out / WORK / f"{split}-{number}.shard").absolute()
+        chosen = samples[number * total // count : (number + 1) * total // count]
+        yield Job(split, path, chosen, settings, os.getcwd(), options.on_error == "raise", chunk)

@@ -1,7 +1,6 @@
 """From one sample to one record."""
 
 import os
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,19 +53,15 @@ def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
     about = ""  # which of the sample's files a fault concerns
     try:
         for part, content in contents.items():
-            given = getattr(sample, part)
-            about = (
-                "" if part == "image" else f"{part} {given}: " if isinstance(given, str | os.PathLike) else f"{part}: "
-            )
+            about = _about(sample, part)
             if isinstance(content, Fault):
                 raise content
             if part == "mask":
                 features |= _mask_features(content, images["image"], settings, notes)
-                continue
-            images[part] = image = prepare(content, settings.image)
-            prefix, name = (parts.IMAGE, sample.name) if part == "image" else (parts.TARGET, sample.target_name)
-            features |= _image_features(prefix, name or "", *image[:4])
-            notes += [about + note for note in image.notes]
+            else:
+                images[part] = image = prepare(content, settings.image)
+                features |= _image_features(sample, part, image)
+                notes += [about + note for note in image.notes]
         about = ""
         if sample.label is not None:
             features[parts.LABEL] = Feature("int64", (settings.id_of(sample.label),))
@@ -84,6 +79,14 @@ def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
         return Outcome(None, [Problem(sample.where, about + reason)], digest, missing=isinstance(fault, Missing))
     kinds = tuple((part, image.format, image.dtype, image.shape) for part, image in images.items())
     return Outcome(payload, [Problem(sample.where, note, "corrected") for note in notes], digest, kinds)
+
+
+def _about(sample: Sample, part: str) -> str:
+    """The start of a message on one of a sample's files. The image is named by the sample itself."""
+    if part == "image":
+        return ""
+    given = getattr(sample, part)
+    return f"{part} {given}: " if isinstance(given, str | os.PathLike) else f"{part}: "
 
 
 def _mask_features(
@@ -129,17 +132,17 @@ def _text_feature(*texts: str) -> Feature:
     return Feature("bytes", [text.encode("utf-8", "backslashreplace") for text in texts])
 
 
-def _image_features(
-    prefix: str, name: str, data: bytes, format: str, shape: Sequence[int], dtype: str
-) -> dict[str, Feature]:
+def _image_features(sample: Sample, part: str, image: StoredImage) -> dict[str, Feature]:
+    prefix, name = (parts.IMAGE, sample.name) if part == "image" else (parts.TARGET, sample.target_name)
+    height, width, channels = image.shape
     features = {
-        prefix + "encoded": Feature("bytes", (data,)),
-        prefix + "format": _text_feature(format),
-        prefix + "filename": _text_feature(name),
-        prefix + "height": Feature("int64", shape[:1]),
-        prefix + "width": Feature("int64", shape[1:2]),
-        prefix + "channels": Feature("int64", shape[2:]),
+        prefix + "encoded": Feature("bytes", (image.data,)),
+        prefix + "format": _text_feature(image.format),
+        prefix + "filename": _text_feature(name or ""),
+        prefix + "height": Feature("int64", (height,)),
+        prefix + "width": Feature("int64", (width,)),
+        prefix + "channels": Feature("int64", (channels,)),
     }
-    if format == "raw":
-        features[prefix + "dtype"] = _text_feature(dtype)
+    if image.format == "raw":
+        features[prefix + "dtype"] = _text_feature(image.dtype)
     return features

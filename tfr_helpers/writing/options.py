@@ -1,0 +1,43 @@
+"""The arguments of `write` that shape a data set, checked."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+
+from tfr_helpers._support.problems import DataError, Problem, UsageError, check_choice
+from tfr_helpers.images.prepare import ImageOptions
+from tfr_helpers.sample import Sample
+from tfr_helpers.writing import splits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    image: ImageOptions
+    split: Mapping[str, float] | None
+    group: Callable[[Sample], Hashable] | None
+    shards: int | None
+    compression: str | None
+    on_error: str
+    seed: int
+    workers: int
+    index: bool
+    mask_255: str | None
+    annotated_on: str | None
+
+    def __post_init__(self) -> None:
+        check_choice("storage", self.image.storage, ("encoded", "raw"))
+        check_choice("compression", self.compression, (None, "gzip", "zlib"))
+        check_choice("check", self.image.check, ("full", "header"))
+        check_choice("on_error", self.on_error, ("skip", "raise"))
+        check_choice("mask_255", self.mask_255, (None, "foreground", "ignore"))
+        check_choice("annotated_on", self.annotated_on, (None, "stored", "upright"))
+        if self.image.size is not None and self.image.max_side is not None:
+            raise UsageError("size and max_side both set the size. Pass one of them.")
+        if self.index and self.compression:
+            raise UsageError("An index cannot point into a compressed file. Leave out index or compression.")
+        if self.split is not None:
+            splits.check_fractions(self.split)
+
+    def stop_at_skipped(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            if problem.action == "skipped" and self.on_error == "raise":
+                raise DataError(str(problem))

@@ -1,5 +1,6 @@
 """How the package says that something is wrong."""
 
+import errno
 import os
 import re
 from collections.abc import Iterable
@@ -20,6 +21,28 @@ class UsageError(DataError):
 
 class Fault(Exception):
     """What is wrong with one image or row, raised by code that does not know which file it came from."""
+
+
+class MachineFault(Exception):
+    """A failing drive or a lack of memory. No sample is to blame, so the run stops and keeps its work."""
+
+
+# What the system answers when one path is wrong, or is closed to us. Any other answer is a fault of the machine.
+_ABOUT_THE_PATH = (
+    errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL, errno.EACCES, errno.EPERM
+)  # fmt: skip
+
+
+def is_machine_fault(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno is not None and error.errno not in _ABOUT_THE_PATH
+    return isinstance(error, MemoryError)
+
+
+def stop_if_machine_fault(error: OSError, path: object) -> None:
+    """For code that would otherwise pass over a path, and so lose what it holds."""
+    if is_machine_fault(error):
+        raise DataError(f"{path}: it cannot be read ({error.strerror}). Check the drive, and try again.") from error
 
 
 @dataclass(frozen=True)

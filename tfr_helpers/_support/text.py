@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfr_helpers._support.limits import MAX_ANNOTATION_BYTES
-from tfr_helpers._support.problems import DataError, UsageError, list_first
+from tfr_helpers._support.problems import DataError, UsageError, list_first, stop_if_machine_fault
 from tfr_helpers._support.wrong_files import describe
 
 _STATE_IT = "Pass encoding= (--encoding), or save the file as UTF-8."
@@ -117,5 +117,6 @@ def start_of(path: Path, size: int = 4096) -> str:
     try:
         with open(path, "rb") as file:
             return file.read(size).replace(b"\0", b"").decode("ascii", "ignore")
-    except OSError:
+    except OSError as error:
+        stop_if_machine_fault(error, path)
         return ""

@@ -3,14 +3,14 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from tfr_helpers._support.limits import MAX_PIXELS
-from tfr_helpers._support.problems import Fault
+from tfr_helpers._support.problems import Fault, is_machine_fault
 from tfr_helpers._support.wrong_files import describe
 from tfr_helpers.images import formats
 from tfr_helpers.sample import Array
@@ -27,6 +27,10 @@ TURNS = {
     7: (True, True, True),
     8: (True, False, True),
 }
+
+
+class UnknownKind(Fault):
+    """A file that starts like an image, and whose header Pillow cannot follow."""
 
 
 class Decoded(NamedTuple):
@@ -48,13 +52,19 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
             formats.check_pixel_count(image.height, image.width)
             yield image
-    except (Fault, MemoryError):
+    except Fault:
         raise
     except Image.DecompressionBombError:
         raise Fault(f"the image is over the limit of {MAX_PIXELS:,} pixels. Cut it into tiles.") from None
+    except UnidentifiedImageError:
+        raise UnknownKind(
+            f"the {kind.upper()} cannot be decoded (its header is damaged or of a rare kind). Replace or remove the "
+            "file."
+        ) from None
     except Exception as error:  # Pillow's decoders raise a dozen types for damaged files
-        reason = "its header is damaged or of a rare kind" if isinstance(error, UnidentifiedImageError) else error
-        raise Fault(f"the {kind.upper()} cannot be decoded ({reason}). Replace or remove the file.") from None
+        if is_machine_fault(error):
+            raise
+        raise Fault(f"the {kind.upper()} cannot be decoded ({error}). Replace or remove the file.") from None
 
 
 def orientation_in(exif: Image.Exif) -> int:
@@ -85,8 +95,8 @@ def decode(data: bytes) -> Decoded:
                 pixels = _as_array(image)
                 if image.mode == "I" and (deep or image.format == "PPM"):
                     pixels = pixels.astype(np.int16 if 2 in tags.get(ExifTags.Base.SampleFormat, ()) else np.uint16)
-    except Fault as fault:
-        if formats.format_of(data) != "tiff" or "rare kind" not in str(fault):
+    except UnknownKind as fault:
+        if formats.format_of(data) != "tiff":
             raise
         return Decoded(_decode_rare_tiff(data, fault), 1, 1)
     return Decoded(turn(from_array(pixels), pending), orientation, frames)
@@ -100,10 +110,22 @@ def _as_array(image: Image.Image) -> Array:
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
-def _decode_deep_colour(data: bytes) -> Array:
+@contextmanager
+def _opencv() -> Iterator[Any]:
+    """OpenCV, imported only when it is needed, and with its lack of memory raised as Python's."""
     import cv2
 
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    try:
+        yield cv2
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:
+            raise MemoryError from error
+        raise
+
+
+def _decode_deep_colour(data: bytes) -> Array:
+    with _opencv() as cv2:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise Fault("the 16-bit image is damaged. Replace or remove the file.")
     return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
@@ -117,6 +139,8 @@ def _decode_rare_tiff(data: bytes, fault: Fault) -> Array:
         tags.load(file)
         formats.check_pixel_count(tags[ExifTags.Base.ImageLength], tags[ExifTags.Base.ImageWidth])
         return from_array(_decode_deep_colour(data))
+    except MemoryError:
+        raise
     except Exception:
         raise fault from None
 
@@ -152,18 +176,21 @@ def resize(pixels: Array, size: tuple[int, int]) -> Array:
     """Resize to (height, width). Shrinking averages over each new pixel's area, so that fine detail does not alias."""
     if pixels.shape[:2] == size:
         return pixels
-    import cv2
-
     dtype, channels = pixels.dtype, pixels.shape[2]
     if dtype.name in ("int32", "float16"):  # OpenCV resizes neither
         pixels = pixels.astype(np.float64)
-    shrinks = [old / new for old, new in zip(pixels.shape, size, strict=False)]
-    # In two steps, since OpenCV stops averaging as soon as either side grows.
-    steps = [((min(size[0], pixels.shape[0]), min(size[1], pixels.shape[1])), cv2.INTER_AREA), (size, cv2.INTER_LINEAR)]
-    if min(shrinks) > 1.3 and max(shrinks) <= 3:
-        # Averaging four samples for each new pixel is as close to Pillow, and takes half the time.
-        steps = [((2 * size[0], 2 * size[1]), cv2.INTER_LINEAR), (size, cv2.INTER_AREA)]
-    for (height, width), method in steps:
-        if pixels.shape[:2] != (height, width):
-            pixels = cv2.resize(pixels, (width, height), interpolation=method)
-    return (pixels.round() if dtype == np.int32 else pixels).astype(dtype, copy=False).reshape(*size, channels)
+    height, width = size
+    shrinks = pixels.shape[0] / height, pixels.shape[1] / width
+    with _opencv() as cv2:
+        if min(shrinks) > 1.3 and max(shrinks) <= 3:
+            # Averaging four samples for each new pixel is as close to Pillow, and takes half the time.
+            steps = [((2 * height, 2 * width), cv2.INTER_LINEAR), (size, cv2.INTER_AREA)]
+        else:  # shrink first, since OpenCV stops averaging as soon as either side grows
+            shrunk = min(height, pixels.shape[0]), min(width, pixels.shape[1])
+            steps = [(shrunk, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)]
+        for step_size, method in steps:
+            if pixels.shape[:2] != step_size:
+                pixels = cv2.resize(pixels, step_size[::-1], interpolation=method)
+    if dtype == np.int32:
+        pixels = pixels.round()
+    return pixels.astype(dtype, copy=False).reshape(*size, channels)

@@ -65,7 +65,11 @@ def load(folder: Path) -> Manifest | None:
     if not storage.is_file(path):
         return None
     try:
-        fields = json.loads(storage.read_bytes(path))
+        stored = storage.read_bytes(path)
+    except OSError as error:
+        raise DataError(f"{path}: it cannot be read ({error.strerror}). Check its rights and its drive.") from None
+    try:
+        fields = json.loads(stored)
         if not (is_ours(folder) or (isinstance(fields, dict) and fields.get("writer") == WRITER)):
             return None
         if fields["format_version"] > FORMAT_VERSION:
@@ -81,7 +85,7 @@ def load(folder: Path) -> Manifest | None:
         _check(manifest)
     except DataError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
         if not is_ours(folder) and not storage.matching(folder, SHARDS):
             return None
         raise DataError(

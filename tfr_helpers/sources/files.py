@@ -1,12 +1,13 @@
 """Walking the folders of a source."""
 
 import os
+import stat
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfr_helpers._support.names import Parts, natural
-from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path
+from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path, stop_if_machine_fault
 from tfr_helpers.images import formats
 from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, WORK, is_ours
 
@@ -17,9 +18,28 @@ _NO_IMAGES = (".txt", ".xml", ".json", ".csv", ".tsv", ".yaml", ".yml", ".md", "
 
 def existing(path: PathLike) -> Path:
     found = local_path(path)
-    if not os.path.exists(found):
+    if not exists(found):
         raise DataError(f"{found}: no such file or folder. Check the path; a relative one starts in {Path.cwd()}.")
     return found
+
+
+def is_file(path: Path) -> bool:
+    """Unlike `os.path.isfile`, it does not take a failing drive for a missing file."""
+    return stat.S_ISREG(_mode(path))
+
+
+def exists(path: Path) -> bool:
+    return _mode(path) != 0
+
+
+def _mode(path: Path) -> int:
+    try:
+        return os.stat(path).st_mode
+    except ValueError:  # no file can have such a name
+        return 0
+    except OSError as error:
+        stop_if_machine_fault(error, path)
+        return 0
 
 
 @dataclass
@@ -53,6 +73,9 @@ def walk(folder: PathLike) -> Tree:
         try:
             entries = sorted(os.scandir(here), key=lambda entry: natural(unicodedata.normalize("NFC", entry.name)))
         except OSError as error:
+            stop_if_machine_fault(error, here)
+            if isinstance(error, FileNotFoundError):
+                raise DataError(f"{here}: the folder went away while it was read. Is its drive connected?") from None
             tree.problems.append(Problem(str(here), f"the folder cannot be read ({error.strerror}). Check its rights."))
             continue
         written: tuple[str, ...] = ()
@@ -73,7 +96,8 @@ def walk(folder: PathLike) -> Tree:
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
-    except OSError:  # a link to itself
+    except OSError as error:  # such as a link to itself
+        stop_if_machine_fault(error, entry.path)
         return False
 
 
@@ -85,5 +109,6 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
             return False
         with open(entry, "rb") as file:
             return formats.format_of(file.read(32)) is not None
-    except OSError:
+    except OSError as error:
+        stop_if_machine_fault(error, entry.path)
         return False

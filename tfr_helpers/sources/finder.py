@@ -1,6 +1,5 @@
 """Following the image paths that annotations give."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
 from tfr_helpers._support.problems import Fault, PathLike, list_first
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, is_file, walk
 
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "anno", "labels", "data", "lists", "meta", "splits")
 
@@ -18,7 +17,7 @@ def image_root(annotation: Path, images: PathLike | None) -> Path:
     """Where to look for the images of an annotation file, or of a folder of them."""
     if images is not None:
         return existing(images)
-    folder = annotation if annotation.is_dir() else annotation.parent
+    folder = annotation.parent if annotation.is_file() else annotation
     if folder.absolute().name.lower() in _ANNOTATION_FOLDERS and not walk(folder).images:
         return folder.parent if folder.name else folder / ".."
     return folder
@@ -62,7 +61,7 @@ class Finder:
         if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", text):
             raise Fault(f"{written} is a URL, and a local path is needed. Download the image, and name the file.")
         for folder in filter(None, (near, self.root, self.root / "images")):
-            if os.path.isfile(path := folder / text):
+            if is_file(path := folder / text):
                 return path
         parts = tuple(fold(part) for part in text.split("/") if part not in ("", "."))
         foreign = text.startswith(("/", "../")) or text[1:3] == ":/"

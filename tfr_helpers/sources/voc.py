@@ -1,6 +1,5 @@
 """Pascal VOC: one XML file an image, with corners in pixels."""
 
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -15,7 +14,7 @@ from tfr_helpers._support.text import read_texts
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
-from tfr_helpers.sources.files import Tree, existing, walk
+from tfr_helpers.sources.files import Tree, existing, is_file, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
 from tfr_helpers.sources.source import Source, gather
@@ -51,7 +50,7 @@ def from_voc(
             annotation = _parse(text)
             image = _image(annotation, file, finder, split)
             described.add(fold(image.stem))
-            if not os.path.isfile(image):
+            if not is_file(image):
                 raise Fault(f"its image, {image.name}, is not in {root}. Say where it is with images= (--images).")
             groups[split].append(Sample(image, stored_name(image.name), boxes=_boxes(annotation), origin=str(file)))
         except Fault as fault:
@@ -97,7 +96,7 @@ def _image(annotation: Element, file: Path, finder: Finder, split: str | None) -
     found = [finder.root / (stated or file.stem)]
     for name in filter(None, names):
         found.append(finder.find(name, split, near=file.parent))
-        if os.path.isfile(found[-1]):
+        if is_file(found[-1]):
             return found[-1]
     return found[0]
 

@@ -15,7 +15,7 @@ from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
 from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, exists, is_file, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.table import is_number, number
@@ -40,7 +40,7 @@ def from_yolo(
         encoding: The text encoding, for when it cannot be told.
     """
     path = existing(path)
-    tree = walk(path if path.is_dir() else path.parent)
+    tree = walk(path.parent if path.is_file() else path)
     config_file = path if path.is_file() and path.suffix.lower() != ".txt" else next(iter(config_files(tree)), None)
     root = image_root(path, images)
     finder = Finder(root, tree if root == tree.root else None)
@@ -115,9 +115,7 @@ def _key(root: Path, file: Path) -> tuple[str, ...]:
 def _beside(image: Path) -> Path | None:
     """The label file of an image outside the folder that was walked."""
     swapped = Path("/labels/".join(image.as_posix().rsplit("/images/", 1)))
-    return next(
-        (file for file in (swapped.with_suffix(".txt"), image.with_suffix(".txt")) if os.path.isfile(file)), None
-    )
+    return next((file for file in (swapped.with_suffix(".txt"), image.with_suffix(".txt")) if is_file(file)), None)
 
 
 def _read_config(file: Path, encoding: str | None) -> dict[str, Any]:
@@ -166,7 +164,7 @@ def _listed(
                 raise DataError(
                     f"{file}: {split} must be a folder, a list file, or a plain list of those. Fix the file."
                 )
-            place = next(filter(os.path.exists, _places(file.parent, config.get("path"), entry)), None)
+            place = next(filter(exists, _places(file.parent, config.get("path"), entry)), None)
             if place is None:
                 problems.append(
                     Problem(str(file), f"the split {split} is left out, since {entry} is not here.", "noted")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import filelock
 
-from tfr_helpers._support.problems import DataError
+from tfr_helpers._support.problems import DataError, MachineFault
 from tfr_helpers.storage.files import delete
 from tfr_helpers.storage.names import MANIFEST, WORK
 from tfr_helpers.storage.whole import sync_folder, write_whole
@@ -36,10 +36,7 @@ def locked(out: Path) -> Iterator[Path]:
             f"{out}: cannot write here ({error.strerror}). Choose a folder that you may write to."
         ) from None
     try:
-        _carry_out(out)
-        for leftover in work.glob(".*.tmp"):
-            leftover.unlink(missing_ok=True)
-        resumed = any(path.name != _LOCK for path in work.iterdir())
+        resumed = _take_over(out)
         try:
             yield work
         except DataError:
@@ -53,6 +50,17 @@ def locked(out: Path) -> Iterator[Path]:
                 (work / _LOCK).unlink()
             for folder in (work, *made):
                 folder.rmdir()
+
+
+def _take_over(out: Path) -> bool:
+    """Tidy up after a writer that was killed, and tell whether it has left any work."""
+    try:
+        _carry_out(out)
+        for leftover in (out / WORK).glob(".*.tmp"):
+            delete(leftover)
+        return any(path.name != _LOCK for path in (out / WORK).iterdir())
+    except OSError as error:
+        raise MachineFault(f"{out}: writing failed ({error.strerror}). Check its drive.") from error
 
 
 def _clear(work: Path) -> None:

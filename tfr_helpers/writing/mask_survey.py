@@ -11,7 +11,7 @@ from tfr_helpers.images import masks
 from tfr_helpers.sample import ImageInput
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing.options import Options
-from tfr_helpers.writing.source_files import load
+from tfr_helpers.writing.source_files import SourceFiles
 
 _DOUBT = (
     "some are black and white, and the others hold class ids, so 255 was taken to mean ignore. If white is the "
@@ -30,12 +30,12 @@ class _Look(NamedTuple):
     white: tuple[int, ...] | None  # None unless the mask is black and white
 
 
-def survey(source: Source, options: Options) -> MaskSurvey:
+def survey(source: Source, options: Options, files: SourceFiles) -> MaskSurvey:
     """White is foreground only if every mask is black and white; one mask alone cannot tell."""
     given = [sample.mask for sample in source if sample.mask is not None]
     if not given:
         return MaskSurvey(None, source.classes)
-    looks = set(_look_at(given, source.colors, options.workers))
+    looks = set(_look_at(given, source.colors, files, options.workers))
     classes = source.classes
 
     two_tone = all(look.white is not None for look in looks) and any(look.white for look in looks)
@@ -54,13 +54,13 @@ def survey(source: Source, options: Options) -> MaskSurvey:
     return MaskSurvey("ignore", classes)
 
 
-def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, workers: int) -> list[_Look]:
+def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, files: SourceFiles, workers: int) -> list[_Look]:
     """A look at each mask that can be read. The others are named when their samples are written."""
 
     def look(mask: ImageInput) -> _Look | None:
         try:
-            decoded = masks.decode(load(mask), colors)
-        except (Fault, MemoryError):
+            decoded = masks.decode(files.load(mask), colors)
+        except Fault:
             return None
         return _Look(decoded.present, decoded.white)
 

@@ -20,6 +20,7 @@ from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.record_size import record_bytes
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.shard import Job
+from tfr_helpers.writing.source_files import SourceFiles
 
 SHARD_BYTES = 100_000_000
 Splits: TypeAlias = dict[str, list[Sample]]
@@ -33,7 +34,8 @@ class Plan(NamedTuple):
 
 def make_plan(source: Source, options: Options, out: Path) -> Plan:
     options.stop_at_skipped(source.problems)
-    masks = mask_survey.survey(source, options)
+    files = SourceFiles.at_start(source)
+    masks = mask_survey.survey(source, options, files)
     upright = {None: None, "upright": True, "stored": False}[options.annotated_on]
     mask_options = MaskOptions(masks.white_means == "foreground", source.colors)
     settings = Settings(
@@ -41,7 +43,9 @@ def make_plan(source: Source, options: Options, out: Path) -> Plan:
     )
     by_split, notes = _assign(source, options, settings)
     parts = {split: _common_parts(samples) for split, samples in by_split.items()}
-    jobs = [job for split, samples in by_split.items() for job in _jobs(split, samples, options, settings, out)]
+    jobs: list[Job] = []
+    for split, samples in by_split.items():
+        jobs += _jobs(split, samples, options, settings, files, out)
 
     extra_types = {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()}
     image = options.image
@@ -143,7 +147,9 @@ def _labels(sample: Sample) -> Sequence[Label]:
     return sample.boxes.labels if sample.boxes else []
 
 
-def _jobs(split: str, samples: list[Sample], options: Options, settings: Settings, out: Path) -> Iterator[Job]:
+def _jobs(
+    split: str, samples: list[Sample], options: Options, settings: Settings, files: SourceFiles, out: Path
+) -> Iterator[Job]:
     """Shuffle a split, and cut it into shards that differ by at most one record."""
     total = len(samples)
     if task_of(_parts(samples[0])) != "unlabelled":  # those are for predictions, which are wanted in order
@@ -154,4 +160,4 @@ def _jobs(split: str, samples: list[Sample], options: Options, settings: Setting
     for number in range(count):
         path = (out / WORK / f"{split}-{number}.shard").absolute()
         chosen = samples[number * total // count : (number + 1) * total // count]
-        yield Job(split, path, chosen, settings, os.getcwd(), options.on_error == "raise", chunk)
+        yield Job(split, path, chosen, settings, files.only_for(chosen), options.on_error == "raise", chunk)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfr_helpers._support.limits import MAX_RECORD_BYTES
-from tfr_helpers._support.problems import Fault, Problem, list_first
+from tfr_helpers._support.problems import Fault, MachineFault, Problem, list_first
 from tfr_helpers.images import geometry, masks, png
 from tfr_helpers.images.prepare import StoredImage, prepare
 from tfr_helpers.records import parts
@@ -14,7 +14,7 @@ from tfr_helpers.records.example import Feature, serialize
 from tfr_helpers.sample import Array, Boxes, Sample
 from tfr_helpers.writing import extras, identity
 from tfr_helpers.writing.settings import Settings
-from tfr_helpers.writing.source_files import TOO_LARGE, Missing, load
+from tfr_helpers.writing.source_files import TOO_LARGE, Missing, SourceFiles
 
 
 class Loaded(NamedTuple):
@@ -22,12 +22,12 @@ class Loaded(NamedTuple):
     digest: bytes
 
 
-def load_sample(sample: Sample, settings: Settings, base: str) -> Loaded:
+def load_sample(sample: Sample, settings: Settings, files: SourceFiles) -> Loaded:
     contents: dict[str, bytes | Array | Fault] = {}
     for part, given in (("image", sample.image), ("mask", sample.mask), ("target", sample.target)):
         if given is not None:
             try:
-                contents[part] = load(given, base)
+                contents[part] = files.load(given)
             except Fault as fault:
                 contents[part] = fault
     return Loaded(contents, identity.of_sample(sample, contents, settings))
@@ -45,8 +45,8 @@ class Outcome(NamedTuple):
     missing: bool = False
 
 
-def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
-    contents, digest = load_sample(sample, settings, base)
+def make_record(sample: Sample, settings: Settings, files: SourceFiles) -> Outcome:
+    contents, digest = load_sample(sample, settings, files)
     features: dict[str, Feature] = {parts.SOURCE_ID: _text_feature(str(sample.source_id))}
     notes: list[str] = []
     images: dict[str, StoredImage] = {}
@@ -72,11 +72,12 @@ def make_record(sample: Sample, settings: Settings, base: str) -> Outcome:
         if sum(len(image.data) for image in images.values()) > MAX_RECORD_BYTES:
             raise Fault(f"stored, the image is {TOO_LARGE}")
         payload = serialize(features)
-    except (Fault, MemoryError) as fault:
-        reason = (
-            str(fault) if isinstance(fault, Fault) else "there is not enough memory to decode it. Use fewer workers."
-        )
-        return Outcome(None, [Problem(sample.where, about + reason)], digest, missing=isinstance(fault, Missing))
+    except Fault as fault:
+        return Outcome(None, [Problem(sample.where, f"{about}{fault}")], digest, missing=isinstance(fault, Missing))
+    except MemoryError as error:
+        raise MachineFault(
+            f"{sample.where}: there is not enough memory to decode it. Use fewer workers, or shrink or remove it."
+        ) from error
     kinds = tuple((part, image.format, image.dtype, image.shape) for part, image in images.items())
     return Outcome(payload, [Problem(sample.where, note, "corrected") for note in notes], digest, kinds)
 

@@ -3,12 +3,13 @@
 import io
 import math
 import os
+import stat
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
-from tfr_helpers._support.problems import PathLike
+from tfr_helpers._support.problems import MachineFault, PathLike, is_machine_fault
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.writing.settings import Settings
 
@@ -34,12 +35,16 @@ def _stored_bytes(image: ImageInput, settings: Settings) -> float:
             height, width, channels = array.shape
             per_value = array.itemsize * (1 if options.storage == "raw" else 0.5)
         return math.prod(options.size_for((height, width))) * channels * per_value
-    except Exception:  # whatever is wrong with this image is named when it is written
-        return 0
+    except Exception as error:
+        if isinstance(error, OSError) and is_machine_fault(error):  # the next run must make the same estimate
+            raise MachineFault(f"{image!s}: reading failed ({error.strerror}). Check its drive.") from error
+        if isinstance(error, MemoryError):
+            raise
+        return 0  # whatever is wrong with this image is named when it is written
 
 
 def _header_shape(image: PathLike | bytes) -> tuple[int, int, int]:
-    if not isinstance(image, bytes) and not os.path.isfile(image):
-        raise FileNotFoundError(image)
+    if not isinstance(image, bytes) and not stat.S_ISREG(os.stat(image).st_mode):
+        raise ValueError("a pipe or a device could block for ever")
     with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
         return opened.height, opened.width, len(opened.getbands())

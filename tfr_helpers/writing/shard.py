@@ -16,6 +16,7 @@ from tfr_helpers.sample import Sample
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.settings import Settings
+from tfr_helpers.writing.source_files import SourceFiles
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Job:
     path: Path  # absolute, in the work folder
     samples: list[Sample]
     settings: Settings
-    base: str  # where relative paths start; a worker may have another current folder
+    files: SourceFiles
     stop_at_fault: bool
     chunk: int  # how many samples a thread takes at once
 
@@ -53,7 +54,7 @@ def merge_images(described: dict[str, dict[str, Any]], part: str, new: dict[str,
 def input_digest(job: Job) -> str:
     """The digest that the job would give now. Files are read, since their dates prove nothing, but not decoded."""
     return identity.of_shard(
-        job.split, job.settings, (load_sample(sample, job.settings, job.base).digest for sample in job.samples)
+        job.split, job.settings, (load_sample(sample, job.settings, job.files).digest for sample in job.samples)
     )
 
 
@@ -82,7 +83,7 @@ def write_shard(
     storage.delete(receipt)  # it must never vouch for another input's shard
     with storage.whole_file(job.path) as file, storage.syncing_behind(file) as sync_behind:
         writer = RecordWriter(file, job.settings.compression)
-        make = partial(make_record, settings=job.settings, base=job.base)
+        make = partial(make_record, settings=job.settings, files=job.files)
         for outcome in ordered_map(make, job.samples, pool, ahead, job.chunk):
             digests.append(outcome.digest)
             result.problems += outcome.problems

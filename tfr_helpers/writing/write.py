@@ -1,10 +1,13 @@
 """`write`: the steps from a source to a data set, in order."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
 
 from tfr_helpers._support.problems import (
     DataError,
+    MachineFault,
     PathLike,
     check_count,
     check_optional_count,
@@ -101,20 +104,34 @@ def write(
         annotated_on=annotated_on,
     )
     found = collect(source, classes, encoding)
-    plan = make_plan(found, options, out)
+    with _stops_explained(out), locked(out), _disk_faults(out):
+        old = manifest.load(out)
+        plan = make_plan(found, options, out)
+        if old and not overwrite:
+            return WriteReport(out, old, existing.require_same(out, old, plan, options), found.format, unchanged=True)
+        existing.refuse_strangers(out, old, plan.draft, overwrite)
+        done = finish(plan, run(plan.jobs, options.workers, executor, progress))
+        publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
+    return WriteReport(out, done.manifest, done.problems, found.format)
+
+
+@contextmanager
+def _disk_faults(out: Path) -> Iterator[None]:
     try:
-        with locked(out):
-            old = manifest.load(out)
-            if old and not overwrite:
-                return WriteReport(
-                    out, old, existing.require_same(out, old, plan, options), found.format, unchanged=True
-                )
-            existing.refuse_strangers(out, old, plan.draft, overwrite)
-            done = finish(plan, run(plan.jobs, options.workers, executor, progress))
-            publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
+        yield
     except OSError as error:
-        raise DataError(f"{out}: writing failed ({error.strerror or error}). Is the disk full? {_RESUME}") from error
+        raise MachineFault(f"{out}: writing failed ({error.strerror or error}). Is the disk full?") from error
+    except MemoryError as error:
+        raise MachineFault(f"{out}: there is not enough memory. Use fewer workers.") from error
+
+
+@contextmanager
+def _stops_explained(out: Path) -> Iterator[None]:
+    """Say how to go on after a stop for which the input is not to blame."""
+    try:
+        yield
+    except MachineFault as fault:
+        raise DataError(f"{fault} {_RESUME}") from fault.__cause__
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"{out}: interrupted. {_RESUME}")
         raise
-    return WriteReport(out, done.manifest, done.problems, found.format)

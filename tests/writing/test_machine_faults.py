@@ -159,3 +159,22 @@ def test_a_passing_lack_of_memory_does_not_lose_the_sample(out, monkeypatch, par
         patch.setattr(Image, "open", short_of_memory)
         tfr.write(samples, out)
     assert tfr.write(samples, out).written == 3
+
+
+@pytest.mark.parametrize("lost", ["dog", "cat/*", "*/?.*g"], ids=["a folder", "an empty mount point", "most files"])
+def test_overwriting_is_refused_when_a_part_of_the_source_was_away_from_the_start(pets, out, lost):
+    (pets / "dog/12.png").rename(pets / "dog/1.png")
+    source = tfr.from_folders(pets)
+    tfr.write(source, out)
+    for path in pets.glob(lost):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with pytest.raises(tfr.DataError, match="its 20 records would be replaced by .* Connect their drive"):
+        tfr.write(source, out, overwrite=True)
+    assert tfr.verify(out).records == 20
+
+
+def test_overwriting_skips_a_few_files_that_were_deleted(pets, out):
+    source = tfr.from_folders(pets)
+    tfr.write(source, out)
+    (pets / "cat/3.jpg").unlink()
+    assert tfr.write(source, out, overwrite=True).written == 19

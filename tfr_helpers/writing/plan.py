@@ -30,6 +30,7 @@ class Plan(NamedTuple):
     draft: Manifest  # all that is known before writing
     jobs: list[Job]
     problems: list[Problem]
+    absent: frozenset[str]  # the input's files that are missing
 
 
 def make_plan(source: Source, options: Options, out: Path) -> Plan:
@@ -67,7 +68,7 @@ def make_plan(source: Source, options: Options, out: Path) -> Plan:
         sidecars=[],
         fingerprint="",
     )
-    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes])
+    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files.absent)
 
 
 def _common_parts(samples: Sequence[Sample]) -> list[str]:

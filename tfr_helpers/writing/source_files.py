@@ -88,3 +88,8 @@ def _read(path: str) -> bytes:
         raise Fault(f"the file is {TOO_LARGE}")
     with open(path, "rb", buffering=0) as file:
         return file.read()
+
+
+def is_gone(folder: str) -> bool:
+    """Whether a folder is absent or empty, as the place of a drive that is not mounted is."""
+    return not _files_in(folder)

@@ -109,6 +109,8 @@ def write(
         plan = make_plan(found, options, out)
         if old and not overwrite:
             return WriteReport(out, old, existing.require_same(out, old, plan, options), found.format, unchanged=True)
+        if old:
+            existing.refuse_loss(out, old, plan)
         existing.refuse_strangers(out, old, plan.draft, overwrite)
         done = finish(plan, run(plan.jobs, options.workers, executor, progress))
         publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])

@@ -2,6 +2,7 @@
 
 import builtins
 import errno
+import fcntl
 import io
 import os
 import shutil
@@ -12,6 +13,7 @@ from PIL import Image
 
 import tfr_helpers as tfr
 from tests.support import contents, encode, picture, python, save
+from tfr_helpers import storage
 from tfr_helpers.writing import shard
 
 XML = "<annotation><object><name>a</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>"
@@ -178,3 +180,39 @@ def test_overwriting_skips_a_few_files_that_were_deleted(pets, out):
     tfr.write(source, out)
     (pets / "cat/3.jpg").unlink()
     assert tfr.write(source, out, overwrite=True).written == 19
+
+
+@pytest.mark.parametrize("code", ["ENOTSUP", "EINVAL", "ENOSYS"])
+def test_a_file_system_without_fsync_is_written_to(pets, out, tmp_path, monkeypatch, code):
+    monkeypatch.setattr(os, "fsync", failing(getattr(errno, code)))
+    tfr.write(pets, out, storage="raw", size=(500, 500))  # large enough to be synced on the way too
+    assert tfr.repair(out, tmp_path / "copy").saved == 20
+
+
+def test_a_failing_fsync_is_an_error(pets, out, monkeypatch):
+    monkeypatch.setattr(os, "fsync", failing(errno.EIO))
+    with pytest.raises(tfr.DataError, match="writing failed"):
+        tfr.write(pets, out)
+
+
+@pytest.mark.parametrize("code", ["ENOTSUP", "EINVAL", "ENOLCK"])
+def test_a_file_system_without_flock_still_turns_a_second_writer_away(pets, out, monkeypatch, code):
+    monkeypatch.setattr(fcntl, "flock", failing(getattr(errno, code)))
+    with storage.locked(out), pytest.raises(tfr.DataError, match="another process"):
+        tfr.write(pets, out)
+    assert tfr.write(pets, out).written == 20 and not (out / ".unfinished").exists()
+
+
+def test_a_killed_writer_does_not_keep_a_folder_without_flock_locked(pets, out, monkeypatch):
+    code = """
+import errno, fcntl, os, pathlib, sys
+from tfr_helpers import storage
+def flock(*arguments):
+    raise OSError(errno.ENOTSUP, "")
+fcntl.flock = flock
+with storage.locked(pathlib.Path(sys.argv[1])):
+    os._exit(0)
+"""
+    python(code, out)
+    monkeypatch.setattr(fcntl, "flock", failing(errno.ENOTSUP))
+    assert tfr.write(pets, out).written == 20

@@ -15,9 +15,9 @@ import filelock
 from tfr_helpers._support.problems import DataError, MachineFault
 from tfr_helpers.storage.files import delete
 from tfr_helpers.storage.names import MANIFEST, WORK
-from tfr_helpers.storage.whole import sync_folder, write_whole
+from tfr_helpers.storage.whole import UNSUPPORTED, sync_folder, write_whole
 
-_LOCK, _JOURNAL = "lock", "journal"
+_LOCK, _SOFT_LOCK, _JOURNAL = "lock", "soft.lock", "journal"
 
 
 @contextmanager
@@ -25,12 +25,14 @@ def locked(out: Path) -> Iterator[Path]:
     """Hold `out` against other writers, and give its work folder. Bad input leaves nothing new behind."""
     work = out / WORK
     made = [folder for folder in (out, *out.parents) if not folder.exists()]
-    lock = filelock.FileLock(work / _LOCK, timeout=0)
     try:
         work.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise DataError(f"{out}: another process is writing here. Wait for it, or write to another folder.") from None
+        lock = _lock(work / _LOCK)
+    except filelock.Timeout as timeout:
+        raise DataError(
+            f"{out}: another process is writing here. Wait for it, or write to another folder. If there is none, "
+            f"delete {timeout.lock_file}."
+        ) from None
     except OSError as error:
         raise DataError(
             f"{out}: cannot write here ({error.strerror}). Choose a folder that you may write to."
@@ -52,20 +54,32 @@ def locked(out: Path) -> Iterator[Path]:
                 folder.rmdir()
 
 
+def _lock(path: Path) -> filelock.BaseFileLock:
+    try:
+        lock: filelock.BaseFileLock = filelock.FileLock(path, timeout=0)
+        lock.acquire()
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+        lock = filelock.SoftFileLock(path.with_name(_SOFT_LOCK), timeout=0)  # held for as long as its file exists
+        lock.acquire()
+    return lock
+
+
 def _take_over(out: Path) -> bool:
     """Tidy up after a writer that was killed, and tell whether it has left any work."""
     try:
         _carry_out(out)
         for leftover in (out / WORK).glob(".*.tmp"):
             delete(leftover)
-        return any(path.name != _LOCK for path in (out / WORK).iterdir())
+        return any(path.name not in (_LOCK, _SOFT_LOCK) for path in (out / WORK).iterdir())
     except OSError as error:
         raise MachineFault(f"{out}: writing failed ({error.strerror}). Check its drive.") from error
 
 
 def _clear(work: Path) -> None:
     for path in sorted(work.iterdir(), key=lambda path: path.name == _JOURNAL):  # last, so that a kill repeats this
-        if path.name != _LOCK:
+        if path.name not in (_LOCK, _SOFT_LOCK):
             delete(path)
 
 

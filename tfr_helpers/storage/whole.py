@@ -1,5 +1,6 @@
 """Files and folders that appear whole, or not at all."""
 
+import errno
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -11,6 +12,8 @@ from typing import BinaryIO
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.storage.files import delete
 
+# What mounted buckets and some network drives answer when they are asked to sync or to lock.
+UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOSYS, errno.ENOLCK)
 _SYNC_BYTES = 8_000_000
 
 
@@ -22,10 +25,18 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         with open(temporary, "wb", buffering=1 << 16) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file)
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _sync(file: BinaryIO) -> None:
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -52,7 +63,7 @@ def syncing_behind(file: BinaryIO) -> Iterator[Callable[[int], None]]:
         nonlocal unsynced
         unsynced += size
         if unsynced > _SYNC_BYTES and (not syncs or syncs[-1].done()):
-            syncs.append(thread.submit(os.fsync, file.fileno()))
+            syncs.append(thread.submit(_sync, file))
             unsynced = 0
 
     with ThreadPoolExecutor(1, "tfr-sync") as thread:

@@ -75,4 +75,4 @@ def test_record_files_are_reached_only_through_storage():
             for call in (ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)):
                 if call.split(".")[-1] in calls.split() and not call.startswith(("storage.", "Image.")):
                     found.add(path.relative_to(PACKAGE).as_posix())
-    assert found == {"writing/record_size.py", "writing/source_files.py"}  # they read the source's images
+    assert found == {"writing/record_size.py", "writing/source_files.py", "writing/spool.py"}  # the input

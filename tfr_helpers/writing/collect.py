@@ -11,73 +11,101 @@ from tfr_helpers.sources.classes import Classes, given_classes, near_twins, sett
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing import splits
+from tfr_helpers.writing.source_files import paths_of
+from tfr_helpers.writing.spool import Spool
 
 Input: TypeAlias = PathLike | Iterable[Sample]
+Opened: TypeAlias = Iterable[Sample] | dict[str, Iterable[Sample]]
 
 
-def collect(source: Input | Mapping[str, Input], classes: Classes, encoding: str | None) -> Source:
-    """Bring whatever `write` was given into one source that has splits, settled classes, and a name for each sample."""
+def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: str | None) -> Opened:
+    """Read each folder or annotation file into a `Source`. No sample is taken from anything else yet."""
+
+    def opened(given: Input) -> Iterable[Sample]:
+        if isinstance(given, str | os.PathLike):
+            return open_source(given, classes=classes, encoding=encoding)
+        return given if isinstance(given, Iterable) else [given]
+
     if isinstance(source, Mapping):
-        parts = {name: _open(part, classes, encoding) for name, part in source.items()}
-        for name, part in parts.items():
-            if not part.samples or len(part.splits) > 1:
-                found = f"has splits of its own, {list_first(part.splits)}" if part.samples else "holds no samples"
-                raise DataError(f"The source for the split {name!r} {found}. Pass that split's samples alone.")
-        groups: Mapping[str, Sequence[Sample]] = {name: part.samples for name, part in parts.items()}
+        return {split: opened(given) for split, given in source.items()}
+    return opened(source)
+
+
+def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool) -> Source:
+    """One source that has splits, settled classes, and a name for each sample."""
+    by_split: Mapping[str, Sequence[Sample]]
+    if isinstance(given, dict):
+        sources = {split: _taken(samples, spool) for split, samples in given.items()}
+        by_split = {split: _only_split(split, source) for split, source in sources.items()}
     else:
-        parts = {"train": _open(source, classes, encoding)}
-        groups = parts["train"].splits or {"train": parts["train"].samples}
-    if not any(groups.values()):
+        sources = {"train": _taken(given, spool)}
+        by_split = sources["train"].splits or {"train": sources["train"].samples}
+    if not any(by_split.values()):
         raise DataError("The source holds no samples. Pass a path, or a list of at least one Sample.")
 
-    named: dict[str, list[Sample]] = {}
-    for name, samples in groups.items():
-        splits.check_split_name(name)
-        if name.lower() in map(str.lower, named):
-            raise UsageError(f"Two splits are called {name!r}, apart from case. Rename one.")
-        named[name] = [_named(sample, number) for number, sample in enumerate(samples, sum(map(len, named.values())))]
+    named = _named_splits(by_split)
     everything = [sample for samples in named.values() for sample in samples]
     # One split's class list serves all if it holds the others'. Otherwise their names are numbered afresh.
-    lists = [part.classes for part in parts.values()]
-    longest = max(lists, key=len)
+    longest = max((source.classes for source in sources.values()), key=len)
     known = given_classes(classes, encoding)
-    if known is None and longest and all(set(names) <= set(longest) for names in lists):
+    if known is None and longest and all(set(source.classes) <= set(longest) for source in sources.values()):
         known = longest
-    first = next(iter(parts.values()))
-    problems = [problem for part in parts.values() for problem in part.problems]
     names = settle_classes(everything, known)
-    problems += near_twins(names) if classes is None else []
+    problems = [problem for source in sources.values() for problem in source.problems]
+    if classes is None:
+        problems += near_twins(names)
+    first = next(iter(sources.values()))
     return replace(first, samples=everything, splits=named, classes=names, problems=problems)
 
 
-def _open(source: Input, classes: Classes, encoding: str | None) -> Source:
-    if isinstance(source, str | os.PathLike):
-        return open_source(source, classes=classes, encoding=encoding)
-    if isinstance(source, Source):
-        return source
-    samples = list(source) if isinstance(source, Iterable) else [source]
-    for number, sample in enumerate(samples):
+def _taken(given: Iterable[Sample], spool: Spool) -> Source:
+    if isinstance(given, Source):
+        return given
+    in_memory = isinstance(given, list | tuple)  # all there already, so that nothing can change or be saved
+    samples = []
+    for number, sample in enumerate(given):
         if not isinstance(sample, Sample):
             raise UsageError(
                 f"Item {number} of the source is a {type(sample).__name__}. Wrap each image in tfr.Sample."
             )
-        for image in (sample.image, sample.mask, sample.target):
-            if isinstance(image, str | os.PathLike):
-                local_path(image)
         if sample.image is None:
             raise UsageError(f"Sample {number} has no image. Pass a path, the bytes of a file, or an array.")
+        for path in paths_of(sample):
+            local_path(path)
+        samples.append(sample if in_memory else spool.take(sample))
     return Source(samples)
 
 
-def _named(sample: Sample, number: int) -> Sample:
-    def name(given: str | None, image: ImageInput | None) -> str | None:
-        if given is not None or image is None:
-            return given if given is None else str(given)
-        return os.path.basename(image) if isinstance(image, str | os.PathLike) else str(number)
+def _only_split(split: str, source: Source) -> Sequence[Sample]:
+    if not source.samples or len(source.splits) > 1:
+        found = f"has splits of its own, {list_first(source.splits)}" if source.samples else "holds no samples"
+        raise DataError(f"The source for the split {split!r} {found}. Pass that split's samples alone.")
+    return source.samples
 
+
+def _named_splits(by_split: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sample]]:
+    named: dict[str, list[Sample]] = {}
+    for split, samples in by_split.items():
+        splits.check_split_name(split)
+        if split.lower() in map(str.lower, named):
+            raise UsageError(f"Two splits are called {split!r}, apart from case. Rename one.")
+        first_position = sum(map(len, named.values()))
+        named[split] = [_named(sample, position) for position, sample in enumerate(samples, first_position)]
+    return named
+
+
+def _named(sample: Sample, position: int) -> Sample:
     return replace(
         sample,
-        name=name(sample.name, sample.image),
-        target_name=name(sample.target_name, sample.target),
-        source_id=number if sample.source_id is None else int(sample.source_id),
+        name=_name(sample.name, sample.image, position),
+        target_name=_name(sample.target_name, sample.target, position),
+        source_id=position if sample.source_id is None else int(sample.source_id),
     )
+
+
+def _name(given: str | None, image: ImageInput | None, position: int) -> str | None:
+    if given is not None:
+        return str(given)
+    if isinstance(image, str | os.PathLike):
+        return os.path.basename(image)
+    return None if image is None else str(position)

@@ -10,6 +10,7 @@ from tfr_helpers.records.example import Feature
 from tfr_helpers.records.forms import Values
 from tfr_helpers.records.parts import EXTRA, RESERVED
 from tfr_helpers.sample import Array, Sample
+from tfr_helpers.writing.spool import value_of
 
 
 def _as_array(value: Any) -> tuple[Array, str]:
@@ -38,7 +39,7 @@ def describe(samples: Sequence[Sample]) -> dict[str, Values]:
                     f"{sample.where}: an extra cannot be called {name!r}. Avoid {list_first(RESERVED, 10)}."
                 )
             try:
-                array, dtype = _as_array(value)
+                array, dtype = _as_array(value_of(value))
                 old = found.get(name, Values(EXTRA + name, dtype, array.shape))
                 if name in typed and not array.size:
                     dtype = old.dtype
@@ -59,7 +60,7 @@ def describe(samples: Sequence[Sample]) -> dict[str, Values]:
             typed.update([name] if array.size else [])
     for sample in samples:  # whole numbers that share their name with floats become floats too
         for name, value in sample.extra.items():
-            if found[name].kind == "float" and _too_coarse(np.asarray(value)):
+            if found[name].kind == "float" and _too_coarse(np.asarray(value_of(value))):
                 raise DataError(
                     f"{sample.where}: the extra {name!r} would be rounded in a 32-bit float. Make it a whole number "
                     "in every sample, or text."

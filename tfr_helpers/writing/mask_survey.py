@@ -12,6 +12,7 @@ from tfr_helpers.sample import ImageInput
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.source_files import SourceFiles
+from tfr_helpers.writing.spool import value_of
 
 _DOUBT = (
     "some are black and white, and the others hold class ids, so 255 was taken to mean ignore. If white is the "
@@ -59,7 +60,7 @@ def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, files: So
 
     def look(mask: ImageInput) -> _Look | None:
         try:
-            decoded = masks.decode(files.load(mask), colors)
+            decoded = masks.decode(files.load(value_of(mask)), colors)
         except Fault:
             return None
         return _Look(decoded.present, decoded.white)

@@ -21,6 +21,7 @@ from tfr_helpers.writing.record_size import record_bytes
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.shard import Job
 from tfr_helpers.writing.source_files import SourceFiles
+from tfr_helpers.writing.spool import restored
 
 SHARD_BYTES = 100_000_000
 Splits: TypeAlias = dict[str, list[Sample]]
@@ -106,7 +107,7 @@ def _assign(source: Source, options: Options, settings: Settings) -> tuple[Split
     by_split = {split: list(samples) for split, samples in source.splits.items()}
     groups: dict[str, list[Hashable]] = {}
     if options.group:
-        groups = {split: [options.group(sample) for sample in samples] for split, samples in by_split.items()}
+        groups = {split: [options.group(restored(sample)) for sample in samples] for split, samples in by_split.items()}
     homes = Counter(group for keys in groups.values() for group in dict.fromkeys(keys))
     notes = []
     if parted := [group for group, count in homes.items() if count > 1]:

@@ -15,6 +15,7 @@ from tfr_helpers.sample import Array, Boxes, Sample
 from tfr_helpers.writing import extras, identity
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.source_files import TOO_LARGE, Missing, SourceFiles
+from tfr_helpers.writing.spool import restored
 
 
 class Loaded(NamedTuple):
@@ -46,6 +47,7 @@ class Outcome(NamedTuple):
 
 
 def make_record(sample: Sample, settings: Settings, files: SourceFiles) -> Outcome:
+    sample = restored(sample)
     contents, digest = load_sample(sample, settings, files)
     features: dict[str, Feature] = {parts.SOURCE_ID: _text_feature(str(sample.source_id))}
     notes: list[str] = []

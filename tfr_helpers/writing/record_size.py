@@ -12,13 +12,14 @@ from PIL import Image
 from tfr_helpers._support.problems import MachineFault, PathLike, is_machine_fault
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.writing.settings import Settings
+from tfr_helpers.writing.spool import value_of
 
 
 def record_bytes(samples: Sequence[Sample], settings: Settings) -> float:
     """Estimate the size of a record from at most 200 samples, opening only their headers."""
     some_samples = samples[:: math.ceil(len(samples) / 200)]
     images = [image for sample in some_samples for image in (sample.image, sample.target) if image is not None]
-    return 300 + sum(_stored_bytes(image, settings) for image in images) / len(some_samples)
+    return 300 + sum(_stored_bytes(value_of(image), settings) for image in images) / len(some_samples)
 
 
 def _stored_bytes(image: ImageInput, settings: Settings) -> float:

@@ -17,6 +17,7 @@ from tfr_helpers.writing import identity
 from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.source_files import SourceFiles
+from tfr_helpers.writing.spool import restored
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ def merge_images(described: dict[str, dict[str, Any]], part: str, new: dict[str,
 def input_digest(job: Job) -> str:
     """The digest that the job would give now. Files are read, since their dates prove nothing, but not decoded."""
     return identity.of_shard(
-        job.split, job.settings, (load_sample(sample, job.settings, job.files).digest for sample in job.samples)
+        job.split,
+        job.settings,
+        (load_sample(restored(sample), job.settings, job.files).digest for sample in job.samples),
     )
 
 

@@ -22,12 +22,13 @@ from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
 from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import existing
-from tfr_helpers.writing.collect import Input, collect
+from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import make_plan
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.run import run
+from tfr_helpers.writing.spool import Spool
 
 _RESUME = "The finished shards are kept: run the same call again to go on."
 
@@ -63,7 +64,7 @@ def write(
 
     Args:
         source: A folder or annotation file, whose format is detected; a `Source`; `Sample`s; or a dict of any of
-            those by split name.
+            those by split name. A generator may reuse its buffers, and its pixels wait in a temporary file.
         out: The folder to write to.
         classes: The class names in the order of their ids, or a file of them.
         split: Fractions, such as `{"train": 0.8, "val": 0.2}`, by which each class is divided. If the input has
@@ -103,17 +104,22 @@ def write(
         mask_255=mask_255,
         annotated_on=annotated_on,
     )
-    found = collect(source, classes, encoding)
-    with _stops_explained(out), locked(out), _disk_faults(out):
+    opened = open_paths(source, classes, encoding)
+    # An executor's workers may be on other machines, which see `out` but not our temporary folder.
+    with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
         old = manifest.load(out)
-        plan = make_plan(found, options, out)
-        if old and not overwrite:
-            return WriteReport(out, old, existing.require_same(out, old, plan, options), found.format, unchanged=True)
-        if old:
-            existing.refuse_loss(out, old, plan)
-        existing.refuse_strangers(out, old, plan.draft, overwrite)
-        done = finish(plan, run(plan.jobs, options.workers, executor, progress))
-        publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
+        found = collect(opened, classes, encoding, spool)
+        with _disk_faults(out):
+            plan = make_plan(found, options, out)
+            if old and not overwrite:
+                problems = existing.require_same(out, old, plan, options)
+                return WriteReport(out, old, problems, found.format, unchanged=True)
+            if old:
+                existing.refuse_loss(out, old, plan)
+            existing.refuse_strangers(out, old, plan.draft, overwrite)
+            done = finish(plan, run(plan.jobs, options.workers, executor, progress))
+            spool.close()
+            publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
     return WriteReport(out, done.manifest, done.problems, found.format)
 
 

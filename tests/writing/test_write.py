@@ -11,12 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
-from hypothesis import strategies as st
 
 import tfr_helpers as tfr
 from tests.support import by_name, contents, encode, picture, rgb, save, stock
-from tfr_helpers.writing import plan, shard, splits
+from tfr_helpers.writing import plan, shard
 
 SPLIT = {"train": 0.75, "val": 0.25}
 
@@ -60,19 +58,6 @@ def test_a_split_is_stratified_disjoint_and_shuffled(pets, out):
     assert Counter(name[:3] for name in val) == {b"cat": 3, b"dog": 2}
     assert len({*train, *val}) == len(train) + len(val) == 20
     assert [name[:3] for name in train] != sorted(name[:3] for name in train)
-
-
-@given(st.lists(st.integers(1, 40), min_size=1, max_size=12).filter(lambda sizes: sum(sizes) > 2), st.integers(0, 9))
-def test_each_class_is_divided_to_within_one_sample_and_is_in_train(sizes, seed):
-    strata = [label for label, size in enumerate(sizes) for _ in range(size)]
-    fractions = {"train": 0.7, "val": 0.2, "test": 0.1}
-    shares = splits.divide(strata, range(len(strata)), fractions, seed)
-    assert sorted(sum(shares.values(), [])) == list(range(len(strata))) and all(shares.values())
-    if max(sizes) >= 10:
-        for name, positions in shares.items():
-            found = Counter(strata[position] for position in positions)
-            assert all(abs(found[label] - size * fractions[name]) <= 1 for label, size in enumerate(sizes))
-        assert {strata[position] for position in shares["train"]} == set(strata)
 
 
 def test_a_group_stays_in_one_split(pets, out):

@@ -43,6 +43,8 @@ class Manifest:
     coco_ids: list[int | None] | None  # COCO's own id for each of `classes`
     sidecars: list[str]  # the other files that were written
     fingerprint: str  # of the settings and the input's content
+    # A field that is added from here on has a default, which is what it means in the manifests that lack it.
+    identity_version: int = 1  # the rules by which the fingerprint was made
 
     def layout_of(self, split: str) -> Layout:
         return own_layout(self.layout, self.splits[split].parts)
@@ -81,7 +83,7 @@ def load(folder: Path) -> Manifest | None:
             name: Split(split["parts"], [Shard(**shard) for shard in split["shards"]])
             for name, split in fields["splits"].items()
         }
-        manifest = Manifest(**{name: fields[name] for name in Manifest.__dataclass_fields__})
+        manifest = Manifest(**{name: fields[name] for name in Manifest.__dataclass_fields__ if name in fields})
         _check(manifest)
     except DataError:
         raise
@@ -100,6 +102,8 @@ def _check(manifest: Manifest) -> None:
         manifest.layout_of(name)
     if not manifest.shards or not all(isinstance(n, int) for s in manifest.shards for n in (s.records, s.bytes)):
         raise ValueError("it lists no shard, or a count that is no number")
+    if not isinstance(manifest.identity_version, int):
+        raise ValueError("its identity_version is no number")
     for file in manifest.files:  # `write` deletes these when it overwrites
         name = file.removeprefix("index/")
         if name in ("", "..") or set(name) & set("/\\:\0"):

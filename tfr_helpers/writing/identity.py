@@ -2,6 +2,13 @@
 
 Stored data sets depend on every character of that text, so it is spelt out here and taken from no class's `repr`.
 Describe a new option or part only where it is used, so that the text of older data sets stays as it is.
+
+The text also lists which sample is in which shard. So when a release reads or divides the same input differently, it
+raises `VERSION`, and keeps the older rule for telling whether a data set of an older version is unchanged.
+
+    1  Groups are dealt out largest first. All splits are read with the first one's mask colours and with one class
+       list. An export's `extras.jsonl`, and its pairs with no box, are passed over.
+    2  None of those.
 """
 
 import hashlib
@@ -15,6 +22,8 @@ from tfr_helpers._support.problems import Fault
 from tfr_helpers.sample import Array, Boxes, Sample
 from tfr_helpers.writing import extras
 from tfr_helpers.writing.settings import Settings
+
+VERSION = 2
 
 
 class _Text(str):

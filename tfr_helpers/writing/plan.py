@@ -34,7 +34,8 @@ class Plan(NamedTuple):
     absent: frozenset[str]  # the input's files that are missing
 
 
-def make_plan(source: Source, options: Options, out: Path) -> Plan:
+def make_plan(source: Source, options: Options, out: Path, version: int) -> Plan:
+    """`version` is that of `identity`."""
     options.stop_at_skipped(source.problems)
     files = SourceFiles.at_start(source)
     masks = mask_survey.survey(source, options, files)
@@ -43,7 +44,7 @@ def make_plan(source: Source, options: Options, out: Path) -> Plan:
     settings = Settings(
         options.image, mask_options, tuple(masks.classes), extras.describe(source), upright, options.compression
     )
-    by_split, notes = _assign(source, options, settings)
+    by_split, notes = _assign(source, options, settings, version)
     parts = {split: _common_parts(samples) for split, samples in by_split.items()}
     jobs: list[Job] = []
     for split, samples in by_split.items():
@@ -68,6 +69,7 @@ def make_plan(source: Source, options: Options, out: Path) -> Plan:
         coco_ids=[source.coco_ids.get(name) for name in masks.classes] if source.coco_ids else None,
         sidecars=[],
         fingerprint="",
+        identity_version=version,
     )
     return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files.absent)
 
@@ -102,7 +104,7 @@ def _parts(sample: Sample) -> list[str]:
     return parts + [EXTRA + name for name in sorted(sample.extra)]
 
 
-def _assign(source: Source, options: Options, settings: Settings) -> tuple[Splits, list[Problem]]:
+def _assign(source: Source, options: Options, settings: Settings, version: int) -> tuple[Splits, list[Problem]]:
     """Divide the train split as `split=` says, and name any group that the input's own splits part."""
     by_split = {split: list(samples) for split, samples in source.splits.items()}
     groups: dict[str, list[Hashable]] = {}
@@ -126,7 +128,7 @@ def _assign(source: Source, options: Options, settings: Settings) -> tuple[Split
         )
     train = by_split.pop("train")
     keys = groups.get("train") or [_file_or(position, sample) for position, sample in enumerate(train)]
-    shares = splits.divide(_strata(train, settings), keys, options.split, options.seed)
+    shares = splits.divide(_strata(train, settings), keys, options.split, options.seed, largest_first=version == 1)
     divided = {split: [train[position] for position in positions] for split, positions in shares.items()}
     return divided | by_split, notes
 

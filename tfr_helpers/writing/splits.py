@@ -4,10 +4,15 @@ import math
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import accumulate
 from numbers import Real
+from typing import TypeAlias
 
 from tfr_helpers._support.problems import DataError, UsageError, counted
+
+_DRAWS = 10
+Group: TypeAlias = list[int]  # the positions of samples that must stay together
 
 
 def check_split_name(name: object) -> None:
@@ -28,42 +33,95 @@ def check_fractions(split: Mapping[str, float]) -> None:
 
 
 def divide(
-    strata: Sequence[Hashable], groups: Sequence[Hashable], fractions: Mapping[str, float], seed: int
+    strata: Sequence[Hashable],
+    groups: Sequence[Hashable],
+    fractions: Mapping[str, float],
+    seed: int,
+    largest_first: bool = False,
 ) -> dict[str, list[int]]:
     """Share out the positions 0..n-1, so that each stratum is divided by `fractions` and no group is parted."""
-    members: dict[Hashable, list[int]] = defaultdict(list)
-    for position, group in enumerate(groups):
-        members[group].append(position)
+    members: dict[Hashable, Group] = defaultdict(list)
+    for position, key in enumerate(groups):
+        members[key].append(position)
     if len(members) < len(fractions):
         raise DataError(
             f"{counted(len(members), 'image')} or group cannot fill {len(fractions)} splits. Ask for fewer."
         )
-    by_stratum: dict[Hashable, list[list[int]]] = defaultdict(list)
-    for unit in members.values():
-        by_stratum[strata[unit[0]] if len(unit) == 1 else Counter(strata[p] for p in unit).most_common(1)[0][0]].append(
-            unit
-        )
-
+    by_stratum: dict[Hashable, list[Group]] = defaultdict(list)
+    for group in members.values():
+        by_stratum[_commonest_stratum(group, strata)].append(group)
     rng = random.Random(seed)
-    largest = max(fractions, key=fractions.__getitem__)
-    chosen: dict[str, list[list[int]]] = {name: [] for name in fractions}
-    carried = dict.fromkeys(fractions, 0.0)  # what rounding in the strata so far has cost each split
-    for units in by_stratum.values():
-        rng.shuffle(units)
-        units.sort(key=len, reverse=True)
-        total = sum(map(len, units))
-        owed = {name: fraction * total for name, fraction in fractions.items()}
-        for number, unit in enumerate(units):
-            open_to = (
-                [n for n in owed if owed[n] >= len(unit) - 1e-9] or [n for n in owed if owed[n] > 1e-9] or [largest]
-            )
-            # Even a class of one is seen in training.
-            name = largest if number == 0 else max(open_to, key=lambda n: owed[n] + carried[n])
-            chosen[name].append(unit)
-            owed[name] -= len(unit)
-        carried = {name: carried[name] + owed[name] for name in fractions}
+    for stratum in by_stratum.values():
+        rng.shuffle(stratum)
 
-    for units in chosen.values():
-        if not units:
-            units.append(max(chosen.values(), key=len).pop())
-    return {name: sorted(position for unit in units for position in unit) for name, units in chosen.items()}
+    if largest_first or len(set(map(len, members.values()))) == 1:
+        chosen = _deal_in_turn(by_stratum.values(), fractions)
+    else:
+        chosen = _draw_small_splits(by_stratum.values(), fractions, rng)
+    for taken in chosen.values():
+        if not taken:
+            taken.append(max(chosen.values(), key=len).pop())
+    return {split: sorted(position for group in taken for position in group) for split, taken in chosen.items()}
+
+
+def _commonest_stratum(group: Group, strata: Sequence[Hashable]) -> Hashable:
+    if len(group) == 1:
+        return strata[group[0]]
+    return Counter(strata[position] for position in group).most_common(1)[0][0]
+
+
+def _deal_in_turn(strata: Iterable[list[Group]], fractions: Mapping[str, float]) -> dict[str, list[Group]]:
+    """Give each group, largest first, to the split that is owed most. That is fair only to groups of one size."""
+    largest = max(fractions, key=fractions.__getitem__)
+    chosen: dict[str, list[Group]] = {split: [] for split in fractions}
+    carried = dict.fromkeys(fractions, 0.0)  # what rounding in the strata so far has cost each split
+    for groups in strata:
+        total = sum(map(len, groups))
+        owed = {split: fraction * total for split, fraction in fractions.items()}
+        for number, group in enumerate(sorted(groups, key=len, reverse=True)):
+            with_room = [split for split in owed if owed[split] >= len(group) - 1e-9]
+            candidates = with_room or [split for split in owed if owed[split] > 1e-9]
+            if number == 0 or not candidates:  # even a class of one is seen in training
+                candidates = [largest]
+            taker = max(candidates, key=lambda split: owed[split] + carried[split])
+            chosen[taker].append(group)
+            owed[taker] -= len(group)
+        carried = {split: carried[split] + owed[split] for split in fractions}
+    return chosen
+
+
+def _draw_small_splits(
+    strata: Iterable[list[Group]], fractions: Mapping[str, float], rng: random.Random
+) -> dict[str, list[Group]]:
+    """Draw each smaller split's groups at random. The largest split gets the rest."""
+    largest, *smaller = sorted(fractions, key=fractions.__getitem__, reverse=True)
+    chosen: dict[str, list[Group]] = {split: [] for split in fractions}
+    owed = dict.fromkeys(smaller, 0.0)  # carried from stratum to stratum
+    for groups in strata:
+        total = sum(map(len, groups))
+        for split in reversed(smaller):
+            owed[split] += fractions[split] * total
+            drawn = _best_draw(groups, owed[split], rng)
+            chosen[split] += drawn
+            owed[split] -= sum(map(len, drawn))
+            taken = {group[0] for group in drawn}
+            groups = [group for group in groups if group[0] not in taken]
+        chosen[largest] += groups
+    return chosen
+
+
+def _best_draw(groups: list[Group], wanted: float, rng: random.Random) -> list[Group]:
+    """Of a few random draws, the one nearest to `wanted` samples. Topping one draw up would favour small groups."""
+    candidates = [group for group in groups if len(group) < 2 * wanted]
+    most = min(len(candidates), len(groups) - 1)  # every class is seen in training
+    best: list[Group] = []
+    best_error = abs(wanted)
+    for _ in range(_DRAWS):
+        if best_error <= max(0.5, wanted / 100):
+            break
+        order = rng.sample(candidates, most)
+        errors = [abs(size - wanted) for size in accumulate(map(len, order), initial=0)]
+        if min(errors) < best_error:
+            best_error = min(errors)
+            best = order[: errors.index(best_error)]
+    return best

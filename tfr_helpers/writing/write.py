@@ -21,7 +21,7 @@ from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
 from tfr_helpers.storage.names import MANIFEST
-from tfr_helpers.writing import existing
+from tfr_helpers.writing import existing, identity
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.options import Options
@@ -108,9 +108,10 @@ def write(
     # An executor's workers may be on other machines, which see `out` but not our temporary folder.
     with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
         old = manifest.load(out)
+        version = old.identity_version if old and not overwrite else identity.VERSION
         found = collect(opened, classes, encoding, spool)
         with _disk_faults(out):
-            plan = make_plan(found, options, out)
+            plan = make_plan(found, options, out, version)
             if old and not overwrite:
                 problems = existing.require_same(out, old, plan, options)
                 return WriteReport(out, old, problems, found.format, unchanged=True)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,6 +23,26 @@ def _spelt(text: str) -> str:
 def class_name(text: object) -> str:
     """One spelling for a name: macOS stores accents apart from their letters, and most editors do not."""
     return _spelt(str(text))
+
+
+def disagreement(class_lists: Iterable[Sequence[str]]) -> str | None:
+    """How the lists give one id two meanings, or one name two ids. An id that is named by its number has no name."""
+    name_of: dict[int, str] = {}
+    id_of: dict[str, int] = {}
+    for names in class_lists:
+        for number, name in enumerate(names):
+            if name != str(number) and name_of.setdefault(number, name) != name:
+                return f"id {number} is {name_of[number]!r} in one and {name!r} in another"
+        for name, number in {name: number for number, name in enumerate(names)}.items():
+            if id_of.setdefault(name, number) != number:
+                return f"{name!r} has the id {id_of[name]} in one and {number} in another"
+    return None
+
+
+def merged(class_lists: Sequence[Sequence[str]]) -> list[str]:
+    """One list from lists that do not disagree."""
+    names = {number: name for names in class_lists for number, name in enumerate(names) if name != str(number)}
+    return [names.get(number, str(number)) for number in range(max(map(len, class_lists), default=0))]
 
 
 def read_class_file(path: Path, encoding: str | None = None) -> list[str]:

@@ -1,6 +1,7 @@
 """Bringing whatever `write` was given into one source."""
 
 import os
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -11,6 +12,7 @@ from tfr_helpers.sources.classes import Classes, given_classes, near_twins, sett
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing import splits
+from tfr_helpers.writing.agreement import with_one_meaning
 from tfr_helpers.writing.source_files import paths_of
 from tfr_helpers.writing.spool import Spool
 
@@ -31,11 +33,12 @@ def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: 
     return opened(source)
 
 
-def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool) -> Source:
+def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool, version: int) -> Source:
     """One source that has splits, settled classes, and a name for each sample."""
     by_split: Mapping[str, Sequence[Sample]]
     if isinstance(given, dict):
         sources = {split: _taken(samples, spool) for split, samples in given.items()}
+        sources = with_one_meaning(sources, classes is not None, version)
         by_split = {split: _only_split(split, source) for split, source in sources.items()}
     else:
         sources = {"train": _taken(given, spool)}
@@ -55,7 +58,8 @@ def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool)
     if classes is None:
         problems += near_twins(names)
     first = next(iter(sources.values()))
-    return replace(first, samples=everything, splits=named, classes=names, problems=problems)
+    coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
+    return replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
 
 
 def _taken(given: Iterable[Sample], spool: Spool) -> Source:

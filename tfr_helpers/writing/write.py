@@ -109,7 +109,7 @@ def write(
     with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
         old = manifest.load(out)
         version = old.identity_version if old and not overwrite else identity.VERSION
-        found = collect(opened, classes, encoding, spool)
+        found = collect(opened, classes, encoding, spool, version)
         with _disk_faults(out):
             plan = make_plan(found, options, out, version)
             if old and not overwrite:

@@ -57,3 +57,24 @@ def test_masks_whose_class_lists_disagree_are_refused(tmp_path, out):
     }
     with pytest.raises(tfr.DataError, match="id 1 is 'road' in one and 'tree' in another.*same classes="):
         tfr.write(sources, out)
+
+
+@pytest.mark.parametrize(
+    ("train", "val"),
+    [(None, [BLACK, RED, GREEN]), ([BLACK, RED, GREEN], None), ([BLACK, RED, GREEN], [BLACK, GREEN, RED])],
+    ids=["grey, then colour", "colour, then grey", "other colours"],
+)
+def test_each_splits_masks_are_read_by_its_own_colours(tmp_path, out, train, val):
+    sources = {
+        split: tfr.from_masks(masked(tmp_path / split, colors), colors=colors)
+        for split, colors in (("train", train), ("val", val))
+    }
+    report = tfr.write(sources, out, split={"train": 0.5, "test": 0.5})
+    assert (report.splits, report.problems) == ({"train": 1, "test": 1, "val": 2}, [])
+    np.testing.assert_array_equal([example["mask"][..., 0] for example in tfr.read(out)], [IDS] * 4)
+
+
+def test_the_first_splits_colours_serve_a_split_that_states_none(tmp_path, out):
+    colors = [BLACK, RED, GREEN]
+    tfr.write({"train": tfr.from_masks(masked(tmp_path / "a", colors), colors=colors), "val": tmp_path / "a"}, out)
+    np.testing.assert_array_equal([example["mask"][..., 0] for example in tfr.read(out, "val")], [IDS] * 2)

@@ -4,9 +4,10 @@ import os
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, list_first, local_path
+from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes
 from tfr_helpers.sources.detect import open_source
@@ -18,6 +19,11 @@ from tfr_helpers.writing.spool import Spool
 
 Input: TypeAlias = PathLike | Iterable[Sample]
 Opened: TypeAlias = Iterable[Sample] | dict[str, Iterable[Sample]]
+
+
+class Collected(NamedTuple):
+    source: Source  # it has splits, settled classes, and a name for each sample
+    colors: dict[str, Colors | None]  # those that each split's own source gives for its masks
 
 
 def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: str | None) -> Opened:
@@ -33,8 +39,7 @@ def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: 
     return opened(source)
 
 
-def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool, version: int) -> Source:
-    """One source that has splits, settled classes, and a name for each sample."""
+def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool, version: int) -> Collected:
     by_split: Mapping[str, Sequence[Sample]]
     if isinstance(given, dict):
         sources = {split: _taken(samples, spool) for split, samples in given.items()}
@@ -59,7 +64,10 @@ def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool,
         problems += near_twins(names)
     first = next(iter(sources.values()))
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
-    return replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
+    whole = replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
+    if not isinstance(given, dict) or version == 1:
+        return Collected(whole, dict.fromkeys(named, first.colors))
+    return Collected(whole, {split: source.colors for split, source in sources.items()})
 
 
 def _taken(given: Iterable[Sample], spool: Spool) -> Source:

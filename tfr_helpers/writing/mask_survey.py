@@ -9,7 +9,7 @@ from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
 from tfr_helpers.sample import ImageInput
-from tfr_helpers.sources.source import Source
+from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.source_files import SourceFiles
 from tfr_helpers.writing.spool import value_of
@@ -31,14 +31,26 @@ class _Look(NamedTuple):
     white: tuple[int, ...] | None  # None unless the mask is black and white
 
 
-def survey(source: Source, options: Options, files: SourceFiles) -> MaskSurvey:
-    """White is foreground only if every mask is black and white; one mask alone cannot tell."""
-    given = [sample.mask for sample in source if sample.mask is not None]
-    if not given:
-        return MaskSurvey(None, source.classes)
-    looks = set(_look_at(given, source.colors, files, options.workers))
-    classes = source.classes
+def survey(
+    collected: Collected, options: Options, files: SourceFiles
+) -> tuple[MaskSurvey, dict[str, masks.Colors | None]]:
+    """Also gives the colours that each split's masks are read with."""
+    source, colors = collected.source, dict(collected.colors)
+    looks: set[_Look] = set()
+    for split, samples in source.splits.items():
+        given = [sample.mask for sample in samples if sample.mask is not None]
+        # A split that states no colours has the first split's, unless more of its masks can be read without.
+        candidates = [colors[split]] if colors[split] or not source.colors else [source.colors, None]
+        tried = [(candidate, _look_at(given, candidate, files, options.workers)) for candidate in candidates]
+        colors[split], found = max(tried, key=lambda attempt: len(attempt[1]))
+        looks.update(found)
+    if all(sample.mask is None for sample in source):
+        return MaskSurvey(None, source.classes), colors
+    return _decide(looks, source.classes, options), colors
 
+
+def _decide(looks: set[_Look], classes: list[str], options: Options) -> MaskSurvey:
+    """White is foreground only if every mask is black and white; one mask alone cannot tell."""
     two_tone = all(look.white is not None for look in looks) and any(look.white for look in looks)
     if options.mask_255 == "foreground" or (two_tone and options.mask_255 is None):
         classes = classes or ["foreground"]

@@ -4,6 +4,7 @@ import os
 import random
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +17,7 @@ from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage.names import WORK
 from tfr_helpers.writing import extras, mask_survey, splits
+from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.record_size import record_bytes
 from tfr_helpers.writing.settings import Settings
@@ -34,13 +36,14 @@ class Plan(NamedTuple):
     absent: frozenset[str]  # the input's files that are missing
 
 
-def make_plan(source: Source, options: Options, out: Path, version: int) -> Plan:
+def make_plan(collected: Collected, options: Options, out: Path, version: int) -> Plan:
     """`version` is that of `identity`."""
+    source = collected.source
     options.stop_at_skipped(source.problems)
     files = SourceFiles.at_start(source)
-    masks = mask_survey.survey(source, options, files)
+    masks, colors = mask_survey.survey(collected, options, files)
     upright = {None: None, "upright": True, "stored": False}[options.annotated_on]
-    mask_options = MaskOptions(masks.white_means == "foreground", source.colors)
+    mask_options = MaskOptions(masks.white_means == "foreground")
     settings = Settings(
         options.image, mask_options, tuple(masks.classes), extras.describe(source), upright, options.compression
     )
@@ -48,7 +51,9 @@ def make_plan(source: Source, options: Options, out: Path, version: int) -> Plan
     parts = {split: _common_parts(samples) for split, samples in by_split.items()}
     jobs: list[Job] = []
     for split, samples in by_split.items():
-        jobs += _jobs(split, samples, options, settings, files, out)
+        own_colors = colors[split] if split in colors else colors["train"]  # the others were divided off train
+        own_settings = replace(settings, mask=replace(mask_options, colors=own_colors))
+        jobs += _jobs(split, samples, options, own_settings, files, out)
 
     extra_types = {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()}
     image = options.image

@@ -114,14 +114,14 @@ def write(
             plan = make_plan(found, options, out, version)
             if old and not overwrite:
                 problems = existing.require_same(out, old, plan, options)
-                return WriteReport(out, old, problems, found.format, unchanged=True)
+                return WriteReport(out, old, problems, found.source.format, unchanged=True)
             if old:
                 existing.refuse_loss(out, old, plan)
             existing.refuse_strangers(out, old, plan.draft, overwrite)
             done = finish(plan, run(plan.jobs, options.workers, executor, progress))
             spool.close()
             publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
-    return WriteReport(out, done.manifest, done.problems, found.format)
+    return WriteReport(out, done.manifest, done.problems, found.source.format)
 
 
 @contextmanager

@@ -130,3 +130,16 @@ def test_a_test_split_without_masks_is_unlabelled(tmp_path, out):
     save(tmp_path / "in/val/masks/1.png", 1 - IDS)
     assert tfr.write(tmp_path / "in", out).splits == {"train": 1, "val": 1, "test": 1}
     assert by_name(out, "val")["1.jpg"]["mask"][0, 0] == 1 and "mask" not in by_name(out, "test")["1.jpg"]
+
+
+@pytest.mark.parametrize("count", [256, 300])
+def test_more_classes_than_a_mask_can_hold_are_refused(out, count):
+    samples = [tfr.Sample(picture(), mask=picture(channels=1) // 100)]
+    with pytest.raises(tfr.DataError, match=f"{count} classes, over the limit of 255 .* not 'class 255'"):
+        tfr.write(samples, out, classes=[f"class {n}" for n in range(count)])
+    assert tfr.write(samples, out, classes=[f"class {n}" for n in range(255)]).written == 1
+
+
+def test_a_class_file_may_name_the_id_that_is_ignored(tmp_path, out):
+    classes = save(tmp_path / "classes.txt", "0:background\n1:road\n2:tree\n255:edge\n")
+    assert tfr.write([tfr.Sample(picture(), mask=picture(channels=1) // 100)], out, classes=classes).written == 1

@@ -1,19 +1,22 @@
 """One pass over all masks, to decide what 255 means and how many classes there are."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tfr_helpers._support.problems import Fault, Problem
+from tfr_helpers._support.problems import DataError, Fault, Problem
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
+from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.sample import ImageInput
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.source_files import SourceFiles
 from tfr_helpers.writing.spool import value_of
 
+_NAME_FOR_IGNORE = re.compile("ignore|void|unlabel|unknown|border|boundary|^255$", re.IGNORECASE)
 _DOUBT = (
     "some are black and white, and the others hold class ids, so 255 was taken to mean ignore. If white is the "
     'object, pass mask_255="foreground"; if not, mask_255="ignore" ends this note.'
@@ -79,3 +82,19 @@ def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, files: So
 
     with ThreadPoolExecutor(workers) as pool:
         return [found for found in ordered_map(look, given, pool, ahead=64, chunk=4) if found]
+
+
+def refuse_too_many_classes(draft: Manifest) -> None:
+    """A class file may list 255 as what is ignored. With labels or boxes, the list is theirs too, and may be long."""
+    classes = draft.classes
+    parts = {part for split in draft.splits.values() for part in split.parts}
+    if len(classes) <= masks.IGNORE or "mask" not in parts or parts & {"label", "box_labels"}:
+        return
+    if len(classes) == masks.IGNORE + 1:
+        leaves_a_gap = classes[-2] == str(masks.IGNORE - 1)
+        if leaves_a_gap or _NAME_FOR_IGNORE.search(classes[-1]):
+            return
+    raise DataError(
+        f"There are {len(classes):,} classes, over the limit of {masks.IGNORE} for masks: their ids end at 254, and "
+        f"255 means ignore, not {classes[masks.IGNORE]!r}. Merge or leave out classes, or store the ids as an extra."
+    )

@@ -21,7 +21,7 @@ from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
 from tfr_helpers.storage.names import MANIFEST
-from tfr_helpers.writing import existing, identity
+from tfr_helpers.writing import existing, identity, mask_survey
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.options import Options
@@ -115,6 +115,7 @@ def write(
             if old and not overwrite:
                 problems = existing.require_same(out, old, plan, options)
                 return WriteReport(out, old, problems, found.source.format, unchanged=True)
+            mask_survey.refuse_too_many_classes(plan.draft)
             if old:
                 existing.refuse_loss(out, old, plan)
             existing.refuse_strangers(out, old, plan.draft, overwrite)

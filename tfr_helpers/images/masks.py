@@ -94,7 +94,7 @@ def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> A
         rgb = palette[values[..., 0]] if palette is not None else np.broadcast_to(values, (*values.shape[:2], 3))
         return _look_up(rgb, colors)
     if not (values == values[..., :1]).all():
-        found = [tuple(color) for color in np.unique(values.reshape(-1, 3), axis=0).tolist()]
+        found = _colors_of(np.unique(_packed(values)))
         raise Fault(
             f"the mask is in colour ({list_first(found, 4)}). Say which class each colour is, with "
             "from_masks(colors={(0, 0, 0): 0, ...}) or --colors."
@@ -102,10 +102,19 @@ def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> A
     return values[..., 0]
 
 
+def _packed(rgb: Array) -> Array:
+    """One integer for each pixel's colour, which NumPy sorts far sooner than rows of three."""
+    return rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+
+
+def _colors_of(codes: Array) -> list[tuple[int, int, int]]:
+    return [(code >> 16, code >> 8 & 255, code & 255) for code in codes.tolist()]
+
+
 def _look_up(rgb: Array, colors: Colors) -> Array:
-    packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    packed = _packed(rgb)
     codes, where = np.unique(packed, return_inverse=True)
-    found = [(code >> 16, code >> 8 & 255, code & 255) for code in codes.tolist()]
+    found = _colors_of(codes)
     if unknown := [color for color in found if color not in colors]:
         raise Fault(
             f"the mask has colours that the colour map lacks: {list_first(unknown, 4)}. Add them; if there are "

@@ -159,3 +159,31 @@ def test_deep_finds_raw_faults_and_an_image_in_two_splits(tmp_path):
     )
     with pytest.warns(UserWarning, match="swapped"):
         tfr.read(tmp_path, "test")
+
+
+@pytest.mark.parametrize("order", [(2, 1, 0), (1, 0, 2), (1, 2, 0), (2, 0, 1, 0)], ids=str)
+def test_repair_takes_shards_in_any_order(pets, out, tmp_path, order):
+    tfr.write(pets, out, shards=3, index=True)
+    shards = sorted(out.glob("*.tfrecord"))
+    assert "Saved 20 records" in cli("repair", *(shards[n] for n in order), tmp_path / "new").stdout
+    assert tfr.verify(tmp_path / "new").ok
+    assert [(tmp_path / "new" / shard.name).read_bytes() for shard in shards] == [s.read_bytes() for s in shards]
+
+
+def test_repair_of_several_data_sets_keeps_each_ones_classes(pets, tmp_path):
+    orders = {"a": ["cat", "dog"], "b": ["dog", "cat"]}
+    for name, classes in orders.items():
+        tfr.write(pets, tmp_path / "sets" / name, classes=classes, shards=2)
+    (tmp_path / "sets/b/train-00000-of-00002.tfrecord").unlink()
+    report = tfr.repair(tmp_path / "sets", tmp_path / "new")
+    assert (report.saved, report.lost, report.exact) == (30, 10, True)
+    assert {name: tfr.class_names(tmp_path / "new" / name) for name in orders} == orders
+
+
+def test_a_data_set_is_found_below_the_folder_that_is_named(pets, tmp_path):
+    tfr.write(pets, tmp_path / "above/set")
+    assert tfr.verify(tmp_path / "above").ok
+    assert (
+        contents(tfr.repair(tmp_path / "above", tmp_path / "new").path).keys()
+        == contents(tmp_path / "above/set").keys()
+    )

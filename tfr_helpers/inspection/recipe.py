@@ -47,7 +47,7 @@ def recipe(
     records = next(iter(open_records(path, split, shape, dtype).by_split().values()))
     compression = _one_compression(records)
     remarks: list[str] = []
-    if records.manifest:
+    if records.stated_layout:
         return _script(records.files, compression, image_parser(records.layout), remarks)
 
     _require_one_kind(records)

@@ -1,6 +1,8 @@
 """`repair`: every intact record, copied to a new place."""
 
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from tfr_helpers.inspection.findings import Finding, TrailerFinding, checked_rec
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.records.manifest import Manifest, Shard, Split
-from tfr_helpers.records.opening import RecordPaths, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, open_records
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.storage.names import MANIFEST
 
@@ -56,18 +58,17 @@ def repair(path: RecordPaths, out: PathLike) -> Salvage:
         raise DataError(f"{out}: this is inside the input, which is never changed. Name a place outside it.")
     root = records.folder or Path(os.path.commonpath([file.path.parent.absolute() for file in records.files]))
     with storage.new_place(out) as staged:
-        lengths = {}
-        for file in records.files:
-            copy = staged if one_file else staged / os.path.relpath(file.path, root)
-            lengths[file] = _copy(file, copy, problems)
-        saved = sum(map(len, lengths.values()))
+        if one_file:
+            saved = len(_copy(records.files[0], staged, problems))
+        else:
+            saved = 0
+            for folder, files in _by_folder(records.files).items():
+                saved += _copy_folder(files, staged / os.path.relpath(folder, root), problems)
+            if records.label_file and not records.manifest:
+                _copy_beside(records.label_file, staged)
         if not saved:
             raise DataError(f"{records.where}: no record can be saved. {problems[0] if problems else 'It is empty.'}")
-        if records.manifest and not one_file:
-            _write_manifest(records.manifest, root, staged, lengths)
-        elif records.label_file and not one_file:
-            storage.write_whole(staged / records.label_file.name, storage.read_bytes(records.label_file))
-    if records.manifest:
+    if all(file.listed for file in records.files):
         return Salvage(out, saved, max(0, len(records) - saved), True, problems)
     at_least = sum(not isinstance(problem, TrailerFinding) for problem in problems)
     return Salvage(out, saved, at_least, False, problems)
@@ -85,22 +86,52 @@ def _copy(file: RecordFile, copy: Path, problems: list[Finding]) -> list[int]:
     return writer.lengths
 
 
-def _write_manifest(old: Manifest, source: Path, folder: Path, lengths: dict[RecordFile, list[int]]) -> None:
-    """Shards that came out empty are gone, so the rest are numbered afresh."""
-    splits, files = dict[str, Split](), sidecars.class_files(old.classes, old.task)
+def _by_folder(files: Sequence[RecordFile]) -> dict[Path, list[RecordFile]]:
+    folders = defaultdict(list)
+    for file in files:
+        folders[file.path.parent].append(file)
+    return folders
+
+
+def _copy_folder(files: list[RecordFile], folder: Path, problems: list[Finding]) -> int:
+    """Copy the files of one folder, with its manifest or its class names. Give the number of records."""
+    source = Records(str(files[0].path.parent), files, None)
+    if source.manifest:
+        return _copy_data_set(source.manifest, files, folder, problems)
+    saved = sum(len(_copy(file, folder / file.path.name, problems)) for file in files)
+    if source.label_file:
+        _copy_beside(source.label_file, folder)
+    return saved
+
+
+def _copy_beside(file: Path, folder: Path) -> None:
+    storage.write_whole(folder / file.name, storage.read_bytes(file))
+
+
+def _copy_data_set(old: Manifest, files: list[RecordFile], folder: Path, problems: list[Finding]) -> int:
+    """Shards that come out empty are left out, so the copies wait under other names until they can be numbered."""
+    splits, small_files = dict[str, Split](), sidecars.class_files(old.classes, old.task)
+    by_name = {file.path.name: file for file in files}
     for name, split in old.splits.items():
-        kept = [file for file in lengths if file.split == name and lengths[file]]
-        for number, file in enumerate(kept):
-            shard = folder / sidecars.shard_name(name, number, len(kept))
-            storage.move(folder / file.path.name, shard)
-            splits.setdefault(name, Split(split.parts, [])).shards.append(
-                Shard(shard.name, len(lengths[file]), storage.size_of(shard))
-            )
+        copies = {}
+        for shard in split.shards:
+            copy = folder / f"{shard.file}.copy"
+            if shard.file in by_name and (lengths := _copy(by_name[shard.file], copy, problems)):
+                copies[copy] = lengths
+        shards = []
+        for number, (copy, lengths) in enumerate(copies.items()):
+            shards.append(Shard(sidecars.shard_name(name, number, len(copies)), len(lengths), storage.size_of(copy)))
+            storage.move(copy, folder / shards[-1].file)
             if old.settings["index"]:
-                files |= sidecars.index(shard.name, lengths[file])
-    if problems := sidecars.read_problems(source):
-        files |= sidecars.problems(problems)
-    files[MANIFEST] = replace(old, splits=splits, sidecars=sorted(files), fingerprint="repaired").to_json().encode()
-    for name, content in files.items():
+                small_files |= sidecars.index(shards[-1].file, lengths)
+        if shards:
+            splits[name] = replace(split, shards=shards)
+    if not splits:
+        return 0
+    if listed_problems := sidecars.read_problems(files[0].path.parent):
+        small_files |= sidecars.problems(listed_problems)
+    manifest = replace(old, splits=splits, sidecars=sorted(small_files), fingerprint="repaired")
+    for name, content in (small_files | {MANIFEST: manifest.to_json().encode()}).items():
         storage.make_folder((folder / name).parent)
         storage.write_whole(folder / name, content)
+    return sum(split.records for split in splits.values())

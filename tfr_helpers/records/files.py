@@ -1,8 +1,10 @@
 """Which record files a path stands for, and the splits that they belong to."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tfr_helpers import storage
@@ -26,26 +28,33 @@ def find_files(paths: Sequence[Path], folder: Path | None) -> list[RecordFile]:
     """Take folders, files and patterns. `folder` is the one path, if that is a folder."""
     if folder and (manifest := _finished_manifest(folder)):
         return _listed(folder, manifest)
-    splits = dict(found for path in paths for found in _expand(path))
-    parents = {path.parent for path in splits}
-    if len(parents) == 1:
-        (parent,) = parents
-        manifest = manifests.load(parent)
-        listed = {file.path: file for file in _listed(parent, manifest)} if manifest else {}
-        if listed.keys() >= splits.keys():
-            return [listed[path] for path in splits]
-    files = [RecordFile(path, split) for path, split in splits.items()]
-    if folder:
+    guessed_splits: dict[Path, str | None] = {}
+    seen = set()
+    for path in paths:
+        for file, split in _expand(path):
+            if os.path.abspath(file) not in seen:  # one file, named in two ways
+                seen.add(os.path.abspath(file))
+                guessed_splits[file] = split
+
+    parents = dict.fromkeys(path.parent for path in guessed_splits)
+    listed: dict[Path, RecordFile] = {}
+    for parent in parents:
+        if manifest := manifests.load(parent):
+            listed |= {file.path: file for file in _listed(parent, manifest)}
+    files = [listed.get(path) or RecordFile(path, split) for path, split in guessed_splits.items()]
+    if len(parents) > 1:  # data sets share a split however each of them spells it
+        files = [replace(file, split=split_of(file.split or "") or file.split) for file in files]
+    if folder and not (len(parents) == 1 and listed):
         files.sort(key=lambda file: file.split != "train")
     return files
 
 
 def _listed(folder: Path, manifest: Manifest) -> list[RecordFile]:
-    return [
-        RecordFile(folder / shard.file, name, manifest, shard)
-        for name, split in manifest.splits.items()
-        for shard in split.shards
-    ]
+    files = []
+    for name, split in manifest.splits.items():
+        layout = manifest.layout_of(name)
+        files += [RecordFile(folder / shard.file, name, manifest, shard, layout) for shard in split.shards]
+    return files
 
 
 def _finished_manifest(folder: Path) -> Manifest | None:
@@ -79,7 +88,8 @@ def _expand(path: Path) -> Iterator[tuple[Path, str | None]]:
 
 def _walk(root: Path) -> Iterator[Path]:
     for folder, names in storage.walk(root):
-        _finished_manifest(folder)
+        if manifest := _finished_manifest(folder):  # a shard that is missing must be missed
+            yield from (folder / shard.file for shard in manifest.shards if shard.file not in names)
         for name in names:
             path = folder / name
             if _never_records(name) or has_image_suffix(name) or not storage.is_file(path):

@@ -91,6 +91,12 @@ class Records:
                 yield file, item
 
     @cached_property
+    def stated_layout(self) -> Layout | None:
+        """The layout that the files' manifests state, if they all state the same."""
+        first, *others = (file.stated_layout for file in self.files)
+        return first if all(other == first for other in others) else None
+
+    @cached_property
     def recognised(self) -> Layout:
         """The layout as far as the survey tells it, without decoding any mask."""
         return recognise(self.survey, self.shape, self.dtype)
@@ -98,14 +104,15 @@ class Records:
     @cached_property
     def layout(self) -> Layout:
         """What each key holds: from the manifest, or else from a survey. A `Fault` says why there is no layout."""
-        if manifest := self.manifest:
-            first, *others = (manifest.layout_of(split) for split in self.splits)
-            if any(other != first for other in others):
-                choices = list_first(self.splits)
-                raise UsageError(f"{self.where}: its splits hold different things. Choose one of {choices}.")
-            return first
+        if self.stated_layout:
+            return self.stated_layout
+        if self.manifest:
+            raise UsageError(
+                f"{self.where}: its splits hold different things. Choose one of {list_first(self.splits)}."
+            )
         layout = self.recognised
-        if layout.mask and not layout.mask.image.raw:  # the first few masks may all be background
+        others_masks = not any(file.listed for file in self.files)
+        if layout.mask and not layout.mask.image.raw and others_masks:  # the first few masks may all be background
             parsed = (example.parse(item.payload) for _, item in self._sample() if isinstance(item, Record))
             white = black_and_white((record.features for record in parsed if record), layout.mask.image.key)
             layout = replace(layout, parts={**layout.parts, "mask": replace(layout.mask, white_is_foreground=white)})
@@ -153,11 +160,11 @@ class Records:
     def require_readable(self) -> None:
         """Raise unless every record can be read by `layout`, and warn of what is only doubtful."""
         self.require_whole()
-        if not self.manifest and self.survey.damage:
+        if not self.stated_layout and not self.manifest and self.survey.damage:
             raise self.survey.damage
         try:
             layout = self.layout
-            if self.manifest:
+            if self.stated_layout:
                 return
             require_readable(layout, self.survey)
         except Fault as fault:
@@ -177,7 +184,11 @@ def open_records(
     if not paths:
         raise UsageError("The list of record files is empty. Check the pattern that made it.")
     folder = paths[0] if len(paths) == 1 and storage.is_folder(paths[0]) else None
-    return Records(list_first(paths, 3), find_files(paths, folder), folder, shape, dtype).of_split(split)
+    files = find_files(paths, folder)
+    records = Records(list_first(paths, 3), files, folder, shape, dtype)
+    if folder and records.manifest:
+        records.folder = records.files[0].path.parent  # it may lie further down
+    return records.of_split(split)
 
 
 def count(path: RecordPaths, split: str | None = None) -> int:

@@ -10,6 +10,7 @@ from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records import example, stream
 from tfr_helpers.records.example import Features
+from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest, Shard
 from tfr_helpers.records.stream import Damage, Record
 
@@ -26,6 +27,7 @@ class RecordFile:
     split: str | None
     manifest: Manifest | None = None  # the one that lists it
     listed: Shard | None = None  # what that says of it
+    stated_layout: Layout | None = None
 
     @cached_property
     def _looks(self) -> tuple[str | None, str | None]:

@@ -187,3 +187,24 @@ def test_a_data_set_is_found_below_the_folder_that_is_named(pets, tmp_path):
         contents(tfr.repair(tmp_path / "above", tmp_path / "new").path).keys()
         == contents(tmp_path / "above/set").keys()
     )
+
+
+@pytest.fixture(params=[0, 10, 400], ids=lambda size: f"{size} bytes")
+def cut_manifest(request, pets, out):
+    tfr.write(pets, out, shards=3, index=True)
+    return save(out / "manifest.json", (out / "manifest.json").read_bytes()[: request.param]).parent
+
+
+def test_repair_saves_the_records_of_a_data_set_with_a_damaged_manifest(cut_manifest, tmp_path):
+    with pytest.raises(tfr.DataError, match="manifest is damaged.*tfr repair"):
+        tfr.count(cut_manifest)
+    assert "Saved 20 records" in cli("repair", cut_manifest, tmp_path / "new").stdout
+    assert (len(list(tfr.read(tmp_path / "new"))), tfr.class_names(tmp_path / "new")) == (20, ["cat", "dog"])
+
+
+def test_overwriting_replaces_a_data_set_with_a_damaged_manifest_and_nothing_else(cut_manifest, pets, tmp_path):
+    others = write_stock(cut_manifest / "mine-00000-of-00001.tfrecord", [SOUND])
+    assert cli("convert", pets, cut_manifest, "--shards", "2", "--overwrite").returncode == 0
+    others.unlink()
+    tfr.write(pets, tmp_path / "fresh", shards=2)
+    assert contents(cut_manifest) == contents(tmp_path / "fresh")

@@ -45,14 +45,15 @@ class Salvage(Report):
 def repair(path: RecordPaths, out: PathLike) -> Salvage:
     """Copy every intact record to a new place, finding the way again after damage. The input is never changed.
 
-    A compressed file stays compressed. Of its records, only those before the damage can usually be saved.
+    A compressed file stays compressed. Of its records, only those before the damage can usually be saved. If the
+    manifest is damaged, the copy has none, and is read as other writers' records are.
 
     Args:
         path: A file, a folder, a pattern, or a list of those.
         out: A new file, if `path` is one file; otherwise a new folder, which also gets the class names and a manifest
             if the input has them.
     """
-    records, out, problems = open_records(path), local_path(out), list[Finding]()
+    records, out, problems = open_records(path, salvaging=True), local_path(out), list[Finding]()
     one_file = isinstance(path, str | os.PathLike) and storage.is_file(local_path(path))
     if records.folder and out.resolve().is_relative_to(records.folder.resolve()):
         raise DataError(f"{out}: this is inside the input, which is never changed. Name a place outside it.")

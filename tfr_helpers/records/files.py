@@ -24,14 +24,17 @@ _NEVER_RECORDS = (".idx", ".index", ".json", ".jsonl", ".txt", ".pbtxt", ".csv",
 _NUMBERED = re.compile(r"(?P<start>.*?)(?P<number>\d+)-of-(?P<count>\d+)(?P<end>.*)")
 
 
-def find_files(paths: Sequence[Path], folder: Path | None) -> list[RecordFile]:
-    """Take folders, files and patterns. `folder` is the one path, if that is a folder."""
-    if folder and (manifest := _finished_manifest(folder)):
+def find_files(paths: Sequence[Path], folder: Path | None, salvaging: bool = False) -> list[RecordFile]:
+    """Take folders, files and patterns. `folder` is the one path, if that is a folder.
+
+    When `salvaging`, a damaged manifest counts as none.
+    """
+    if folder and (manifest := _finished_manifest(folder, salvaging)):
         return _listed(folder, manifest)
     guessed_splits: dict[Path, str | None] = {}
     seen = set()
     for path in paths:
-        for file, split in _expand(path):
+        for file, split in _expand(path, salvaging):
             if os.path.abspath(file) not in seen:  # one file, named in two ways
                 seen.add(os.path.abspath(file))
                 guessed_splits[file] = split
@@ -39,7 +42,7 @@ def find_files(paths: Sequence[Path], folder: Path | None) -> list[RecordFile]:
     parents = dict.fromkeys(path.parent for path in guessed_splits)
     listed: dict[Path, RecordFile] = {}
     for parent in parents:
-        if manifest := manifests.load(parent):
+        if manifest := manifests.load(parent, salvaging):
             listed |= {file.path: file for file in _listed(parent, manifest)}
     files = [listed.get(path) or RecordFile(path, split) for path, split in guessed_splits.items()]
     if len(parents) > 1:  # data sets share a split however each of them spells it
@@ -57,19 +60,19 @@ def _listed(folder: Path, manifest: Manifest) -> list[RecordFile]:
     return files
 
 
-def _finished_manifest(folder: Path) -> Manifest | None:
-    manifest = manifests.load(folder)
+def _finished_manifest(folder: Path, salvaging: bool) -> Manifest | None:
+    manifest = manifests.load(folder, salvaging)
     if not manifest and storage.is_folder(folder / WORK):
         raise DataError(f"{folder}: the data set is unfinished. Run the call that was writing it again, to finish it.")
     return manifest
 
 
-def _expand(path: Path) -> Iterator[tuple[Path, str | None]]:
+def _expand(path: Path, salvaging: bool) -> Iterator[tuple[Path, str | None]]:
     """Record files with the splits that their names tell. A path that exists is no pattern, brackets and all."""
     if storage.is_file(path):
         yield path, split_of(path.name) or split_of(path.parent.name)
     elif storage.is_folder(path):
-        found = list(_walk(path))
+        found = list(_walk(path, salvaging))
         if not found:
             raise DataError(
                 f"{path}: the folder holds no record files. If it holds images, convert them first, with "
@@ -83,12 +86,12 @@ def _expand(path: Path) -> Iterator[tuple[Path, str | None]]:
         if not matches:
             raise DataError(f"{path}: no such file or folder, and no file matches it as a pattern. Check the path.")
         for match in matches:
-            yield from _expand(match)
+            yield from _expand(match, salvaging)
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def _walk(root: Path, salvaging: bool) -> Iterator[Path]:
     for folder, names in storage.walk(root):
-        if manifest := _finished_manifest(folder):  # a shard that is missing must be missed
+        if manifest := _finished_manifest(folder, salvaging):  # a shard that is missing must be missed
             yield from (folder / shard.file for shard in manifest.shards if shard.file not in names)
         for name in names:
             path = folder / name

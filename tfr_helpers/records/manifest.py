@@ -61,8 +61,8 @@ class Manifest:
         return json.dumps({"format_version": FORMAT_VERSION, "writer": WRITER, **asdict(self)}, indent=1) + "\n"
 
 
-def load(folder: Path) -> Manifest | None:
-    """The folder's manifest; None if it has none, or another program's."""
+def load(folder: Path, unless_damaged: bool = False) -> Manifest | None:
+    """The folder's manifest; None if it has none, or another program's. A damaged one raises, or else is None too."""
     path = folder / MANIFEST
     if not storage.is_file(path):
         return None
@@ -88,11 +88,11 @@ def load(folder: Path) -> Manifest | None:
     except DataError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
-        if not is_ours(folder) and not storage.matching(folder, SHARDS):
+        if unless_damaged or not (is_ours(folder) or storage.matching(folder, SHARDS)):
             return None
         raise DataError(
-            f"{path}: the manifest is damaged ({type(error).__name__}: {error}). Restore it from a copy, or move it "
-            "away to read the shards without it."
+            f"{path}: the manifest is damaged ({type(error).__name__}: {error}). Restore it from a copy, save the "
+            "records with tfr repair, or write the data set again with overwrite=True (--overwrite)."
         ) from None
     return manifest
 

@@ -176,7 +176,11 @@ class Records:
 
 
 def open_records(
-    path: RecordPaths, split: str | None = None, shape: Sequence[int] | None = None, dtype: str | None = None
+    path: RecordPaths,
+    split: str | None = None,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    salvaging: bool = False,
 ) -> Records:
     """Take a folder, a file, a pattern, or a list of those. No record is read yet."""
     given = path if isinstance(path, list | tuple) else [path]
@@ -184,7 +188,7 @@ def open_records(
     if not paths:
         raise UsageError("The list of record files is empty. Check the pattern that made it.")
     folder = paths[0] if len(paths) == 1 and storage.is_folder(paths[0]) else None
-    files = find_files(paths, folder)
+    files = find_files(paths, folder, salvaging)
     records = Records(list_first(paths, 3), files, folder, shape, dtype)
     if folder and records.manifest:
         records.folder = records.files[0].path.parent  # it may lie further down

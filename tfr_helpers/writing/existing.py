@@ -1,13 +1,17 @@
 """What is in the output folder already: the same data set, another one, or someone else's files."""
 
+import json
 import os
 from pathlib import Path
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Problem, counted
-from tfr_helpers.records import sidecars
+from tfr_helpers.records import example, sidecars
 from tfr_helpers.records.manifest import Manifest
-from tfr_helpers.storage.names import LABELS, MANIFEST, PROBLEMS
+from tfr_helpers.records.parts import IMAGE, SOURCE_ID
+from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.records.stream import Record
+from tfr_helpers.storage.names import LABEL_MAP, LABELS, MANIFEST, PROBLEMS, SHARDS, is_ours
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import Plan
@@ -31,9 +35,8 @@ def require_same(out: Path, old: Manifest, plan: Plan, options: Options) -> list
     return problems
 
 
-def refuse_strangers(out: Path, old: Manifest | None, draft: Manifest, overwrite: bool) -> None:
+def refuse_strangers(out: Path, ours: list[str], draft: Manifest, overwrite: bool) -> None:
     """Find out before the work, not after it, that another program's files are in the way."""
-    ours = [*old.files, MANIFEST] if old else []
     storage.refuse_collisions(out, [MANIFEST, *([LABELS] if draft.classes else [])], ours)
     if not overwrite and (stranger := next(iter(storage.matching(out, "*.tfrecord*")), None)):
         raise DataError(
@@ -56,3 +59,32 @@ def refuse_loss(out: Path, old: Manifest, plan: Plan) -> None:
             f"{min(absent)} cannot be found. Connect their drive; or, if they are gone for good, take them out of the "
             "input or write to another folder."
         )
+
+
+def own_files(out: Path, old: Manifest | None) -> list[str]:
+    """The files that overwriting may delete. With a damaged manifest, those that only `write` would have made."""
+    if old:
+        return [*old.files, MANIFEST]
+    shards = [path for path in storage.matching(out, SHARDS) if _is_own_shard(path)]
+    if not is_ours(out) and not (shards and _has_unreadable_manifest(out)):
+        return []
+    indexes = [name for path in shards for name in sidecars.index(path.name, [])]
+    return [*(path.name for path in shards), *indexes, LABELS, LABEL_MAP, PROBLEMS, MANIFEST]
+
+
+def _has_unreadable_manifest(out: Path) -> bool:
+    try:
+        json.loads(storage.read_bytes(out / MANIFEST))
+    except FileNotFoundError:
+        return False
+    except ValueError:
+        return True
+    return False
+
+
+def _is_own_shard(path: Path) -> bool:
+    """No other writer that is known gives a record all of these keys."""
+    keys = {SOURCE_ID, *(IMAGE + name for name in ("encoded", "format", "filename", "channels"))}
+    first = next((item for item in RecordFile(path, None).scan() if isinstance(item, Record)), None)
+    parsed = first and example.parse(first.payload)
+    return bool(parsed and keys <= parsed.features.keys())

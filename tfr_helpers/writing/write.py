@@ -20,7 +20,6 @@ from tfr_helpers.records import manifest
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
-from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import existing, identity, mask_survey
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.finish import finish
@@ -107,7 +106,7 @@ def write(
     opened = open_paths(source, classes, encoding)
     # An executor's workers may be on other machines, which see `out` but not our temporary folder.
     with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
-        old = manifest.load(out)
+        old = manifest.load(out, unless_damaged=overwrite)
         version = old.identity_version if old and not overwrite else identity.VERSION
         found = collect(opened, classes, encoding, spool, version)
         with _disk_faults(out):
@@ -118,10 +117,11 @@ def write(
             mask_survey.refuse_too_many_classes(plan.draft)
             if old:
                 existing.refuse_loss(out, old, plan)
-            existing.refuse_strangers(out, old, plan.draft, overwrite)
+            ours = existing.own_files(out, old)
+            existing.refuse_strangers(out, ours, plan.draft, overwrite)
             done = finish(plan, run(plan.jobs, options.workers, executor, progress))
             spool.close()
-            publish(out, done.shards, done.sidecars, [*old.files, MANIFEST] if old else [])
+            publish(out, done.shards, done.sidecars, ours)
     return WriteReport(out, done.manifest, done.problems, found.source.format)
 
 

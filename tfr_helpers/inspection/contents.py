@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault, list_first
+from tfr_helpers._support.problems import DataError, Fault, list_first
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import formats
 from tfr_helpers.images.masks import IGNORE
@@ -43,7 +43,11 @@ class ContentCheck:
 
     def _begin(self, split: Records) -> None:
         self._layout, self._usual_size, self._swapped, self._oblong = None, 0, [], 0
-        self._classes = split.listed_classes
+        try:
+            self._classes = split.listed_classes
+        except DataError as error:
+            self._classes = []
+            self._problems.append(Finding(split.where, None, None, str(error).removeprefix(f"{split.where}: ")))
         try:
             self._layout = split.layout
         except Fault as fault:

@@ -97,6 +97,11 @@ def inspect(
             notes += swapped_sizes(layout, survey)
     except Fault as fault:
         notes.append(str(fault))
+    try:
+        names = records.listed_classes or survey.class_names()
+    except DataError as error:
+        names = []
+        notes.append(str(error))
     return Inspection(
         path=records.where,
         records=survey.records,
@@ -107,7 +112,7 @@ def inspect(
         task=layout.task if layout else None,
         layout=layout.name if layout else None,
         features=_features(survey, layout),
-        classes=_class_counts(survey, layout, records.listed_classes or survey.class_names()),
+        classes=_class_counts(survey, layout, names),
         notes=notes,
         problems=problems,
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -47,6 +48,8 @@ def recipe(
     records = next(iter(open_records(path, split, shape, dtype).by_split().values()))
     compression = _one_compression(records)
     remarks: list[str] = []
+    with suppress(Fault):  # records in no known layout have no classes either
+        records.require_one_class_list()
     if records.stated_layout:
         return _script(records.files, compression, image_parser(records.layout), remarks)
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
-from tfr_helpers.class_lists import read_class_file
+from tfr_helpers.class_lists import disagreement, merged, read_class_file
 from tfr_helpers.records import example, raw
 from tfr_helpers.records.files import find_files, missing_shards
 from tfr_helpers.records.layout import Layout
@@ -120,23 +120,42 @@ class Records:
 
     @cached_property
     def label_file(self) -> Path | None:
-        """The file of class names beside the records, unless there are several that disagree."""
-        if self.all_splits is not None:
-            return self.all_splits.label_file
-        folders = dict.fromkeys(file.path.parent for file in self.files)
-        if self.folder:
+        """The file of class names beside the records, unless there are several that differ."""
+        files = self._label_files()
+        return files[0] if len({storage.read_bytes(file) for file in files}) == 1 else None
+
+    def _label_files(self) -> list[Path]:
+        """One for each folder whose records have no manifest, unless that folder has several that differ."""
+        folders = dict.fromkeys(file.path.parent for file in self.files if not file.manifest)
+        if self.folder and folders:
             folders[self.folder] = None
         for pattern in _LABEL_FILES:
-            if found := [file for folder in folders for file in storage.matching(folder, pattern)]:
-                return found[0] if len({storage.read_bytes(file) for file in found}) == 1 else None
-        return None
+            found = [files for folder in folders if (files := storage.matching(folder, pattern))]
+            if found:
+                return [files[0] for files in found if len({storage.read_bytes(file) for file in files}) == 1]
+        return []
+
+    def _class_lists(self) -> dict[Path, list[str]]:
+        lists = {file.path.parent: file.manifest.classes for file in self.files if file.manifest}
+        return lists | {file: read_class_file(file) for file in self._label_files()}
 
     @cached_property
     def listed_classes(self) -> list[str]:
-        """The class names in the manifest, or in a label file."""
-        if self.manifest:
-            return self.manifest.classes
-        return read_class_file(self.label_file) if self.label_file else []
+        """The class names in the manifests and label files, which must not disagree."""
+        lists = self._class_lists()
+        if reason := disagreement(lists.values()):
+            raise DataError(
+                f"{self.where}: the class lists of {list_first(lists, 3)} disagree: {reason}. Read each on its own, "
+                "or write them all with the same classes=."
+            )
+        if self.all_splits is not None:  # another split may name more classes
+            every = self.all_splits._class_lists()
+            lists = lists if disagreement(every.values()) else every
+        return merged(list(lists.values()))
+
+    def require_one_class_list(self) -> None:
+        if len({file.path.parent for file in self.files}) > 1 and self.layout.has_classes:
+            _ = self.listed_classes
 
     @cached_property
     def classes(self) -> list[str]:
@@ -164,6 +183,7 @@ class Records:
             raise self.survey.damage
         try:
             layout = self.layout
+            self.require_one_class_list()
             if self.stated_layout:
                 return
             require_readable(layout, self.survey)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from tfr_helpers._support.problems import DataError
-from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.survey import KeyFacts, Survey
 
@@ -29,6 +29,9 @@ def image_parser(layout: Layout) -> Parser:
     for name, form in layout.outputs.items():
         if value := writer.expression(form):
             writer.parser.body.append(f"example[{quoted(name)}] = {value}")
+    for key, kind in layout.unseen.items():
+        size = f"tf.size({writer.expression(Values(key, DTYPE_OF_KIND[kind], (None,)))})"
+        writer.parser.body.append(f"tf.debugging.assert_equal({size}, 0, {quoted(f'{key} is not read')})")
     writer.parser.body.append("return example")
     return writer.parser
 
@@ -98,7 +101,11 @@ class _ImageParserWriter:
             return f"tf.io.decode_png({data}, channels=1)"
         self.parser.needs_pillow = True
         if form.white_is_foreground:
-            return f'with_pillow({data}, "L") // 255  # white is class 1'
+            self.parser.body.append(f'mask = with_pillow({data}, "L")')
+            self.parser.body.append(
+                'tf.debugging.assert_equal(tf.reduce_any(mask % 255 > 0), False, "not black and white")'
+            )
+            return "mask // 255  # white is class 1"
         return f"with_pillow({data})[..., :1]"
 
     def _boxes(self, form: BoxSides) -> str:

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfr_helpers.reading.decoding import Size, decode_image, decode_instance_masks, decode_mask, raw_sides
 from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
-from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.layout import LATE_KEY, Layout
 
 Tensors: TypeAlias = dict[str, Any]
 
@@ -19,7 +19,12 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
     description: dict[str, Any] = {}
     for form in layout.outputs.values():
         description |= _feature_description(form)
+    description |= {key: _many(kind) for key, kind in layout.unseen.items()}
     stored = tf.io.parse_single_example(record, description)
+    if layout.unseen:
+        checks = [tf.debugging.Assert(tf.size(stored[key]) == 0, [LATE_KEY.format(key)]) for key in layout.unseen]
+        with tf.control_dependencies(checks):
+            stored[layout.image.key] = tf.identity(stored[layout.image.key])
 
     boxes = layout.parts.get("boxes")
     if sizes is None or (isinstance(boxes, BoxSides) and boxes.order == "xyxy"):

@@ -95,3 +95,14 @@ def parse(payload: bytes) -> Parsed | None:
 def _feature(message: Any) -> Feature:
     kind = message.WhichOneof("kind")
     return Feature(kind.removesuffix("_list"), list(getattr(message, kind).value)) if kind else Feature("none", [])
+
+
+def has_new_key(payload: bytes, known: set[str]) -> bool:
+    """Whether a record has a typed feature that is not among `known`, which then gains it. Quicker than `parse`."""
+    try:
+        features = _Example.FromString(payload).features.feature
+        new = {key for key in set(features) - known if features[key].WhichOneof("kind")}
+    except (DecodeError, UnicodeDecodeError):
+        return False
+    known |= new
+    return bool(new)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 Shape: TypeAlias = tuple[int | None, ...]  # None where records differ
+DTYPE_OF_KIND = {"bytes": "string", "int64": "int64", "float": "float32"}
 
 
 @dataclass(frozen=True)

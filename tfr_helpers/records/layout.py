@@ -9,12 +9,15 @@ from tfr_helpers.records.parts import EXTRA, PARTS
 
 _TASKS = {"target": "pairs", "boxes": "detection", "mask": "segmentation", "label": "classification"}
 
+LATE_KEY = "a record has {!r}, which the first records of each file lack. Read the files that have it on their own."
+
 
 @dataclass(frozen=True)
 class Layout:
     name: str  # whose keys these are
     parts: Mapping[str, Form]  # by their names in `PARTS`, and in its order
     extras: Mapping[str, Values] = field(default_factory=dict)  # by the user's names
+    unseen: Mapping[str, str] = field(default_factory=dict)  # keys that would be parts if a record had them, with kinds
 
     @property
     def task(self) -> str:

@@ -1,29 +1,26 @@
 """`open_records`: the one way from a path to its files, their layout and their classes, for every reader and tool."""
 
-import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
 from tfr_helpers.class_lists import disagreement, merged, read_class_file
-from tfr_helpers.records import example, raw
+from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.recognise import black_and_white, recognise, require_readable
 from tfr_helpers.records.record_file import RecordFile
-from tfr_helpers.records.stream import Damage, Record
+from tfr_helpers.records.stream import Record
 from tfr_helpers.records.survey import Survey
 
 RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
 
-_SURVEYED_RECORDS, _SURVEYED_BYTES = 10_000, 200_000_000
 _LABEL_FILES = ("labels.txt", "*label*map*.pbtxt", "*.labels.txt", "classes.txt", "*.pbtxt")
 
 
@@ -73,22 +70,16 @@ class Records:
 
     @cached_property
     def survey(self) -> Survey:
-        """What the records hold: all those of a small data set, and the first of each file of a large one."""
+        """What the records hold: all those of a small data set, and a sample of a large one."""
         survey = Survey()
-        for file, item in self._sample():
+        for file, item in sampling.sample(self.files):
             if isinstance(item, Record):
                 survey.add(item.payload)
             elif survey.damage is None:
                 survey.damage = file.error_for(item)
-        survey.complete = survey.records == len(self)
+        survey.complete = survey.records >= len(self)
+        survey.has_every_key = survey.complete or sampling.sees_every_key(self.files)
         return survey
-
-    def _sample(self) -> Iterator[tuple[RecordFile, Record | Damage]]:
-        size = sum(file.tally.size for file in self.files)
-        share = min(1, _SURVEYED_RECORDS / max(len(self), 1), _SURVEYED_BYTES / max(size, 1))
-        for file in self.files:
-            for item in islice(file.scan(), math.ceil(share * file.tally.records)):
-                yield file, item
 
     @cached_property
     def stated_layout(self) -> Layout | None:
@@ -113,7 +104,9 @@ class Records:
         layout = self.recognised
         others_masks = not any(file.listed for file in self.files)
         if layout.mask and not layout.mask.image.raw and others_masks:  # the first few masks may all be background
-            parsed = (example.parse(item.payload) for _, item in self._sample() if isinstance(item, Record))
+            parsed = (
+                example.parse(item.payload) for _, item in sampling.sample(self.files) if isinstance(item, Record)
+            )
             white = black_and_white((record.features for record in parsed if record), layout.mask.image.key)
             layout = replace(layout, parts={**layout.parts, "mask": replace(layout.mask, white_is_foreground=white)})
         return layout

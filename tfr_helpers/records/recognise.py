@@ -1,7 +1,7 @@
 """Working out the layout of records that come with no manifest, from their keys, types and content."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,10 @@ from tfr_helpers.images.pixels import DTYPES
 from tfr_helpers.records import raw
 from tfr_helpers.records.conventions import COMPANIONS, CONVENTIONS, OTHER, Convention
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.parts import EXTRA, IMAGE, PARTS, RESERVED
+from tfr_helpers.records.parts import BOX_MASKS, EXTRA, IMAGE, MASK, PARTS, RESERVED, TARGET
 from tfr_helpers.records.survey import KeyFacts, Survey
-
-_DTYPE_OF_KIND = {"bytes": "string", "int64": "int64", "float": "float32"}
 
 
 def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | None = None) -> Layout:
@@ -56,7 +54,24 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
             and ("boxes" in parts or not part.per_box)
         ):
             parts[name] = part.form
-    return Layout(convention.name, {name: parts[name] for name in PARTS if name in parts}, _extras(survey))
+    in_order = {name: parts[name] for name in PARTS if name in parts}
+    return Layout(convention.name, in_order, _extras(survey), _unseen(survey, convention, in_order))
+
+
+def _unseen(survey: Survey, convention: Convention, parts: Collection[str]) -> dict[str, str]:
+    """Where a part could begin in records that the survey has not reached."""
+    if survey.has_every_key:
+        return {}
+    places = {
+        "mask": dict.fromkeys([*convention.mask, MASK], "bytes"),
+        "label": dict.fromkeys(convention.label, "int64"),
+        "boxes": {other.boxes[0]: "float" for other in CONVENTIONS if other.boxes and other.image == convention.image},
+        "box_labels": {convention.box_labels: "int64"},
+        "box_masks": {BOX_MASKS: "bytes"},
+        "target": {TARGET + "encoded": "bytes"},
+    }
+    kinds = {key: kind for part in places if part not in parts for key, kind in places[part].items()}
+    return {key: kind for key, kind in kinds.items() if key and key not in survey.features}
 
 
 def _check_arguments(shape: Sequence[int] | None, dtype: str | None) -> None:
@@ -93,9 +108,9 @@ def _extras(survey: Survey) -> dict[str, Values]:
     extras = {}
     for key, facts in sorted(survey.features.items()):
         name = key.removeprefix(EXTRA)
-        if key.startswith(EXTRA) and facts.kind in _DTYPE_OF_KIND and name not in RESERVED:
+        if key.startswith(EXTRA) and facts.kind in DTYPE_OF_KIND and name not in RESERVED:
             shape = () if _always_one(facts, survey) else (None,)
-            extras[name] = Values(key, _DTYPE_OF_KIND[facts.kind], shape)
+            extras[name] = Values(key, DTYPE_OF_KIND[facts.kind], shape)
     return extras
 
 

@@ -131,6 +131,7 @@ class Survey:
     kept: list[Features] = field(default_factory=list)  # the first few records, for a closer look
     texts: dict[int, str] = field(default_factory=dict)  # the class names that stand beside ids in the records
     complete: bool = True  # every record was seen
+    has_every_key: bool = True
     damage: DataError | None = None  # the first that was met
     _kept_bytes: int = 0
 

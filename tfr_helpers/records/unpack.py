@@ -10,7 +10,7 @@ from tfr_helpers.images import masks
 from tfr_helpers.records import raw
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
-from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.layout import LATE_KEY, Layout
 from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.survey import image_header
 from tfr_helpers.sample import Array
@@ -21,6 +21,9 @@ class Unpacked:
 
     def __init__(self, features: Features, layout: Layout) -> None:
         self.features, self.layout = features, layout
+        for key in layout.unseen:
+            if key in features and features[key].values:
+                raise Fault(LATE_KEY.format(key))
 
     def __contains__(self, part: str) -> bool:
         return part in self.layout.parts

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tfr_helpers as tfr
-from tests.support import cli, picture
+from tests.support import cli, encode, picture, save, write_stock
 
 
 def write(out, classes, part="label"):
@@ -58,3 +58,10 @@ def test_masks_to_ignore_stay_so_when_sets_of_different_sizes_are_read_together(
         mask = np.eye(side, dtype=np.uint8) * 255
         tfr.write([tfr.Sample(picture(side, side), mask=mask)], tmp_path / str(side), mask_255="ignore")
     assert [example["mask"].numpy().max() for example in tfr.read([tmp_path / "8", tmp_path / "9"])] == [255, 255]
+
+
+def test_a_list_of_images_beside_each_split_is_no_class_list(tmp_path):
+    for split in ("train", "val"):
+        write_stock(tmp_path / split / "a.tfrecord", [{"image": encode(picture()), "label": 1}])
+        save(tmp_path / split / "labels.txt", f"{split}_0.jpg 1\n")
+    assert (len(tfr.read(tmp_path)), tfr.class_names(tmp_path)) == (2, [])

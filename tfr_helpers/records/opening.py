@@ -1,5 +1,6 @@
 """`open_records`: the one way from a path to its files, their layout and their classes, for every reader and tool."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import TypeAlias
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
 from tfr_helpers.class_lists import disagreement, merged, read_class_file
+from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
 from tfr_helpers.records.layout import Layout
@@ -130,7 +132,10 @@ class Records:
 
     def _class_lists(self) -> dict[Path, list[str]]:
         lists = {file.path.parent: file.manifest.classes for file in self.files if file.manifest}
-        return lists | {file: read_class_file(file) for file in self._label_files()}
+        in_files = {file: read_class_file(file) for file in self._label_files()}
+        if len(lists) + len(in_files) > 1:
+            in_files = {file: names for file, names in in_files.items() if not _is_about_images(names)}
+        return lists | in_files
 
     @cached_property
     def listed_classes(self) -> list[str]:
@@ -186,6 +191,12 @@ class Records:
             warnings.warn(doubt, stacklevel=3)
         for doubt in raw.swapped_sizes(layout, self.survey):
             warnings.warn(f"{self.where}: {doubt}", stacklevel=3)
+
+
+def _is_about_images(lines: list[str]) -> bool:
+    """Whether a file has a line for each image, as some `labels.txt` have, and not for each class."""
+    names_an_image = any(map(has_image_suffix, re.split(r"[\s,;]", lines[0])))
+    return names_an_image or 2 * len(set(lines)) < len(lines)
 
 
 def open_records(

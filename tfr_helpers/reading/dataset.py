@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, UsageError, check_choice, counted
 from tfr_helpers._support.threads import cores
+from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
 
@@ -80,7 +81,7 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
 
     @tf.autograph.experimental.do_not_convert
     def open_file(name: tf.Tensor, compression: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
-        dataset = tf.data.TFRecordDataset(name, compression)
+        dataset = tf.data.TFRecordDataset(if_not_replaced(name, records), compression)
         return dataset.skip(skip).take(take) if shard else dataset
 
     files = tf.data.Dataset.from_tensor_slices(

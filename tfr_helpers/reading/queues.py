@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, UsageError, check_count
 from tfr_helpers.reading.decoding import Size
+from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
@@ -77,7 +78,7 @@ def queue_batches(
             batch = v1.train.shuffle_batch([record], batch_size, min_after_dequeue=min_after_dequeue, **options)
         else:
             batch = v1.train.batch([record], batch_size, **options)
-        result = _prefetched(shaping.batch(_decoded(batch, shaping, threads)))
+        result = _prefetched(shaping.batch(_decoded(if_not_replaced(batch, records), shaping, threads)))
         initializer = v1.local_variables_initializer()  # the epoch counter is a local variable
     return _running(graph, initializer, result, threads)
 

@@ -1,7 +1,7 @@
 """`manifest.json`: what a finished data set holds."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from tfr_helpers.records.layout import Layout, own_layout
 from tfr_helpers.storage.names import MANIFEST, SHARDS, WRITER, is_ours
 
 FORMAT_VERSION = 1
+REPLACED = "the data set was replaced while it was being read. Open it again."
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Manifest:
     fingerprint: str  # of the settings and the input's content
     # A field that is added from here on has a default, which is what it means in the manifests that lack it.
     identity_version: int = 1  # the rules by which the fingerprint was made
+    stored: bytes = field(default=b"", compare=False, repr=False)  # the file that it was loaded from; not saved
 
     def layout_of(self, split: str) -> Layout:
         return own_layout(self.layout, self.splits[split].parts)
@@ -58,7 +60,9 @@ class Manifest:
         return [shard.file for shard in self.shards] + self.sidecars
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, "writer": WRITER, **asdict(self)}, indent=1) + "\n"
+        fields = {"format_version": FORMAT_VERSION, "writer": WRITER, **asdict(self)}
+        del fields["stored"]
+        return json.dumps(fields, indent=1) + "\n"
 
 
 def load(folder: Path, unless_damaged: bool = False) -> Manifest | None:
@@ -83,6 +87,7 @@ def load(folder: Path, unless_damaged: bool = False) -> Manifest | None:
             name: Split(split["parts"], [Shard(**shard) for shard in split["shards"]])
             for name, split in fields["splits"].items()
         }
+        fields["stored"] = stored
         manifest = Manifest(**{name: fields[name] for name in Manifest.__dataclass_fields__ if name in fields})
         _check(manifest)
     except DataError:

@@ -11,8 +11,9 @@ from tfr_helpers._support.problems import DataError
 from tfr_helpers.records import example, stream
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.manifest import Manifest, Shard
+from tfr_helpers.records.manifest import REPLACED, Manifest, Shard
 from tfr_helpers.records.stream import Damage, Record
+from tfr_helpers.storage.names import MANIFEST
 
 
 class Tally(NamedTuple):
@@ -64,7 +65,14 @@ class RecordFile:
         for item in self.scan():
             if isinstance(item, Damage):
                 raise self.error_for(item)
+            if item.number == 0:  # the file is open now, and stays the same one
+                self._require_same_manifest()
             yield item
+
+    def _require_same_manifest(self) -> None:
+        path = self.path.with_name(MANIFEST)
+        if self.manifest and not (storage.is_file(path) and storage.read_bytes(path) == self.manifest.stored):
+            raise DataError(f"{path.parent}: {REPLACED}")
 
     def examples(self) -> Iterator[tuple[str, Features]]:
         """The features of each record of an intact file, and how messages refer to that record."""

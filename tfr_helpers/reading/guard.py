@@ -1,0 +1,21 @@
+"""Noticing, inside a pipeline, that a data set has been overwritten. Its new shards have the names of the old."""
+
+import tensorflow as tf
+
+from tfr_helpers import storage
+from tfr_helpers._support.problems import printable
+from tfr_helpers.records.manifest import REPLACED
+from tfr_helpers.records.opening import Records
+from tfr_helpers.storage.names import MANIFEST
+
+
+def if_not_replaced(value: tf.Tensor, records: Records) -> tf.Tensor:
+    """The strings `value`, passed on only if each manifest is still the one that the records were opened with."""
+    # Given a constant name, TensorFlow would read the file only once, while it optimizes the graph.
+    nothing = tf.strings.substr(tf.reshape(value, [-1])[0], 0, 0)
+    checks = []
+    for folder, manifest in {file.path.parent: file.manifest for file in records.files if file.manifest}.items():
+        now = tf.io.read_file(tf.strings.join([storage.name_for_tensorflow(folder / MANIFEST), nothing]))
+        checks.append(tf.debugging.Assert(tf.equal(now, manifest.stored), [printable(f"{folder}: {REPLACED}")]))
+    with tf.control_dependencies(checks):
+        return tf.identity(value)

@@ -1,3 +1,4 @@
+import json
 import warnings
 
 import keras
@@ -7,6 +8,7 @@ import tensorflow as tf
 
 import tfr_helpers as tfr
 from tests.support import by_name, picture, rgb, save, stock, task_samples
+from tfr_helpers.reading import dataset
 
 
 @pytest.fixture
@@ -128,3 +130,18 @@ def test_boxes_are_padded_with_label_minus_1_or_ragged(out):
     assert padded["labels"].numpy().tolist() == [[2, 1][:n] + [-1] * (2 - n) for n in counts]
     assert ragged["labels"].to_list() == [[2, 1][:n] for n in counts] and isinstance(images, tf.Tensor)
     np.testing.assert_array_equal(ragged["boxes"].to_tensor(), padded["boxes"])
+
+
+@pytest.mark.parametrize("manifest", ["whole", "without inflated sizes", "none"])
+def test_the_shuffle_buffer_is_sized_by_the_inflated_records(out, monkeypatch, manifest):
+    """A buffer of 20 records cannot give the 20 + n-th record before place n."""
+    samples = [tfr.Sample(np.zeros((100, 100, 3), np.uint8), extra={"place": n}) for n in range(200)]
+    tfr.write(samples, out, storage="raw", compression="gzip")
+    fields = json.loads((out / "manifest.json").read_text())
+    if manifest == "none":
+        (out / "manifest.json").unlink()
+    elif manifest != "whole":
+        save(out / "manifest.json", json.dumps({key: fields[key] for key in fields if key != "inflated_bytes"}))
+    monkeypatch.setattr(dataset, "_SHUFFLE_BYTES", 620_000)
+    places = np.array([example["place"] for example in tfr.read(out, shuffle=True, seed=0).as_numpy_iterator()])
+    assert (places - np.arange(200)).max() == 19

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tfr_helpers import storage
 from tfr_helpers._support.problems import counted
 from tfr_helpers._support.reports import Table
-from tfr_helpers.records.framing import FOOTER_BYTES, HEADER_BYTES
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 
@@ -47,7 +46,7 @@ def checked_records(file: RecordFile, problems: list[Finding]) -> Iterator[Recor
         for item in file.scan():
             if isinstance(item, Record):
                 records += 1
-                end = item.offset + HEADER_BYTES + len(item.payload) + FOOTER_BYTES
+                end = item.end
                 yield item
             else:
                 kind = TrailerFinding if item.in_trailer else Finding

@@ -112,6 +112,7 @@ def _copy_beside(file: Path, folder: Path) -> None:
 def _copy_data_set(old: Manifest, files: list[RecordFile], folder: Path, problems: list[Finding]) -> int:
     """Shards that come out empty are left out, so the copies wait under other names until they can be numbered."""
     splits, small_files = dict[str, Split](), sidecars.class_files(old.classes, old.task)
+    inflated_bytes = {}
     by_name = {file.path.name: file for file in files}
     for name, split in old.splits.items():
         copies = {}
@@ -123,6 +124,8 @@ def _copy_data_set(old: Manifest, files: list[RecordFile], folder: Path, problem
         for number, (copy, lengths) in enumerate(copies.items()):
             shards.append(Shard(sidecars.shard_name(name, number, len(copies)), len(lengths), storage.size_of(copy)))
             storage.move(copy, folder / shards[-1].file)
+            if old.compression:
+                inflated_bytes[shards[-1].file] = sum(lengths)
             if old.settings["index"]:
                 small_files |= sidecars.index(shards[-1].file, lengths)
         if shards:
@@ -131,7 +134,9 @@ def _copy_data_set(old: Manifest, files: list[RecordFile], folder: Path, problem
         return 0
     if listed_problems := sidecars.read_problems(files[0].path.parent):
         small_files |= sidecars.problems(listed_problems)
-    manifest = replace(old, splits=splits, sidecars=sorted(small_files), fingerprint="repaired")
+    manifest = replace(
+        old, splits=splits, sidecars=sorted(small_files), fingerprint="repaired", inflated_bytes=inflated_bytes
+    )
     for name, content in (small_files | {MANIFEST: manifest.to_json().encode()}).items():
         storage.make_folder((folder / name).parent)
         storage.write_whole(folder / name, content)

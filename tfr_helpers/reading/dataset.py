@@ -10,6 +10,7 @@ from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.sampling import record_bytes
 
 _SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256_000_000, 10_000
 
@@ -94,7 +95,7 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
     # Keras needs the length to end an epoch, and a file that has lost records becomes an error.
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(stop - start))
     if shuffle:
-        fitting = _SHUFFLE_BYTES * len(records) // sum(file.tally.size for file in records.files)
+        fitting = int(_SHUFFLE_BYTES / record_bytes(records.files))
         dataset = dataset.shuffle(min(stop - start, _SHUFFLE_RECORDS, max(fitting, 16)), seed)
     if shard:
         options = tf.data.Options()

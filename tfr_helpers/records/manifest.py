@@ -46,6 +46,7 @@ class Manifest:
     fingerprint: str  # of the settings and the input's content
     # A field that is added from here on has a default, which is what it means in the manifests that lack it.
     identity_version: int = 1  # the rules by which the fingerprint was made
+    inflated_bytes: dict[str, int] = field(default_factory=dict)  # of each compressed shard
     stored: bytes = field(default=b"", compare=False, repr=False)  # the file that it was loaded from; not saved
 
     def layout_of(self, split: str) -> Layout:
@@ -107,8 +108,8 @@ def _check(manifest: Manifest) -> None:
         manifest.layout_of(name)
     if not manifest.shards or not all(isinstance(n, int) for s in manifest.shards for n in (s.records, s.bytes)):
         raise ValueError("it lists no shard, or a count that is no number")
-    if not isinstance(manifest.identity_version, int):
-        raise ValueError("its identity_version is no number")
+    if not all(isinstance(number, int) for number in (manifest.identity_version, *manifest.inflated_bytes.values())):
+        raise ValueError("a version or a size is no number")
     for file in manifest.files:  # `write` deletes these when it overwrites
         name = file.removeprefix("index/")
         if name in ("", "..") or set(name) & set("/\\:\0"):

@@ -19,6 +19,7 @@ from tfr_helpers.storage.names import MANIFEST
 class Tally(NamedTuple):
     records: int
     size: int  # on disk
+    inflated: int | None  # None if it is not known
     damage: Damage | None = None  # the first that shows without reading the records' data
 
 
@@ -47,15 +48,16 @@ class RecordFile:
     @cached_property
     def tally(self) -> Tally:
         """From the manifest, or else from a walk over the records' headers."""
-        if self.listed:
-            return Tally(self.listed.records, self.listed.bytes)
-        records, damage = 0, None
+        if self.manifest and self.listed:
+            inflated = self.manifest.inflated_bytes.get(self.listed.file) if self.compression else self.listed.bytes
+            return Tally(self.listed.records, self.listed.bytes, inflated)
+        records, inflated, damage = 0, 0, None
         for item in () if self.wrong_kind else self.scan(payloads=False):
             if isinstance(item, Record):
-                records += 1
+                records, inflated = records + 1, item.end
             elif damage is None:
                 damage = item
-        return Tally(records, storage.size_of(self.path), damage)
+        return Tally(records, storage.size_of(self.path), inflated, damage)
 
     def scan(self, payloads: bool = True) -> Iterator[Record | Damage]:
         return stream.scan(self.path, self.compression, payloads)

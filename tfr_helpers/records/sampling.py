@@ -32,3 +32,17 @@ def sample(files: Sequence[RecordFile]) -> Iterator[tuple[RecordFile, Record | D
             is_new = scanning and isinstance(item, Record) and example.has_new_key(item.payload, keys)
             if count < first or (is_new and len(keys) < _MOST_KEYS):
                 yield file, item
+
+
+def record_bytes(files: Sequence[RecordFile]) -> float:
+    """The mean size of a record in memory. Where no manifest tells, it is estimated from the start of some files."""
+    files = [file for file in files if file.tally.records]
+    if all(file.tally.inflated for file in files):
+        return sum(file.tally.inflated or 0 for file in files) / sum(file.tally.records for file in files)
+    records = inflated = 0
+    for file in files[:: math.ceil(len(files) / 8)]:
+        for record in file.records():
+            if record.number >= 1000 or record.offset > 16_000_000:
+                break
+            records, inflated = records + 1, inflated + record.end - record.offset
+    return inflated / records

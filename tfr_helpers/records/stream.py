@@ -21,6 +21,7 @@ class Record(NamedTuple):
     number: int
     offset: int  # in a compressed file, counted in the inflated bytes
     payload: bytes
+    end: int
 
 
 class Damage(NamedTuple):
@@ -133,7 +134,7 @@ def scan(path: Path, compression: str | None, payloads: bool = True) -> Iterator
             if length is not None and length < _LONGEST and data.reaches(end):
                 payload = data.get(offset + HEADER_BYTES, length) if payloads else b""
                 if not payloads or checksum(payload) == data.get(end - FOOTER_BYTES, FOOTER_BYTES):
-                    yield Record(number, offset, payload)
+                    yield Record(number, offset, payload, end)
                 else:
                     following = data.get(end, HEADER_BYTES)
                     if following and stated_length(following) is None:  # bytes were lost or added, not just changed

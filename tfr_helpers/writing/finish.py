@@ -34,6 +34,7 @@ def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:
     problems += _mixed_types(images)
 
     shards, splits, files = {}, {}, sidecars.class_files(draft.classes, draft.task)
+    inflated_bytes = {}
     for name, split in draft.splits.items():
         filled = [
             (job, result)
@@ -48,6 +49,8 @@ def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:
             file = sidecars.shard_name(name, number, len(filled))
             shards[file] = job.path
             splits[name].shards.append(Shard(file, len(result.lengths), result.size))
+            if draft.compression:
+                inflated_bytes[file] = sum(result.lengths)
             if draft.settings["index"]:
                 files |= sidecars.index(file, result.lengths)
     if problems:
@@ -57,6 +60,7 @@ def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:
         splits=splits,
         layout={**draft.layout, **dict(sorted(images.items()))},
         sidecars=sorted(files),
+        inflated_bytes=inflated_bytes,
         fingerprint=identity.of_data_set((result.digest for result in results), draft.settings),
     )
     return Finished(manifest, problems, shards, files | {MANIFEST: manifest.to_json().encode()})

@@ -5,11 +5,14 @@ from collections.abc import Collection, Sequence
 import tensorflow as tf
 
 from tfr_helpers._support.problems import UsageError, check_count
+from tfr_helpers.reading import workers
 from tfr_helpers.reading.dataset import parallel_calls, serialized
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.opening import RecordPaths, open_records
+
+_LENGTH = "\0length of "  # no extra can have this name
 
 
 def batches(
@@ -56,36 +59,43 @@ def batches(
         target_size: For pairs, the size of the target, if it is not to be `size`.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
-        shard: `(i, n)`: read only the part of worker `i` of `n`.
+        shard: `(i, n)`: read only the part of worker `i` of `n`. All workers get equally many batches, as
+            synchronous training needs.
     """
-    check_count("batch_size", batch_size)
+    batch_size = check_count("batch_size", batch_size)
     records = open_records(path, split, shape, dtype)
     records.require_readable()
     shaping = Shaping.checked(records, size, target_size, channels, scale, one_hot, augment, as_dict)
     dataset = serialized(records, shuffle, seed, shard)
-    if drop_remainder and len(dataset) < batch_size:
-        raise UsageError(f"{records.where}: {len(dataset)} records fill no batch of {batch_size}. Lower batch_size.")
+    worker_count = 1 if shard is None else int(shard[1])
+    count = workers.batch_count(len(records), worker_count, batch_size, drop_remainder)
+    if not count:
+        fewest = len(records) // worker_count
+        raise UsageError(f"{records.where}: {fewest} records fill no batch of {batch_size}. Lower batch_size.")
     if shaping.augment:
         # A seed for each example, since a stateful random op in a parallel map would depend on the threads' timing.
         dataset = tf.data.Dataset.zip(dataset, tf.data.Dataset.random(seed, rerandomize_each_iteration=True))
     dataset = dataset.map(shaping.example, num_parallel_calls=parallel_calls())
-
-    specs = dataset.element_spec
-    varying = [name for name, spec in specs.items() if not spec.shape.is_fully_defined()]
-    if varying:
-        padding = {name: shaping.padding(name, spec.dtype) for name, spec in specs.items()}
-        if ragged:
-            dataset = dataset.map(tf.autograph.experimental.do_not_convert(lambda one: _with_lengths(one, varying)))
-            padding |= {_LENGTH + name: tf.constant(0) for name in varying}
-        dataset = dataset.padded_batch(batch_size, padding_values=padding, drop_remainder=drop_remainder)
-        if ragged:
-            dataset = dataset.map(tf.autograph.experimental.do_not_convert(lambda batch: _as_ragged(batch, varying)))
-    else:
-        dataset = dataset.batch(batch_size, drop_remainder)
+    dataset = _batched(dataset, shaping, batch_size, ragged, drop_remainder)
+    dataset = workers.with_count(dataset, count, batch_size)
     return dataset.map(shaping.batch).prefetch(2)
 
 
-_LENGTH = "\0length of "  # no extra can have this name
+def _batched(
+    examples: tf.data.Dataset, shaping: Shaping, batch_size: int, ragged: bool, drop_remainder: bool
+) -> tf.data.Dataset:
+    specs = examples.element_spec
+    varying = [name for name, spec in specs.items() if not spec.shape.is_fully_defined()]
+    if not varying:
+        return examples.batch(batch_size, drop_remainder)
+    padding = {name: shaping.padding(name, spec.dtype) for name, spec in specs.items()}
+    if not ragged:
+        return examples.padded_batch(batch_size, padding_values=padding, drop_remainder=drop_remainder)
+    as_it_is = tf.autograph.experimental.do_not_convert
+    examples = examples.map(as_it_is(lambda example: _with_lengths(example, varying)))
+    padding |= {_LENGTH + name: tf.constant(0) for name in varying}
+    padded = examples.padded_batch(batch_size, padding_values=padding, drop_remainder=drop_remainder)
+    return padded.map(as_it_is(lambda batch: _as_ragged(batch, varying)))
 
 
 def _with_lengths(example: Tensors, names: list[str]) -> Tensors:

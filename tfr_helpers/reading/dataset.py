@@ -105,6 +105,7 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
 
 
 def _share(records: Records, shard: tuple[int, int] | None) -> tuple[int, int]:
+    """Where a worker's run of records starts and stops."""
     try:
         worker, workers = (side.__index__() for side in ((0, 1) if shard is None else shard))
         if not 0 <= worker < workers:

@@ -145,3 +145,19 @@ def test_the_shuffle_buffer_is_sized_by_the_inflated_records(out, monkeypatch, m
     monkeypatch.setattr(dataset, "_SHUFFLE_BYTES", 620_000)
     places = np.array([example["place"] for example in tfr.read(out, shuffle=True, seed=0).as_numpy_iterator()])
     assert (places - np.arange(200)).max() == 19
+
+
+@pytest.mark.parametrize(("image", "target"), [(np.uint8(250), np.uint16(40_000)), (np.uint16(40_000), np.uint8(250))])
+def test_each_image_of_a_pair_is_augmented_within_its_own_range(out, image, target):
+    tfr.write([tfr.Sample(np.full((4, 4), image), target=np.full((4, 4), target))] * 16, out)
+    batch = next(tfr.batches(out, augment=["brightness"], seed=0).as_numpy_iterator())
+    for part, value in (("search", image), ("target", target)):
+        assert 0.79 * value / np.iinfo(value.dtype).max < batch[part].min() < batch[part].max() <= 1
+
+
+@pytest.mark.parametrize("value", [60_000, -60_000])
+@pytest.mark.parametrize("size", [None, (3, 3)])
+def test_augmented_float16_images_stay_finite(out, value, size):
+    tfr.write([tfr.Sample(np.full((4, 4), value, np.float16))] * 32, out, storage="raw")
+    images = next(tfr.batches(out, scale=None, size=size, augment=True, seed=0).as_numpy_iterator())
+    assert images.dtype == np.float16 and np.abs(images).max() == np.finfo(np.float16).max

@@ -1,25 +1,28 @@
 """Random changes that move an image, its mask and its boxes together."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import tensorflow as tf
 
 from tfr_helpers._support.problems import check_choice
 from tfr_helpers.reading.parse import Tensors
+from tfr_helpers.records.forms import Image
 
 NAMES = ("flip", "vertical_flip", "brightness", "contrast")
 _DEFAULT = ("flip", "brightness", "contrast")
 
 
 def chosen(augment: bool | str | Collection[str] | None) -> tuple[str, ...]:
-    names = _DEFAULT if augment is True else (augment,) if isinstance(augment, str) else tuple(augment or ())
+    if augment is True:
+        return _DEFAULT
+    names = (augment,) if isinstance(augment, str) else tuple(augment or ())
     for name in names:
         check_choice("augment", name, NAMES)
     return names
 
 
-def apply(example: Tensors, seed: tf.Tensor, names: Collection[str], dtype: tf.DType) -> Tensors:
-    """`dtype` is the stored type, whose range the pixels are kept in."""
+def apply(example: Tensors, seed: tf.Tensor, names: Collection[str], images: Mapping[str, Image]) -> Tensors:
+    """`images` tells each image's stored type, whose range its pixels are kept in."""
     example = dict(example)
     mirror, flip, brightness, contrast = tf.unstack(tf.random.stateless_uniform([4], tf.stack([seed, 0])))
     if "flip" in names:
@@ -27,15 +30,21 @@ def apply(example: Tensors, seed: tf.Tensor, names: Collection[str], dtype: tf.D
     if "vertical_flip" in names:
         _reverse(example, 0, flip < 0.5)
     if "brightness" in names or "contrast" in names:
-        for part in sorted({"image", "target"} & example.keys()):
+        for part, form in images.items():
             image = tf.cast(example[part], tf.float32)
             if "contrast" in names:
                 mean = tf.reduce_mean(image)
                 image = (image - mean) * (0.8 + 0.4 * contrast) + mean
             if "brightness" in names:  # a factor, not an offset, so that it suits pixels of any range
                 image *= 0.8 + 0.4 * brightness
-            example[part] = image if dtype.is_floating else tf.clip_by_value(image, float(dtype.min), float(dtype.max))
+            example[part] = _within(image, tf.as_dtype(form.dtype))
     return example
+
+
+def _within(image: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    if dtype in (tf.float32, tf.float64):
+        return image
+    return tf.clip_by_value(image, float(dtype.min), float(dtype.max))
 
 
 def _reverse(example: Tensors, axis: int, wanted: tf.Tensor) -> None:

@@ -71,7 +71,7 @@ class Shaping:
             example["box_masks"] = tf.image.resize(example["box_masks"][..., None], size, "nearest")[..., 0]
         if self.augment:
             original = {"original": example["image"]} if self.as_dict else {}
-            example = augmentation.apply(example, seed, self.augment, tf.as_dtype(self.layout.image.dtype)) | original
+            example = augmentation.apply(example, seed, self.augment, self.layout.images) | original
         # Here, and not for the batch, because one image is still in the processor's cache.
         for part, image in {**self.layout.images, "original": self.layout.image}.items():
             if part in example:

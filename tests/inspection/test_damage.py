@@ -1,5 +1,6 @@
 """verify and repair. TensorFlow writes the files, and reads what was saved."""
 
+import base64
 import gzip
 import json
 import random
@@ -208,3 +209,43 @@ def test_overwriting_replaces_a_data_set_with_a_damaged_manifest_and_nothing_els
     others.unlink()
     tfr.write(pets, tmp_path / "fresh", shards=2)
     assert contents(cut_manifest) == contents(tmp_path / "fresh")
+
+
+PNG = encode(picture())
+NO_IMAGES = {
+    "str() makes of bytes": str(PNG).encode(),
+    "str() makes of an array": str(picture()).encode(),
+    "base64": base64.b64encode(PNG),
+    "a file's name": b"photos/cat.jpg",
+    "HTML page": b"<html>Not found</html>",
+}
+OTHER_KEYS = {
+    "alone": {},
+    "label": {"image/class/label": 1},
+    "size": {"image/height": 24, "image/width": 40, "image/format": b"png"},
+    "mask and boxes": {key: value for key, value in SOUND.items() if key not in ("image/encoded", "image/height")},
+    "thumbnail": {"thumbnail": PNG},
+}
+
+
+@pytest.mark.parametrize("others", OTHER_KEYS)
+@pytest.mark.parametrize("words", NO_IMAGES)
+@pytest.mark.parametrize("key", ["image/encoded", "image_raw"])
+def test_deep_names_text_in_place_of_an_image_whatever_else_is_there(tmp_path, key, words, others):
+    bad, good = ({key: value, **OTHER_KEYS[others]} for value in (NO_IMAGES[words], PNG))
+    for records, expected in (([bad] * 2, [0, 1]), ([good, bad, good], [1])):
+        problems = tfr.verify(write_stock(tmp_path / "a.tfrecord", records), deep=True).problems
+        assert [problem.record for problem in problems] == expected
+        assert all(f"'{key}' is no image" in problem.message and words in problem.message for problem in problems)
+
+
+def test_deep_names_printed_bytes_under_an_unknown_key_and_in_a_mask(tmp_path):
+    printed = NO_IMAGES["str() makes of bytes"]
+    for record in ({"foto": printed}, {"image/encoded": PNG, "image/segmentation/class/encoded": printed}):
+        (problem,) = tfr.verify(write_stock(tmp_path / "a.tfrecord", [record]), deep=True).problems
+        assert "str() makes of bytes" in problem.message
+
+
+def test_deep_takes_no_dark_raw_pixels_for_text(tmp_path):
+    record = {"image_raw": (picture() // 4 + 40).tobytes(), "height": 24, "width": 40}
+    assert tfr.verify(write_stock(tmp_path / "a.tfrecord", [record]), deep=True).ok

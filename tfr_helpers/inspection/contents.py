@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tfr_helpers._support.problems import DataError, Fault, list_first
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import formats
 from tfr_helpers.images.masks import IGNORE
+from tfr_helpers.inspection import text_for_image
 from tfr_helpers.inspection.findings import Finding
 from tfr_helpers.reading.trial import decoded_shape
 from tfr_helpers.records import example, raw
@@ -61,17 +62,20 @@ class ContentCheck:
             )
 
     def check(self, file: RecordFile, record: Record) -> None:
-        if self._layout is None:
-            return
         self._at = str(file.path), record.number, record.offset
         try:
-            parsed = example.parse(record.payload)
-            if parsed is None:
-                raise Fault("the record is no Example.")
-            for message in self._faults(Unpacked(parsed.features, self._layout), file):
+            for message in self._record_faults(record, file):
                 self._problems.append(Finding(*self._at, message))
         except Fault as fault:
             self._problems.append(Finding(*self._at, str(fault)))
+
+    def _record_faults(self, record: Record, file: RecordFile) -> Iterable[str]:
+        parsed = example.parse(record.payload)
+        if parsed is None:
+            return ["the record is no Example."] if self._layout else []
+        if faults := list(text_for_image.faults(parsed.features, self._layout)):
+            return faults
+        return self._faults(Unpacked(parsed.features, self._layout), file) if self._layout else []
 
     def _faults(self, record: Unpacked, file: RecordFile) -> Iterator[str]:
         yield from self._label_faults(record)
@@ -140,7 +144,7 @@ class ContentCheck:
             return height, width
         height, width = decoded_shape(image, form.key)[:2]
         stated = record.values(form.height_key, "int64") + record.values(form.width_key, "int64")
-        if stated and stated != [height, width]:
+        if len(stated) > 1 and stated != [height, width]:
             how = "swapped" if stated == [width, height] else "wrong"
             message = (
                 f"the stored height and width of {form.key!r}, {stated}, are {how}: the image is {height}x{width}."

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -99,3 +100,17 @@ def test_a_stored_name_can_neither_leave_the_folder_nor_overwrite(tmp_path, part
     assert tfr.write(tmp_path / "deep/er/files", tmp_path / "again").written == len(names)
     with pytest.raises(tfr.DataError, match="exists already"):
         tfr.export(tmp_path / "a.tfrecord", tmp_path / "deep/er/files")
+
+
+@pytest.mark.parametrize(
+    ("tool", "file"), [(tfr.export, "labels.csv"), (tfr.repair, "manifest.json"), (tfr.to_tfds, "features.json")]
+)
+def test_a_tool_writes_into_the_current_folder(pets, out, tmp_path, monkeypatch, tool, file):
+    tfr.write(pets, out)
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    with pytest.raises(tfr.DataError, match="current folder"):
+        tfr.repair(next(out.glob("*.tfrecord")), ".")
+    tool(out, ".")
+    assert os.path.samefile(".", tmp_path / "here") and file in os.listdir()
+    assert [name for name in os.listdir() if name.startswith(".")] == []

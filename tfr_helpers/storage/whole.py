@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,16 +12,18 @@ from typing import BinaryIO
 
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.storage.files import delete
+from tfr_helpers.storage.names import MANIFEST
 
 # What mounted buckets and some network drives answer when they are asked to sync or to lock.
 UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOSYS, errno.ENOLCK)
+_TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed run leaves
 _SYNC_BYTES = 8_000_000
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """Write under a name of one's own, sync, and only then take the final name."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(_temporary_name())
     try:
         with open(temporary, "wb", buffering=1 << 16) as file:
             yield file
@@ -74,18 +77,34 @@ def syncing_behind(file: BinaryIO) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def new_place(out: Path) -> Iterator[Path]:
-    """A free path beside `out`, which becomes `out` if the block succeeds. Nothing that exists is ever replaced."""
-    if os.path.lexists(out) and not (out.is_dir() and not os.listdir(out)):
+    """A free path whose file or folder becomes `out` if the block succeeds. Nothing that exists is ever replaced.
+
+    An empty folder at `out` is filled, and stays the same folder: it may be the current one, or a mounted drive.
+    """
+    is_empty_folder = out.is_dir() and all(_TEMPORARY.fullmatch(name) for name in os.listdir(out))
+    if os.path.lexists(out) and not is_empty_folder:
         raise DataError(f"{out}: this exists already, and is never overwritten. Name a new place.")
     out = out.resolve()
-    staged = out.with_name(f".{uuid.uuid4().hex}.tmp")
+    staged = (out if is_empty_folder else out.parent) / _temporary_name()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         yield staged
-        if out.is_dir():
+        if not is_empty_folder:
+            staged.rename(out)
+        elif staged.is_dir():
+            for entry in sorted(staged.iterdir(), key=lambda entry: entry.name == MANIFEST):
+                entry.rename(out / entry.name)
+        elif out.samefile("."):
+            raise DataError(f"{out}: this is the current folder, and one file is to be written. Name a new file.")
+        else:
+            staged = staged.rename(out.with_name(staged.name))
             out.rmdir()
-        staged.rename(out)
+            staged.rename(out)
     except OSError as error:
         raise DataError(f"{out}: writing failed ({error.strerror}). Check the free space and the rights.") from error
     finally:
         delete(staged)
+
+
+def _temporary_name() -> str:
+    return f".{uuid.uuid4().hex}.tmp"

@@ -30,9 +30,8 @@ def assert_round_trip(out, tmp_path, splits=("train",), **options):
 
 def test_convert_export_convert_keeps_pixels_and_annotations(out, tmp_path, task, storage):
     samples = list(task_samples(task, 9))
-    splits = {"train": samples[:6], "val": samples[6:]} | (
-        {} if task == "pairs" else {"test": [tfr.Sample(picture(), "new.png")]}
-    )
+    unlabelled = tfr.Sample(picture(), "new.png", target=picture(9, 9) if task == "pairs" else None)
+    splits = {"train": samples[:6], "val": samples[6:], "test": [unlabelled]}
     tfr.write(splits, out, storage=storage)
     assert_round_trip(out, tmp_path, splits)
 
@@ -114,3 +113,8 @@ def test_a_tool_writes_into_the_current_folder(pets, out, tmp_path, monkeypatch,
     tool(out, ".")
     assert os.path.samefile(".", tmp_path / "here") and file in os.listdir()
     assert [name for name in os.listdir() if name.startswith(".")] == []
+
+
+def test_pairs_none_of_which_has_a_box_survive(out, tmp_path):
+    tfr.write([tfr.Sample(picture(seed=n), target=picture(9, 9, n)) for n in range(2)], out)
+    assert_round_trip(out, tmp_path)

@@ -1,6 +1,8 @@
 """Tracking pairs: a target image, a search image, and where the target is in the search image."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, list_first
 from tfr_helpers.sample import Boxes, Sample
@@ -25,7 +27,7 @@ def from_pairs(
 ) -> Source:
     """Read `target,search,x1,y1,x2,y2` rows, with or without a header. The box is in the search image's pixels.
 
-    An invalid row is named with its line, and counted as skipped.
+    An invalid row is named with its line, and counted as skipped. A split in which no row has a box is unlabelled.
 
     Args:
         path: The table; or a folder with tables such as `train.csv` and `val.csv`, which become splits.
@@ -38,31 +40,49 @@ def from_pairs(
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []
     for table in read_tables(path, encoding, finder):
-        columns, split_column = _columns(table), table.column(SPLIT_COLUMNS)
-        for row in table.rows:
-            split = table.split_for(row, split_column)
-            try:
-                if not max(columns) < len(row.cells) <= (len(table.header) or 6):
-                    raise Fault(f"the row has {len(row.cells)} cells, not target,search,x1,y1,x2,y2. Fix or remove it.")
-                target, search, *box = (row.cell(column) for column in columns)
-                sample = Sample(
-                    finder.find(search, split, table.near(finder)),
-                    stored_name(search),
-                    boxes=Boxes([[number(cell) for cell in box]]),
-                    target=finder.find(target, split, table.near(finder)),
-                    target_name=stored_name(target),
-                    origin=table.where(row),
-                )
-                groups[split].append(sample)
-            except Fault as fault:
-                problems.append(Problem(table.where(row), str(fault)))
-    return with_classes(gather("pairs", path, groups, problems), classes, encoding)
+        for split, sample in _samples(table, finder, problems):
+            groups[split].append(sample)
+    source = with_classes(gather("pairs", path, groups, problems), classes, encoding)
+    boxed = {split: samples for split, samples in groups.items() if samples[0].boxes is not None}
+    if boxed and len(boxed) < len(groups):
+        source = replace(source, version_1=with_classes(gather("pairs", path, boxed, problems), classes, encoding))
+    return source
+
+
+def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:
+    target_column, search_column, *box_columns = _columns(table)
+    split_column = table.column(SPLIT_COLUMNS)
+    labelled = {table.split_for(row, split_column) for row in table.rows if any(map(row.cell, box_columns))}
+    for row in table.rows:
+        split = table.split_for(row, split_column)
+        has_box = split in labelled or not table.header  # two bare paths might as well be an image and its mask
+        needed = [target_column, search_column, *(box_columns if has_box else [])]
+        try:
+            if not max(needed) < len(row.cells) <= (len(table.header) or 6):
+                raise Fault(f"the row has {len(row.cells)} cells, not target,search,x1,y1,x2,y2. Fix or remove it.")
+            target, search = row.cell(target_column), row.cell(search_column)
+            sample = Sample(
+                finder.find(search, split, table.near(finder)),
+                stored_name(search),
+                boxes=Boxes([[number(row.cell(column)) for column in box_columns]]) if has_box else None,
+                target=finder.find(target, split, table.near(finder)),
+                target_name=stored_name(target),
+                origin=table.where(row),
+            )
+            yield split, sample
+        except Fault as fault:
+            problems.append(Problem(table.where(row), str(fault)))
 
 
 def _columns(table: Table) -> list[int]:
-    columns = [column for column in map(table.column, _COLUMNS) if column is not None]
-    if table.header and len(columns) < 6:
+    """The target's, the search image's, and then the box's four if it has any."""
+    if not table.header:
+        return list(range(6))
+    found = [table.column(names) for names in _COLUMNS]
+    columns = [column for column in found if column is not None]
+    has_only_images = columns == found[:2] and len(table.header) == 2 + (table.column(SPLIT_COLUMNS) is not None)
+    if len(columns) < 6 and not has_only_images:
         raise DataError(
             f"{table.path}: its columns are {list_first(table.header)}. Head them target,search,x1,y1,x2,y2."
         )
-    return columns or list(range(6))
+    return columns

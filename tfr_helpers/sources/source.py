@@ -27,6 +27,7 @@ class Source(Sequence[Sample]):
     format: str = "samples"
     colors: Colors | None = None
     coco_ids: Mapping[str, int] | None = None
+    version_1: "Source | None" = None  # what the first release read, where that is less; see `writing/identity.py`
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -42,11 +42,11 @@ def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: 
 def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool, version: int) -> Collected:
     by_split: Mapping[str, Sequence[Sample]]
     if isinstance(given, dict):
-        sources = {split: _taken(samples, spool) for split, samples in given.items()}
+        sources = {split: _taken(samples, spool, version) for split, samples in given.items()}
         sources = with_one_meaning(sources, classes is not None, version)
         by_split = {split: _only_split(split, source) for split, source in sources.items()}
     else:
-        sources = {"train": _taken(given, spool)}
+        sources = {"train": _taken(given, spool, version)}
         by_split = sources["train"].splits or {"train": sources["train"].samples}
     if not any(by_split.values()):
         raise DataError("The source holds no samples. Pass a path, or a list of at least one Sample.")
@@ -70,9 +70,9 @@ def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool,
     return Collected(whole, {split: source.colors for split, source in sources.items()})
 
 
-def _taken(given: Iterable[Sample], spool: Spool) -> Source:
+def _taken(given: Iterable[Sample], spool: Spool, version: int) -> Source:
     if isinstance(given, Source):
-        return given
+        return given.version_1 if version == 1 and given.version_1 else given
     in_memory = isinstance(given, list | tuple)  # all there already, so that nothing can change or be saved
     samples = []
     for number, sample in enumerate(given):

@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,12 +64,6 @@ def test_deep_and_float_pixels_survive(out, tmp_path, dtype, channels):
     assert_round_trip(out, tmp_path, storage="raw")
 
 
-def test_extras_are_exported_beside_the_images(out, tmp_path):
-    tfr.write([tfr.Sample(picture(), "a.png", 0, extra={"note": "é", "grid": [[1, 2]]})], out)
-    tfr.export(out, tmp_path / "files")
-    assert json.loads((tmp_path / "files/extras.jsonl").read_text())["extra"] == {"note": "é", "grid": [[1, 2]]}
-
-
 @pytest.mark.parametrize(
     "part",
     [{"image/class/label": 0}, {"image/segmentation/class/encoded": encode(picture(channels=1) // 99)}],
@@ -118,3 +113,47 @@ def test_a_tool_writes_into_the_current_folder(pets, out, tmp_path, monkeypatch,
 def test_pairs_none_of_which_has_a_box_survive(out, tmp_path):
     tfr.write([tfr.Sample(picture(seed=n), target=picture(9, 9, n)) for n in range(2)], out)
     assert_round_trip(out, tmp_path)
+
+
+def extras(n):
+    return {
+        "age": n,
+        "weight": n / 3,
+        "missing": float("nan"),
+        "note": "é\n\u2028" * n,
+        "blob": bytes([200, n, 0]),
+        "seen": n > 2,
+        "grid": np.full((2, 3), n, np.int16),
+        "points": np.ones((n % 3, 2)),
+        "words": ["a"] * (n % 2),
+        "search": n,
+    }
+
+
+def test_extras_and_further_labels_survive_with_their_types(out, tmp_path, task):
+    samples = [
+        replace(sample, label=sample.label or "cat", extra=extras(n)) for n, sample in enumerate(task_samples(task))
+    ]
+    if task == "pairs":
+        samples = [replace(sample, boxes=replace(sample.boxes, labels=["dog"])) for sample in samples]
+    classes = ["background", "cat", "dog"]
+    tfr.write({"train": samples[:4], "val": samples[4:]}, out, classes=classes)
+    tfr.export(out, tmp_path / "files")
+    assert json.loads((tmp_path / "files/extras.jsonl").read_text().splitlines()[0])["extra"]["age"] in range(6)
+
+    assert cli("convert", tmp_path / "files", tmp_path / "again").stderr == ""
+    before, after = by_name(out), by_name(tmp_path / "again")
+    assert tfr.class_names(tmp_path / "again") == classes and before.keys() == after.keys()
+    for name, example in before.items():
+        assert example.keys() == after[name].keys()
+        for key in example.keys() - {"boxes"}:
+            np.testing.assert_array_equal(after[name][key], example[key], strict=True, err_msg=key)
+
+
+@pytest.mark.parametrize("change", [lambda text: text.split("\n", 1)[1], lambda text: '{"other": "program"}'])
+def test_extras_that_do_not_fit_the_images_are_left_out_with_a_note(out, tmp_path, change):
+    tfr.write([tfr.Sample(picture(seed=n), label=n, extra={"age": n}) for n in range(3)], out)
+    file = tfr.export(out, tmp_path / "files").path / "extras.jsonl"
+    file.write_text(change(file.read_text()))
+    report = tfr.write(tmp_path / "files", tmp_path / "again")
+    assert report.written == 3 and [(p.file, p.action) for p in report.problems] == [(str(file), "noted")]

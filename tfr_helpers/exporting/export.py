@@ -48,7 +48,7 @@ def export(
     """Turn records back into files: `images/` with `labels.csv`, `masks/`, COCO `annotations/` or `pairs.csv`.
 
     Encoded images keep their bytes, and raw ones become PNG, or TIFF for floats. Whatever the task's files have no
-    place for goes into `extras.jsonl`, which `write` does not read.
+    place for goes into `extras.jsonl`, which `write` reads too.
 
     Args:
         path: A file, a folder, a pattern, or a list of those.
@@ -103,7 +103,10 @@ class _Writer:
         elif "target" in record:
             self._add_pair(record, split, name, folder)
         if left_over:
-            line = {"name": name, "split": split, "extra": {key: _plain(value) for key, value in left_over.items()}}
+            line: dict[str, Any] = {"name": name, "split": split}
+            line["extra"] = {key: _plain(array) for key, array in left_over.items()}
+            if types := {key: _type_of(array) for key, array in left_over.items() if _json_hides_type(array)}:
+                line["types"] = types
             with open(self.root / "extras.jsonl", "a", encoding="utf-8") as file:
                 file.write(json.dumps(line) + "\n")
         self.count += 1
@@ -149,5 +152,13 @@ def _plain(array: Array) -> Any:
     """An array as JSON can hold it."""
     if array.dtype != object:
         return array.tolist()
-    texts = [value.decode(errors="backslashreplace") for value in array.flat]
+    texts = [value.decode(errors="surrogateescape") for value in array.flat]
     return np.array(texts, object).reshape(array.shape).tolist()
+
+
+def _json_hides_type(array: Array) -> bool:
+    return not array.size or array.dtype.name not in ("object", "bool", "int64", "float32")
+
+
+def _type_of(array: Array) -> dict[str, Any]:
+    return {"dtype": array.dtype.name, "shape": array.shape}

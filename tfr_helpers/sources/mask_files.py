@@ -16,6 +16,7 @@ from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.masks import IGNORE, Colors
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes
+from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
@@ -82,7 +83,8 @@ def from_masks(
     groups = by_image_sets(tree, "segmentation", groups, encoding, problems)
     names = given_classes(classes if classes is not None else class_file_in(tree.root, mask_tree.root), encoding)
     color_map, names = _color_map(colors, names, encoding) if colors is not None else (None, names)
-    return replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=color_map)
+    source = replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=color_map)
+    return with_exported_extras(source, tree.root)
 
 
 def tell_apart(tree: Tree) -> tuple[list[Parts], list[Parts]]:

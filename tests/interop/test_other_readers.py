@@ -1,6 +1,7 @@
 """Other libraries read our records."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -96,3 +97,16 @@ def test_tf_slims_decoder_reads_images_boxes_and_labels(out):
     np.testing.assert_equal(
         list(decoded.as_numpy_iterator()), [[e[key] for key in handlers] for e in tfr.read(out).as_numpy_iterator()]
     )
+
+
+@pytest.mark.parametrize(
+    ("task", "name"), [("detection", "objects"), ("detection", "objects/label"), ("pairs", "bbox")]
+)
+def test_an_extra_does_not_take_the_place_of_the_boxes_in_tfds(out, tmp_path, task, name):
+    sample = [*task_samples(task, 2)][1]
+    tfr.write([replace(sample, extra={name: 7})], out)
+    with pytest.warns(UserWarning, match=f"extra '{name}', so it is called 'extra_{name}'"):
+        (example,) = load(tfr.to_tfds(out, tmp_path / "tfds")).as_dataset(split="train").as_numpy_iterator()
+    boxes = example["bbox"] if task == "pairs" else example["objects"]["bbox"]
+    np.testing.assert_allclose(boxes.ravel(), [3 / 21, 3 / 43, 15 / 21, 20 / 43], atol=1e-6)
+    assert example[f"extra_{name}"] == 7

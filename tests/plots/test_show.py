@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -79,3 +80,10 @@ def test_a_chinese_title_is_drawn_in_a_font_that_has_it(out, font_with_a_cat):
         tfr.show(out, file=out / "look.png")
     rows, columns = np.nonzero(rgb(out / "look.png")[..., 0] < 50)
     assert len(rows) == (np.ptp(rows) + 1) * (np.ptp(columns) + 1) > 50  # all the ink is one filled square
+
+
+@pytest.mark.parametrize("name", ["search", "labels"])
+def test_an_extra_is_not_drawn_as_a_part(out, task, name):
+    tfr.write([replace(sample, extra={name: 7}) for sample in task_samples(task, 2)], out)
+    for source in (out, tfr.batches(out, size=(8, 8), as_dict=True)):
+        assert sum(len(axis.images) for axis in tfr.show(source).axes) == (4 if task == "pairs" else 2)

@@ -1,5 +1,6 @@
 """A layout as the features of TensorFlow Datasets, and records as their values."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class TfdsFeatures:
         if self._per_box and "is_crowd" not in layout.parts:  # TFDS's own detection sets always have it
             self._per_box.append(PARTS["is_crowd"])
         self._is_pair = layout.task == "pairs"  # it has one box, and so no list of objects
+        self._extra_names: dict[str, str] = {}
         self.features = self._kinds.FeaturesDict(self._describe())
 
     def serialize(self, record: Unpacked) -> bytes:
@@ -32,7 +34,7 @@ class TfdsFeatures:
             values["bbox"] = self._value(record, PARTS["boxes"])[0]
         elif self._per_box:
             values["objects"] = {part.tfds: self._value(record, part) for part in self._per_box}
-        values |= {name: _unwrapped(array) for name, array in record.extras.items()}
+        values |= {self._extra_names[name]: _unwrapped(array) for name, array in record.extras.items()}
         return self.features.serialize_example(values)
 
     def _describe(self) -> dict[str, Any]:
@@ -42,7 +44,17 @@ class TfdsFeatures:
         elif self._per_box:
             objects = {part.tfds: self._feature(part) for part in self._per_box}
             described["objects"] = self._kinds.Sequence(objects)
-        return described | {name: self._tensor(form, form.shape) for name, form in self._layout.extras.items()}
+        taken = set(described)
+        for name, form in self._layout.extras.items():
+            own = name
+            if name.split("/")[0] in taken:  # TFDS joins nested names with a slash
+                own = f"extra_{name}"
+                while own in self._layout.extras:
+                    own += "_"
+                warnings.warn(f"TFDS needs the name of the extra {name!r}, so it is called {own!r}.", stacklevel=4)
+            self._extra_names[name] = own
+            described[own] = self._tensor(form, form.shape)
+        return described
 
     def _feature(self, part: Part) -> Any:
         """For a part with one entry for each box, the feature of one entry."""

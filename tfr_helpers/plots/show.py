@@ -119,7 +119,7 @@ def _examples(element: Any) -> Iterable[Example]:
     """Whatever `read` or `batches` gives, as `read`'s dicts of arrays."""
     inputs, answers = element[:2] if isinstance(element, tuple) else (element, None)
     parts = dict(inputs) if isinstance(inputs, Mapping) else {"image": inputs}
-    if "search" in parts:
+    if "search" in parts and "image" not in parts:
         parts["image"] = parts.pop("search")
     if "image" not in parts:
         raise UsageError(f"show needs a dict with an 'image', but this has {list(parts)}. Rename the key.")

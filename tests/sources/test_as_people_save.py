@@ -341,3 +341,22 @@ def test_a_mutated_file_gives_a_result_or_a_data_error(tmp_path_factory, format,
             )
     except tfr.DataError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize(("format", "images"), [("boxes", "filename,class"), ("pairs", "target,search")])
+def test_a_comma_in_a_text_cell_does_not_change_the_numbers(tmp_path, format, images, delimiter):
+    text = f"{images},x1,y1,x2,y2,by\na.png,b.png,10.5,12.25,50.125,40.5,3\nb.png,a.png,4,6,30,20,LIST\n"
+    file = save(tmp_path / "all.csv", text.replace(",", delimiter).replace("LIST", '"1,2"'))
+    assert open_source(file, format)[0].boxes.corners.tolist() == [[10.5, 12.25, 50.125, 40.5]]
+
+
+def test_a_decimal_comma_does_not_change_a_class_name(tmp_path):
+    file = save(tmp_path / "all.csv", "file;class;xmin;ymin;xmax;ymax\na.jpg;1.250;4,5;6;20;18\n")
+    assert tfr.from_box_table(file).classes == ["background", "1.250"]
+
+
+@pytest.mark.parametrize("row", ['a.jpg,4,6,50.125,18,"1,2"', 'a.jpg,"4,5",6.5,50.125,18,'])
+def test_a_number_that_the_table_leaves_in_doubt_is_refused(tmp_path, row):
+    with pytest.raises(tfr.DataError, match="line 2: 50.125 could be 50.125 or 50125"):
+        tfr.from_box_table(save(tmp_path / "all.csv", f"file,xmin,ymin,xmax,ymax,by\n{row}\n"))

@@ -12,8 +12,9 @@ from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
+from tfr_helpers.sources.numbers import is_number, number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, is_number, number, read_tables
+from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, read_tables
 
 _LEFT, _TOP = ("xmin", "x1", "left", "bboxx", "x"), ("ymin", "y1", "top", "bboxy", "y")
 _WIDTH, _HEIGHT = ("bboxwidth", "boxwidth", "bboxw", "w", "width"), ("bboxheight", "boxheight", "bboxh", "h", "height")
@@ -77,6 +78,7 @@ def _columns(table: Table) -> _Columns:
 
 def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:
     columns, path_column, split_column = _columns(table), table.path_column(), table.column(SPLIT_COLUMNS)
+    table.settle_decimal_marks([*columns.box, *(column for column in columns.frame if column is not None)])
     values = [row.cell(column) for row in table.rows for column in columns.box]
     sizes = [abs(float(cell.replace(",", "."))) for cell in values if is_number(cell)]
     normalized = bool(sizes) and max(sizes) < 1.5

@@ -14,8 +14,9 @@ from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, w
 from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
+from tfr_helpers.sources.numbers import is_number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, column_key, is_number, read_tables
+from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, column_key, read_tables
 
 
 def from_list(

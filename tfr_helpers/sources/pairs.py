@@ -10,8 +10,9 @@ from tfr_helpers.sources.classes import Classes, class_file_in, with_classes
 from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
+from tfr_helpers.sources.numbers import number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import SPLIT_COLUMNS, Table, number, read_tables
+from tfr_helpers.sources.table import SPLIT_COLUMNS, Table, read_tables
 
 _COLUMNS = (
     ("target", "targetpath", "targetimage", "template"),
@@ -56,6 +57,7 @@ def from_pairs(
 def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:
     target_column, search_column, *box_columns = _columns(table)
     split_column = table.column(SPLIT_COLUMNS)
+    table.settle_decimal_marks(box_columns)
     labelled = {table.split_for(row, split_column) for row in table.rows if any(map(row.cell, box_columns))}
     for row in table.rows:
         split = table.split_for(row, split_column)

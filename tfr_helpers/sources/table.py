@@ -2,9 +2,7 @@
 
 import csv
 import io
-import math
 import re
-import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +15,7 @@ from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.images.formats import SUFFIXES, has_image_suffix
 from tfr_helpers.sources.files import Tree, walk
 from tfr_helpers.sources.finder import Finder
+from tfr_helpers.sources.numbers import DECIMAL_COMMA, DECIMAL_POINT, EITHER, is_number
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 PATH_COLUMNS = (
@@ -44,8 +43,35 @@ class Table:
     path: Path
     header: list[str]  # as written; empty if there is none
     rows: list[Row]
-    spaced: bool  # parted by spaces, so that a name of several words is several cells
+    delimiter: str
     split: str | None = None  # what the file's name or folder says
+
+    @property
+    def spaced(self) -> bool:
+        """Parted by spaces, so that a name of several words is several cells."""
+        return self.delimiter == " "
+
+    def settle_decimal_marks(self, columns: Collection[int]) -> None:
+        """One number such as 4,5 in these columns shows that they have decimal commas, and so what 1.024 means."""
+        cells = [(row, column) for row in self.rows for column in columns]
+        doubtful = [(row, column) for row, column in cells if EITHER.fullmatch(row.cell(column))]
+        if not doubtful:
+            return
+        commas = any(DECIMAL_COMMA.fullmatch(row.cell(column)) for row, column in cells)
+        points = any(DECIMAL_POINT.fullmatch(row.cell(column)) for row, column in cells)
+        elsewhere = any(DECIMAL_COMMA.fullmatch(cell) for row in self.rows for cell in row.cells)
+        if not elsewhere or (points and not commas):
+            return
+        # Another column may hold a list such as "1,2". It is believed only among semicolons, the comma's companions.
+        if points or not (commas or self.delimiter == ";"):
+            row, column = doubtful[0]
+            cell = row.cell(column)
+            raise DataError(
+                f"{self.where(row)}: {cell} could be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}, since "
+                "the table has both decimal commas and points. Write all its numbers in one way."
+            )
+        for row, column in doubtful:
+            row.cells[column] = row.cell(column).replace(".", "").replace(",", ".")
 
     def column(self, names: Collection[str]) -> int | None:
         """The column with the first of these names, whatever its case, spaces and punctuation."""
@@ -78,42 +104,6 @@ def column_key(cell: str) -> str:
     return re.sub(r"[\W_]+", "", fold(cell))
 
 
-def number(cell: str) -> float:
-    """A finite number, with a decimal point or a decimal comma, and any thousands separators."""
-    text = unicodedata.normalize("NFKC", cell).strip().removeprefix("'").replace("\u2212", "-")
-    if re.fullmatch(r"[1-9][0-9]?,[0-9]{3}", text):
-        raise Fault(f"{cell!r} could be {text.replace(',', '.')} or {text.replace(',', '')}. Write it as one of those.")
-    if grouped := re.fullmatch(
-        r"-?[0-9]{1,3}(?:([ '])[0-9]{3}(?:[.,][0-9]+)?|(,)[0-9]{3}\.[0-9]+|(\.)[0-9]{3},[0-9]+)", text
-    ):
-        text = text.replace(grouped[grouped.lastindex or 0], "")
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value) or "_" in cell:
-        raise Fault(f"{cell[:40]!r} is not a number. Fix or remove the line.")
-    return value
-
-
-def _settle_commas(rows: list[Row]) -> None:
-    """One number such as 4,5 shows that the table has decimal commas, and so what its 1,024 and 1.024 mean."""
-    if any(
-        "," in cell and re.fullmatch(r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))", cell)
-        for row in rows
-        for cell in row.cells
-    ):
-        for row in rows:
-            row.cells[:] = [
-                cell.replace(".", "").replace(",", ".") if re.fullmatch(r"[1-9][0-9]?[.,][0-9]{3}", cell) else cell
-                for cell in row.cells
-            ]
-
-
-def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?", cell))
-
-
 def read_table(path: Path, encoding: str | None, split: str | None = None) -> Table:
     """Read a table that names images, leaving out blank rows, comments and any title above the header."""
     text = read_text(path, encoding)
@@ -122,7 +112,6 @@ def read_table(path: Path, encoding: str | None, split: str | None = None) -> Ta
         rows = list(_rows(text, delimiter))
     except csv.Error as error:
         raise DataError(f"{path}: this is no readable table ({error}). Look for a quote that is not closed.") from None
-    _settle_commas(rows)
     margin = min((next(i for i, cell in enumerate(row.cells) if cell) for row in rows), default=0)
     rows = [Row(row.line, row.cells[margin:]) for row in rows] if margin else rows
     start = next((i for i, row in enumerate(rows[:50]) if any(map(has_image_suffix, row.cells))), None)
@@ -135,10 +124,10 @@ def read_table(path: Path, encoding: str | None, split: str | None = None) -> Ta
     if named:
         at = max(named, key=lambda i: (len(rows[i].cells), i))
         header = rows[at].cells
-        return Table(path, header, [row for row in rows[at + 1 :] if row.cells != header], delimiter == " ", split)
+        return Table(path, header, [row for row in rows[at + 1 :] if row.cells != header], delimiter, split)
     # With no header, a line above the first image is a title unless it has the build of a row.
     first = next((i for i, row in enumerate(above) if start is None or len(row.cells) == len(rows[start].cells)), start)
-    return Table(path, [], rows[first or 0 :], delimiter == " ", split)
+    return Table(path, [], rows[first or 0 :], delimiter, split)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:

@@ -17,8 +17,8 @@ from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import Tree, existing, is_file, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
+from tfr_helpers.sources.numbers import number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import number
 
 
 def from_voc(

@@ -17,8 +17,8 @@ from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, exists, is_file, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
+from tfr_helpers.sources.numbers import is_number, number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import is_number, number
 
 _MOST_ALIASES = 1000
 _SPLITS = ("train", "val", "valid", "test")

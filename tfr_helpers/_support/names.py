@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache
 from typing import TypeAlias
 
 Parts: TypeAlias = tuple[str, ...]
@@ -32,6 +33,7 @@ def stem(name: str) -> str:
     return os.path.splitext(name)[0]
 
 
+@lru_cache(maxsize=4096)
 def split_of(name: str) -> str | None:
     """The split that a name such as `val2017`, `seg_train` or `instances_test.json` stands for."""
     found = {_SPLITS[word] for word in re.findall(r"[a-z]+", name.lower()) if word in _SPLITS}

@@ -121,6 +121,7 @@ def _samples(
     for annotation in document.get("annotations", ()):
         objects[str(annotation["image_id"])].append(annotation)
     seen = set()
+    near = file.parent if finder.root in file.parents else None
     for entry in document["images"]:
         key, written = str(entry["id"]), entry["file_name"]
         if key in seen:
@@ -131,7 +132,7 @@ def _samples(
         where = f"{file}, image {key}"
         try:
             boxes = _boxes(objects.pop(key, []), entry, names, masks) if "annotations" in document else None
-            image = finder.find(written, split, near=file.parent if finder.root in file.parents else None)
+            image = finder.find(written, split, near)
             source_id = int(key) if re.fullmatch("[0-9]{1,18}", key) else None
             yield Sample(image, stored_name(written), boxes=boxes, source_id=source_id, origin=where)
         except Fault as fault:

@@ -1,5 +1,6 @@
 """Following the image paths that annotations give."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -28,6 +29,8 @@ class Finder:
 
     def __init__(self, root: Path, tree: Tree | None = None) -> None:
         self.root, self._tree = root, tree
+        self._starts = root, root / "images"
+        self._listings: dict[Path, set[str] | None] = {}
 
     @property
     def tree(self) -> Tree:
@@ -39,10 +42,9 @@ class Finder:
         index = defaultdict(list)
         for parts in self.tree.images:
             *folders, name = map(fold, parts)
-            for start in range(len(parts)):
-                index[(*folders[start:], name)].append(parts)
-                if stem(name) != name:
-                    index[(*folders[start:], stem(name))].append(parts)
+            for last in {name, stem(name)}:
+                for start in range(len(parts)):
+                    index[(*folders[start:], last)].append(parts)
         return dict(index)
 
     @cached_property
@@ -60,29 +62,46 @@ class Finder:
             raise Fault("no image is named. Fix or remove this entry.")
         if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", text):
             raise Fault(f"{written} is a URL, and a local path is needed. Download the image, and name the file.")
-        for folder in filter(None, (near, self.root, self.root / "images")):
-            if is_file(path := folder / text):
-                return path
         parts = tuple(fold(part) for part in text.split("/") if part not in ("", "."))
         foreign = text.startswith(("/", "../")) or text[1:3] == ":/"
+        for folder in filter(None, (near, *self._starts)):
+            if (foreign or self._may_hold(folder, parts)) and is_file(folder / text):
+                return folder / text
         for start in range(len(parts)):
-            ending = parts[start:]
-            found = self._by_ending.get(ending, [])
             if start and parts[start - 1] in self._folders:
                 break  # that folder is here, so the file is missing from it; a namesake elsewhere is another picture
-            if start and not foreign:
-                found = [entry for entry in found if len(entry) == len(ending)]
-            if split and len(ending) == 1:  # train/0.jpg cannot stand in for val/0.jpg
-                own = [entry for entry in found if _same_split(split_in(entry[:-1]), split)]
-                found = own or [entry for entry in found if not self._has_folder_for(split) or not split_in(entry[:-1])]
-            found = [entry for entry in found if len(entry) == len(ending)] or found
-            if len(found) > 1:
-                found = [entry for entry in found if set(map(fold, entry[:-1])) & set(IMAGE_FOLDERS)] or found
+            found = self._ending_in(parts[start:], split, from_root=start > 0 and not foreign)
             if len(found) > 1:
                 raise Fault(f"{written} could be any of {list_first(map('/'.join, found), 3)}. Give its folder too.")
             if found:
                 return self.tree.path(found[0])
         return self.root / text
+
+    def _may_hold(self, folder: Path, parts: Parts) -> bool:
+        """One listing of a folder saves asking it for each of many thousand files that are elsewhere."""
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = {"..", *map(fold, os.listdir(folder))}
+            except FileNotFoundError:
+                self._listings[folder] = set()
+            except OSError:
+                self._listings[folder] = None
+        names = self._listings[folder]
+        return names is None or not parts or parts[0] in names
+
+    def _ending_in(self, ending: Parts, split: str | None, from_root: bool) -> list[Parts]:
+        """The likeliest images whose paths end so. With `from_root`, only those that have nothing before it."""
+        found = self._by_ending.get(ending, [])
+        if from_root:
+            found = [entry for entry in found if len(entry) == len(ending)]
+        if split and len(ending) == 1:  # train/0.jpg cannot stand in for val/0.jpg
+            own = [entry for entry in found if _same_split(split_in(entry[:-1]), split)]
+            found = own or [entry for entry in found if not self._has_folder_for(split) or not split_in(entry[:-1])]
+        if len(found) > 1:
+            found = [entry for entry in found if len(entry) == len(ending)] or found
+        if len(found) > 1:
+            found = [entry for entry in found if set(map(fold, entry[:-1])) & set(IMAGE_FOLDERS)] or found
+        return found
 
     def _has_folder_for(self, split: str) -> bool:
         return any(_same_split(found, split) for found in self._split_folders)

@@ -1,6 +1,6 @@
 """The `Source` that every format gives, and the class list that goes with it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import overload
 
@@ -31,6 +31,9 @@ class Source(Sequence[Sample]):
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
 
     @overload
     def __getitem__(self, index: int) -> Sample: ...

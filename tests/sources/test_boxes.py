@@ -1,4 +1,6 @@
+import gc
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -202,3 +204,27 @@ def test_pairs_keep_their_own_sizes_channels_and_paths_and_invalid_rows_are_coun
     np.testing.assert_array_equal(inputs["search"][0], picture())
     np.testing.assert_array_equal(inputs["target"][0, ..., 2], picture(9, 7, channels=1))
     np.testing.assert_allclose(boxes, BOX)
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_coco_instance_masks_are_not_all_held_at_once(tmp_path, out):
+    side, count, polygon = 500, 100, [[1.5, 1, 90, 1, 90, 90.25] * 300]
+    save(tmp_path / "a.png", np.zeros((side, side), np.uint8))
+    objects = [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 89, 89], "segmentation": polygon}] * count
+    coco = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": objects, "categories": [{"id": 1, "name": "a"}]}
+    file = save(tmp_path / "all.json", json.dumps(coco))
+    source = tfr.from_coco(file, instance_masks=True)
+    assert source[0].boxes.masks == [polygon] * count and gc.isenabled()
+    tfr.write(source, tmp_path / "warm_up")
+    assert peak_bytes(lambda: tfr.write(source, out)) < count * side * side / 2
+    assert peak_bytes(lambda: tfr.from_coco(file, instance_masks=True)) < peak_bytes(
+        lambda: json.loads(file.read_text())
+    )

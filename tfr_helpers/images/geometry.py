@@ -1,5 +1,6 @@
 """Bringing boxes and masks into the frame of their stored image."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ _ROUNDING = 1e-4  # YOLO's six decimals leave boxes this far over an edge, which
 class SettledBoxes(NamedTuple):
     corners: Array  # [n, 4] float32 x1, y1, x2, y2, as fractions of the upright image
     kept: list[int]  # which of the given boxes these are
-    masks: list[Array] | None
+    masks: Iterator[Array] | None  # each is drawn when it is taken
     notes: list[str]
 
 
@@ -87,7 +88,7 @@ def settle_boxes(boxes: Boxes, image: StoredImage, upright: bool | None) -> Sett
     instances = None
     if boxes.masks is not None:
         drawn = (_instance_mask(boxes.masks[index], (height, width), index) for index in kept)
-        instances = [masks.resize(pixels.turn(mask, orientation), image.shape[:2]) for mask in drawn]
+        instances = (masks.resize(pixels.turn(mask, orientation), image.shape[:2]) for mask in drawn)
     return SettledBoxes(np.array(corners, np.float32).reshape(-1, 4), kept, instances, notes)
 
 

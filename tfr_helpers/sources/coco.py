@@ -1,9 +1,12 @@
 """COCO: one JSON file a split, with boxes as left, top, width and height in pixels."""
 
+import gc
 import json
+import pickle
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +25,41 @@ from tfr_helpers.sources.source import Source, gather
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
+class _Segmentations(Sequence[Any]):
+    """An image's polygons and RLEs, each packed until it is asked for. Python floats take four times as much."""
+
+    def __init__(self, packed: list[bytes | None]) -> None:
+        self._packed = packed
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(self)[index]
+        packed = self._packed[index]
+        return pickle.loads(packed) if packed else []  # only what `_load` has packed
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == other
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+@contextmanager
+def _garbage_collector_paused() -> Iterator[None]:
+    """It would walk the millions of objects of a large file again and again, and find none to free."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_garbage_collector_paused()
 def from_coco(
     path: PathLike,
     images: PathLike | None = None,
@@ -59,6 +97,7 @@ def from_coco(
                 problems.append(Problem(str(file), "categories that share a name became one class.", "corrected"))
             samples = _samples(document, file, names, finder, split, instance_masks, problems)
             groups[split if path.is_dir() else None] += samples
+            del document  # before the next is loaded
         except DataError:
             raise
         except _MALFORMED as error:
@@ -82,12 +121,14 @@ def coco_files(tree: Tree) -> list[Parts]:
 
 def _load(file: Path, encoding: str | None, keep_masks: bool) -> Any:
     def slim(entry: dict[str, Any]) -> dict[str, Any]:
-        entry.pop("segmentation", None)  # most of the file
+        segmentation = entry.pop("segmentation", None)  # most of the file
+        if keep_masks and segmentation:
+            entry["segmentation"] = pickle.dumps(segmentation)
         return entry
 
     text = read_text(file, encoding)
     try:
-        return json.loads(text, object_hook=None if keep_masks else slim)
+        return json.loads(text, object_hook=slim)
     except json.JSONDecodeError as error:
         raise DataError(
             f"{file}, line {error.lineno}: the JSON cannot be read ({error.msg}). Export it again."
@@ -161,5 +202,5 @@ def _boxes(annotations: list[Any], image: Any, names: dict[int, str], masks: boo
         frame=(int(float(image.get("height") or 0)), int(float(image.get("width") or 0))),
         is_crowd=[annotation.get("iscrowd") in (1, "1") for annotation in annotations],
         difficult=[annotation.get("difficult") in (1, "1") for annotation in annotations],
-        masks=[annotation.get("segmentation") or [] for annotation in annotations] if masks else None,
+        masks=_Segmentations([annotation.get("segmentation") for annotation in annotations]) if masks else None,
     )

@@ -35,6 +35,7 @@ notebooks: install
 bench: install
 	$(BIN)/python -m benchmarks.run $(PHOTOS) $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.memory
 
 # make colab REPO=owner/name
 colab: install

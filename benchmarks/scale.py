@@ -1,27 +1,18 @@
 """How the time and peak memory of `tfr convert` grow from 10,000 small images to 100,000. Linux and macOS only."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import tfr_helpers as tfr
+from benchmarks.process import measure
 from benchmarks.run import lay_out
 
 
 def convert(source: Path, out: Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes."""
-    command = [sys.executable, "-m", "tfr_helpers", "convert", source, out, "--split", "train=0.9,val=0.1"]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("tfr convert failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+    return measure([sys.executable, "-m", "tfr_helpers", "convert", source, out, "--split", "train=0.9,val=0.1"])
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Drawing one example: its pixels, its title, and any mask or boxes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from tfr_helpers.images.masks import IGNORE
+from tfr_helpers.plots.examples import Example
 from tfr_helpers.plots.text import literal
+from tfr_helpers.records.parts import NO_LABEL
 from tfr_helpers.sample import Array
 
-Example = dict[str, Any]
 _COLORS = ("#bcbd22", "#ff5a36", "#00b7eb", "#ffd400", "#3ddc84", "#ff6ec7", "#b388ff", "#ff9f1c", "#2ec4b6", "#d7ccc8")
 
 
@@ -26,7 +26,9 @@ def title_of(example: Example, classes: Sequence[str] | None) -> str:
         label = example["label"]
         return _name(int(label.argmax() if label.size > 1 else label.item()), classes)
     name = example["name"].item() if "name" in example else ""
-    return (name.decode(errors="replace") if isinstance(name, bytes) else str(name)).rsplit("/", 1)[-1]
+    if isinstance(name, bytes):
+        name = name.decode(errors="replace")
+    return str(name).rsplit("/", 1)[-1]
 
 
 def _displayable(image: Array, offset: float) -> Array:
@@ -52,30 +54,44 @@ def draw(axis: Axes, example: Example, title: str, classes: Sequence[str] | None
     height, width = pixels.shape[:2]
     labels = example.get("box_labels")
     if labels is not None and labels.ndim == 2:  # one-hot, and all zeros where padded
-        labels = np.where(labels.any(1), labels.argmax(1), -1)
-    regions = [(n, example["mask"] == n) for n in np.unique(example["mask"]).tolist() if n] if "mask" in example else []
-    if labels is not None and "box_masks" in example:
-        regions += zip(labels.tolist(), example["box_masks"] > 0, strict=True)
-    for number, region in regions:
+        labels = np.where(labels.any(1), labels.argmax(1), NO_LABEL)
+    for number, region in _regions(example, labels):
         if region.shape == (height, width):
             pixels[region] = 0.5 * pixels[region] + 0.5 * np.array(to_rgb(_color(int(number))))
     axis.imshow(pixels, extent=(0, width, height, 0))
 
-    for index, (top, left, bottom, right) in enumerate(np.reshape(example.get("boxes", []), (-1, 4)).tolist()):
-        number = IGNORE if labels is None else int(labels[index])
-        if number >= 0:
-            corner, color = (left * width, top * height), _color(number)
-            box = Rectangle(corner, (right - left) * width, (bottom - top) * height, fill=False, color=color, lw=1.5)
-            axis.add_patch(box)
-            if labels is not None:
-                tag = {"facecolor": color, "edgecolor": "none", "pad": 0.8}
-                place = "top" if top < 0.1 else "bottom"
-                text = axis.text(*corner, **literal(_name(number, classes)), size=7, va=place, color="black", bbox=tag)
-                text.set_in_layout(False)
-    room = int(side * 14)
+    for index, box in enumerate(np.reshape(example.get("boxes", []), (-1, 4)).tolist()):
+        if labels is None:
+            _draw_box(axis, box, (height, width), _color(IGNORE), None)
+        elif (number := int(labels[index])) >= 0:
+            _draw_box(axis, box, (height, width), _color(number), _name(number, classes))
+
+    room = int(side * 14)  # characters
     lines = [line if len(line) <= room else "…" + line[1 - room :] for line in title.split("\n")]
     style = literal("\n".join(lines))
     axis.set_title(style.pop("s"), **style, size=9, color="black")
+
+
+def _regions(example: Example, box_labels: Array | None) -> list[tuple[int, Array]]:
+    """Each class id that is to be tinted, and its pixels."""
+    regions = []
+    if "mask" in example:
+        regions += [(number, example["mask"] == number) for number in np.unique(example["mask"]).tolist() if number]
+    if box_labels is not None and "box_masks" in example:
+        regions += zip(box_labels.tolist(), example["box_masks"] > 0, strict=True)
+    return regions
+
+
+def _draw_box(axis: Axes, box: list[float], size: tuple[int, int], color: str, name: str | None) -> None:
+    top, left, bottom, right = box
+    height, width = size
+    corner = left * width, top * height
+    axis.add_patch(Rectangle(corner, (right - left) * width, (bottom - top) * height, fill=False, color=color, lw=1.5))
+    if name is not None:
+        tag = {"facecolor": color, "edgecolor": "none", "pad": 0.8}
+        place = "top" if top < 0.1 else "bottom"  # inside the box, where there is no room above it
+        text = axis.text(*corner, **literal(name), size=7, va=place, color="black", bbox=tag)
+        text.set_in_layout(False)
 
 
 def add_legend(figure: Figure, examples: list[Example], classes: Sequence[str] | None) -> None:

@@ -26,18 +26,20 @@ def float_feature(value: Any) -> tf.train.Feature:
 
 def bytes_feature(value: Any) -> tf.train.Feature:
     """A feature from bytes, a str (stored as UTF-8) or a string tensor, or from a list or array of them."""
-    value = value.numpy() if tf.is_tensor(value) else value
-    items = (
-        value.ravel().tolist()
-        if isinstance(value, np.ndarray)
-        else value
-        if isinstance(value, list | tuple)
-        else [value]
-    )
-    items = [item.numpy() if tf.is_tensor(item) else item for item in items]
-    if wrong := [item for item in items if not isinstance(item, str | bytes | bytearray | memoryview)]:
-        raise TypeError(
-            f"bytes_feature takes bytes or text, but got {type(wrong[0]).__name__}. For pixels, pass .tobytes()."
-        )
-    encoded = [item.encode() if isinstance(item, str) else bytes(item) for item in items]
-    return tf.train.Feature(bytes_list=tf.train.BytesList(value=encoded))
+    if tf.is_tensor(value):
+        value = value.numpy()
+    if isinstance(value, np.ndarray):
+        value = value.ravel().tolist()
+    if not isinstance(value, list | tuple):
+        value = [value]
+    return tf.train.Feature(bytes_list=tf.train.BytesList(value=[_as_bytes(item) for item in value]))
+
+
+def _as_bytes(item: Any) -> bytes:
+    if tf.is_tensor(item):
+        item = item.numpy()
+    if isinstance(item, str):
+        return item.encode()
+    if isinstance(item, bytes | bytearray | memoryview):
+        return bytes(item)
+    raise TypeError(f"bytes_feature takes bytes or text, but got {type(item).__name__}. For pixels, pass .tobytes().")

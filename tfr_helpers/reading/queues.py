@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, UsageError, check_count
+from tfr_helpers._support.problems import DataError, UsageError, check_count, check_optional_count
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import Tensors
@@ -54,9 +54,9 @@ def queue_batches(
     for no end; a batch may span two, and only the very last is smaller, unless `drop_remainder` leaves it out.
     """
     for name, value in (("batch_size", batch_size), ("threads", threads), ("epochs", epochs), ("capacity", capacity)):
-        check_count(name, 1 if value is None else value)
+        check_optional_count(name, value)
     if min_after_dequeue is None:
-        min_after_dequeue = 0 if not shuffle else capacity // 2 if capacity else 1000
+        min_after_dequeue = _usual_min_after_dequeue(shuffle, capacity)
     check_count("min_after_dequeue", min_after_dequeue, 0)
     capacity = capacity or min_after_dequeue + (threads + 1) * batch_size
     if capacity <= min_after_dequeue:
@@ -81,6 +81,12 @@ def queue_batches(
         result = _prefetched(shaping.batch(_decoded(if_not_replaced(batch, records), shaping, threads)))
         initializer = v1.local_variables_initializer()  # the epoch counter is a local variable
     return _running(graph, initializer, result, threads)
+
+
+def _usual_min_after_dequeue(shuffle: bool, capacity: int | None) -> int:
+    if not shuffle:
+        return 0
+    return capacity // 2 if capacity else 1000
 
 
 @contextmanager
@@ -117,7 +123,7 @@ def _running(graph: tf.Graph, initializer: tf.Operation, result: Any, threads: i
 @contextmanager
 def _without_deprecation_notices() -> Iterator[None]:
     def keep(record: logging.LogRecord) -> bool:
-        return "deprecated" not in record.getMessage()
+        return "deprecated" not in record.getMessage()  # TensorFlow's notices carry no other mark
 
     tf.get_logger().addFilter(keep)
     try:
@@ -139,19 +145,20 @@ def _decoded(records: tf.Tensor, shaping: Shaping, threads: int) -> Tensors:
     seeds = tf.random.uniform(tf.shape(records), maxval=tf.int64.max, dtype=tf.int64)
     example = tf.function(shaping.example, autograph=False)
     specs = example.get_concrete_function(tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int64)).structured_outputs
-    signature = {
-        name: tf.TensorSpec(value.shape, value.dtype)
-        if value.shape.is_fully_defined()
-        else tf.RaggedTensorSpec(value.shape, value.dtype, ragged_rank=0)
-        for name, value in specs.items()
-    }
+    signature = {name: _batchable(value) for name, value in specs.items()}
     batch = tf.map_fn(
         lambda one: example(*one), (records, seeds), fn_output_signature=signature, parallel_iterations=threads
     )
-    return {
-        name: value.to_tensor(shaping.padding(name, value.dtype)) if isinstance(value, tf.RaggedTensor) else value
-        for name, value in batch.items()
-    }
+    for name, value in batch.items():
+        if isinstance(value, tf.RaggedTensor):
+            batch[name] = value.to_tensor(shaping.padding(name, value.dtype))
+    return batch
+
+
+def _batchable(value: tf.Tensor) -> Any:
+    if value.shape.is_fully_defined():
+        return tf.TensorSpec(value.shape, value.dtype)
+    return tf.RaggedTensorSpec(value.shape, value.dtype, ragged_rank=0)
 
 
 def _prefetched(batch: Any) -> Any:

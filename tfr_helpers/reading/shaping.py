@@ -59,9 +59,9 @@ class Shaping:
     def example(self, record: tf.Tensor, seed: tf.Tensor | None = None) -> Tensors:
         """Parse, resize, augment and scale one record."""
         example = parse(record, self.layout, self.channels, self.sizes)
-        example = {
-            part: value for part, value in example.items() if self.as_dict or part not in ("name", "target_name")
-        }
+        if not self.as_dict:
+            example.pop("name")
+            example.pop("target_name", None)
         for part, size in self.sizes.items():
             example[part] = _resized(example[part], size)
         size = self.sizes["image"]
@@ -70,8 +70,9 @@ class Shaping:
         if "box_masks" in example:
             example["box_masks"] = tf.image.resize(example["box_masks"][..., None], size, "nearest")[..., 0]
         if self.augment:
-            original = {"original": example["image"]} if self.as_dict else {}
-            example = augmentation.apply(example, seed, self.augment, self.layout.images) | original
+            if self.as_dict:
+                example["original"] = example["image"]
+            example = augmentation.apply(example, seed, self.augment, self.layout.images)
         # Here, and not for the batch, because one image is still in the processor's cache.
         for part, image in {**self.layout.images, "original": self.layout.image}.items():
             if part in example:
@@ -99,13 +100,17 @@ class Shaping:
             return batch
         if layout.task == "pairs":
             inputs = {"target": batch["target"], "search": batch["image"]}
-            return (inputs, tf.reshape(_dense(batch["boxes"]), [-1, 4])) if "boxes" in batch else inputs
+            if "boxes" not in batch:
+                return inputs
+            return inputs, tf.reshape(_dense(batch["boxes"]), [-1, 4])
         if layout.task == "detection":
             per_box = [PARTS[name] for name in layout.parts if PARTS[name].per_box and PARTS[name].given]
             return batch["image"], {part.per_box: batch[layout.output_name(part.name)] for part in per_box}
-        if layout.task == "unlabelled":
-            return batch["image"]
-        return batch["image"], batch["mask" if layout.mask else "label"]
+        if layout.task == "segmentation":
+            return batch["image"], batch["mask"]
+        if layout.task == "classification":
+            return batch["image"], batch["label"]
+        return batch["image"]
 
 
 def _dense(value: Any) -> tf.Tensor:
@@ -122,18 +127,26 @@ def _resized(image: tf.Tensor, size: Size) -> tf.Tensor:
     )
 
 
-def _scaled(images: tf.Tensor, stored: tf.DType, scale: str | None) -> tf.Tensor:
-    if images.dtype == stored and scale is None:
-        return images
+def _scaled(image: tf.Tensor, stored: tf.DType, scale: str | None) -> tf.Tensor:
     if scale is None:
-        return tf.cast(images, stored) if stored.is_floating else tf.saturate_cast(tf.round(images), stored)
+        return _as_stored(image, stored)
     if stored.is_floating:
-        return tf.cast(images, tf.float32)
+        return tf.cast(image, tf.float32)
     top, shift = {"float": (255.0, 0.0), "unit": (1.0, 0.0), "centered": (1.0, 0.5)}[scale]
     low, high = float(stored.min), float(stored.max)
-    # Averaging can overshoot the range by a rounding error.
-    images = tf.cast(images, tf.float32) if images.dtype == stored else tf.clip_by_value(images, low, high)
-    images = images - low if low else images
-    # TensorFlow sometimes turns a plain division into a product, which rounds differently.
-    images = images if high - low == top else tf.math.divide_no_nan(images, (high - low) / top)
-    return images - shift if shift else images
+    if image.dtype != stored:  # averaging can overshoot the range by a rounding error
+        image = tf.clip_by_value(image, low, high)
+    image = tf.cast(image, tf.float32)
+    if low:
+        image -= low
+    if high - low != top:  # TensorFlow sometimes turns a plain division into a product, which rounds differently
+        image = tf.math.divide_no_nan(image, (high - low) / top)
+    if shift:
+        image -= shift
+    return image
+
+
+def _as_stored(image: tf.Tensor, stored: tf.DType) -> tf.Tensor:
+    if image.dtype == stored or stored.is_floating:
+        return tf.cast(image, stored)
+    return tf.saturate_cast(tf.round(image), stored)

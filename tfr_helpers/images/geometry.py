@@ -18,7 +18,7 @@ _ROUNDING = 1e-4  # YOLO's six decimals leave boxes this far over an edge, which
 
 
 class SettledBoxes(NamedTuple):
-    corners: Array  # [n, 4] float32 x1, y1, x2, y2, as fractions of the upright image
+    corners: Array  # [n, 4] float32 x1, y1, x2, y2, normalized to the upright image
     kept: list[int]  # which of the given boxes these are
     masks: Iterator[Array] | None  # each is drawn when it is taken
     notes: list[str]
@@ -51,38 +51,32 @@ def settle_mask(
 
 
 def settle_boxes(boxes: Boxes, image: StoredImage, upright: bool | None) -> SettledBoxes:
-    """Normalise and turn boxes, put reversed ones right, clip them, and drop those with nothing left."""
+    """Normalize and turn boxes, put reversed ones right, clip them, and drop those with nothing left."""
     given = np.asarray(boxes.corners)
-    frame = (boxes.frame[0], boxes.frame[1]) if boxes.frame is not None and min(boxes.frame) > 0 else None
-    drawn_upright = _drawn_upright(image, frame, boxes.upright if upright is None else upright)
-    notes = [_GUESSED.format(image.orientation, "boxes were")] if drawn_upright is None and len(given) else []
+    frame = None
+    if boxes.frame is not None and min(boxes.frame) > 0:
+        frame = boxes.frame[0], boxes.frame[1]
+    if upright is None:
+        upright = boxes.upright
+    drawn_upright = _drawn_upright(image, frame, upright)
     orientation = 1 if drawn_upright else image.orientation
     real = pixels.turned_size(image.upright, orientation)
-    if frame and frame != real and len(given) and not boxes.normalized:
-        found = f"the annotation states a size of {frame[0]}x{frame[1]}, but the image is {real[0]}x{real[1]}"
-        if abs(frame[0] * real[1] - frame[1] * real[0]) > max(*frame, *real):  # more than a pixel of rounding
-            raise Fault(f"{found}. Check that they belong together, and correct the stated size.")
-        notes.append(f"{found}; the boxes were scaled to fit.")
     height, width = frame or real
 
+    notes = []
+    if len(given) and drawn_upright is None:
+        notes.append(_GUESSED.format(image.orientation, "boxes were"))
+    if len(given) and (height, width) != real and not boxes.normalized:
+        notes.append(_scaled_to_fit((height, width), real))
+
     corners, kept = [], []
-    fractions = given if boxes.normalized else given / [width, height, width, height]
-    for index, (x1, y1, x2, y2) in enumerate(fractions.tolist()):
-        box = f"box {index + 1} ({', '.join(f'{value:g}' for value in given[index])})"
-        ordered = np.array([min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)])
-        clipped = _turn_box(ordered.clip(0, 1), orientation).astype(np.float32)
-        if not np.isfinite(fractions[index]).all():
-            notes.append(f"{box} is not four numbers, and was dropped.")
-        elif x1 == x2 or y1 == y2:
-            notes.append(f"{box} is empty, and was dropped.")
-        elif (clipped[2:] <= clipped[:2]).any():
-            notes.append(f"{box} lies outside the {height}x{width} image, and was dropped.")
-        else:
-            if x1 > x2 or y1 > y2:
-                notes.append(f"{box} has its corners reversed; they were swapped.")
-            if ordered.min() < -_ROUNDING or ordered.max() > 1 + _ROUNDING:
-                notes.append(f"{box} overhangs the {height}x{width} image, and was clipped.")
-            corners.append(clipped)
+    normalized = given if boxes.normalized else given / [width, height, width, height]
+    for index, box in enumerate(normalized):
+        settled, remarks = _settle_box(box, orientation, f"{height}x{width}")
+        for remark in remarks:
+            notes.append(f"box {index + 1} ({', '.join(f'{value:g}' for value in given[index])}) {remark}")
+        if settled is not None:
+            corners.append(settled)
             kept.append(index)
 
     instances = None
@@ -92,11 +86,41 @@ def settle_boxes(boxes: Boxes, image: StoredImage, upright: bool | None) -> Sett
     return SettledBoxes(np.array(corners, np.float32).reshape(-1, 4), kept, instances, notes)
 
 
+def _scaled_to_fit(stated: tuple[int, int], real: tuple[int, int]) -> str:
+    found = f"the annotation states a size of {stated[0]}x{stated[1]}, but the image is {real[0]}x{real[1]}"
+    if abs(stated[0] * real[1] - stated[1] * real[0]) > max(*stated, *real):  # more than a pixel of rounding
+        raise Fault(f"{found}. Check that they belong together, and correct the stated size.")
+    return f"{found}; the boxes were scaled to fit."
+
+
+def _settle_box(box: Array, orientation: int, size: str) -> tuple[Array | None, list[str]]:
+    """One normalized box as it is stored, or None; and what there is to say of it."""
+    x1, y1, x2, y2 = box.tolist()
+    if not np.isfinite(box).all():
+        return None, ["is not four numbers, and was dropped."]
+    if x1 == x2 or y1 == y2:
+        return None, ["is empty, and was dropped."]
+    ordered = np.array([min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)])
+    clipped = _turn_box(ordered.clip(0, 1), orientation).astype(np.float32)
+    if (clipped[2:] <= clipped[:2]).any():
+        return None, [f"lies outside the {size} image, and was dropped."]
+    remarks = []
+    if x1 > x2 or y1 > y2:
+        remarks.append("has its corners reversed; they were swapped.")
+    if ordered.min() < -_ROUNDING or ordered.max() > 1 + _ROUNDING:
+        remarks.append(f"overhangs the {size} image, and was clipped.")
+    return clipped, remarks
+
+
 def _turn_box(box: Array, orientation: int) -> Array:
     transpose, mirror, flip = pixels.TURNS[orientation]
-    x1, y1, x2, y2 = box[[1, 0, 3, 2]] if transpose else box
-    x1, x2 = (1 - x2, 1 - x1) if mirror else (x1, x2)
-    y1, y2 = (1 - y2, 1 - y1) if flip else (y1, y2)
+    x1, y1, x2, y2 = box
+    if transpose:
+        x1, y1, x2, y2 = y1, x1, y2, x2
+    if mirror:
+        x1, x2 = 1 - x2, 1 - x1
+    if flip:
+        y1, y2 = 1 - y2, 1 - y1
     return np.array([x1, y1, x2, y2])
 
 

@@ -11,6 +11,7 @@ from tfr_helpers.images import formats, pixels
 from tfr_helpers.sample import Array
 
 IGNORE = 255
+_BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
 Colors: TypeAlias = Mapping[tuple[int, int, int], int]
 
 
@@ -41,36 +42,59 @@ class Mask(NamedTuple):
 
 def decode(mask: bytes | Array, colors: Colors | None = None, strict: bool = True) -> Mask:
     """Read a mask's values, with no decision yet on what white means. `strict` refuses a lossy one."""
-    palette, orientation = None, 1
     if isinstance(mask, np.ndarray):
-        values = mask
+        file = _MaskFile(mask)
     else:
-        kind = formats.format_of(mask)
-        if strict and (kind in ("jpeg", "avif") or (kind == "webp" and b"VP8L" not in mask[:4096])):
-            raise Fault(
-                f"the mask is a lossy {kind.upper()}, whose compression invents class ids along every edge. "
-                "Export the masks again as PNG."
-            )
-        with pixels.opened(mask) as image:
-            orientation, pending = pixels.load(image)
-            values = pixels.turn(np.asarray(image), pending)
-            if image.mode in ("P", "PA"):
-                palette = np.zeros((256, 3), np.uint8)
-                entries = np.array(image.getpalette() or [], np.uint8).reshape(-1, 3)
-                palette[: len(entries)] = entries
-    values = _one_plane(values, palette, colors)
+        if strict:
+            _refuse_lossy_format(mask)
+        file = _read(mask)
+    values = _one_plane(file.values, file.palette, colors)
     present = tuple(np.flatnonzero(np.bincount(values.ravel())).tolist())
     if colors:
-        return Mask(values, present, None, orientation)
-    if not isinstance(mask, np.ndarray):
-        if strict:
-            _refuse_blurred(values, present)
-        if image.mode == "1":
-            return Mask(values, present, present[1:] if 0 in present else present, orientation)
-    looks = [(value,) * 3 if palette is None else tuple(palette[value].tolist()) for value in present]
-    two_tone = set(looks) <= {(0, 0, 0), (255, 255, 255)} and len(set(looks)) == len(looks)
-    white = tuple(value for value, look in zip(present, looks, strict=True) if look[0])
-    return Mask(values, present, white if two_tone else None, orientation)
+        return Mask(values, present, None, file.orientation)
+    if strict and not isinstance(mask, np.ndarray):
+        _refuse_blurred(values, present)
+    return Mask(values, present, _white_values(present, file), file.orientation)
+
+
+class _MaskFile(NamedTuple):
+    values: Array
+    palette: Array | None = None
+    orientation: int = 1
+    one_bit: bool = False
+
+
+def _refuse_lossy_format(data: bytes) -> None:
+    kind = formats.format_of(data)
+    if kind in ("jpeg", "avif") or (kind == "webp" and b"VP8L" not in data[:4096]):
+        raise Fault(
+            f"the mask is a lossy {kind.upper()}, whose compression invents class ids along every edge. "
+            "Export the masks again as PNG."
+        )
+
+
+def _read(data: bytes) -> _MaskFile:
+    with pixels.opened(data) as image:
+        orientation, pending = pixels.load(image)
+        palette = None
+        if image.mode in ("P", "PA"):
+            palette = np.zeros((256, 3), np.uint8)
+            entries = np.array(image.getpalette() or [], np.uint8).reshape(-1, 3)
+            palette[: len(entries)] = entries
+        return _MaskFile(pixels.turn(np.asarray(image), pending), palette, orientation, image.mode == "1")
+
+
+def _white_values(present: tuple[int, ...], file: _MaskFile) -> tuple[int, ...] | None:
+    """The values that look white, if the mask shows only black and white."""
+    if file.one_bit:
+        return tuple(value for value in present if value)
+    colors = {value: (value, value, value) for value in present}
+    if file.palette is not None:
+        colors = {value: tuple(file.palette[value].tolist()) for value in present}
+    shown = set(colors.values())
+    if not shown <= {_BLACK, _WHITE} or len(shown) < len(present):
+        return None
+    return tuple(value for value in present if colors[value] == _WHITE)
 
 
 def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> Array:

@@ -164,8 +164,13 @@ def from_array(array: Array) -> Array:
 def turn(pixels: Array, orientation: int) -> Array:
     """Apply an EXIF orientation to an image or a mask."""
     transpose, mirror, flip = TURNS[orientation]
-    pixels = pixels.swapaxes(0, 1) if transpose else pixels
-    return np.ascontiguousarray(pixels[:: -1 if flip else 1, :: -1 if mirror else 1])
+    if transpose:
+        pixels = pixels.swapaxes(0, 1)
+    if mirror:
+        pixels = pixels[:, ::-1]
+    if flip:
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
 
 
 def turned_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from tfr_helpers._support.problems import Fault
 from tfr_helpers.sample import Array
 
 _CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
+_PALETTE = 3
 _CRITICAL = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 
 
@@ -44,12 +45,16 @@ def read_header(data: bytes) -> Header:
         elif not kind.isalpha() or (kind[:1].isupper() and kind not in _CRITICAL):
             flaw = flaw or "an unknown critical chunk"
         chunks.add(kind)
-        compressed += [view[at + 8 : end]] * (kind == b"IDAT")
+        if kind == b"IDAT":
+            compressed.append(view[at + 8 : end])
         at = end + 4
-    channels = 4 if colour == 3 and b"tRNS" in chunks else _CHANNELS[colour]
-    return Header(
-        height, width, channels, bits, bits * (1 if colour == 3 else channels), frozenset(chunks), compressed, flaw
-    )
+    channels = _CHANNELS[colour]
+    pixel_bits = bits * channels
+    if colour == _PALETTE:
+        pixel_bits = bits
+        if b"tRNS" in chunks:
+            channels = 4
+    return Header(height, width, channels, bits, pixel_bits, frozenset(chunks), compressed, flaw)
 
 
 def check_length(header: Header) -> None:

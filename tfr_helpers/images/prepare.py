@@ -1,4 +1,4 @@
-"""Deciding how one image is stored: its own bytes where they are sound, new ones where they must change."""
+"""Deciding how one image is stored: its own bytes where they are intact, new ones where they must change."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -56,15 +56,21 @@ def prepare(image: bytes | Array, options: ImageOptions) -> StoredImage:
             png.check_length(header)
         if header.flaw:
             notes = (f"the PNG has {header.flaw}, which TensorFlow refuses; its pixels were stored anew.",)
-        elif options.storage == "encoded" and options.size_for(size) == size:
-            as_it_is = options.check == "header" and not header.chunks & {b"eXIf", b"acTL"}
-            if as_it_is or pixels.decode(image)[1:] == (1, 1):
-                dtype = "uint16" if header.bits == 16 else "uint8"
-                return StoredImage(image, "png", (*size, header.channels), dtype, size)
+        elif options.storage == "encoded" and options.size_for(size) == size and _is_plain_png(image, header, options):
+            dtype = "uint16" if header.bits == 16 else "uint8"
+            return StoredImage(image, "png", (*size, header.channels), dtype, size)
     array, orientation, frames = pixels.decode(image)
     if frames > 1:
         notes += (f"the file has {frames} frames; the first was stored.",)
     return _store(array, (array.shape[0], array.shape[1]), orientation, "png", options, notes)
+
+
+def _is_plain_png(data: bytes, header: png.Header, options: ImageOptions) -> bool:
+    """Whether it is one upright frame. The full check decodes it to find out, which also tests its pixels."""
+    if options.check == "header" and not header.chunks & {b"eXIf", b"acTL"}:
+        return True
+    decoded = pixels.decode(data)
+    return decoded.orientation == 1 and decoded.frames == 1
 
 
 def _prepare_jpeg(data: bytes, options: ImageOptions) -> StoredImage:

@@ -14,7 +14,8 @@ from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import is_number, number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, read_tables
+from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table
+from tfr_helpers.sources.table_files import read_tables
 
 _LEFT, _TOP = ("xmin", "x1", "left", "bboxx", "x"), ("ymin", "y1", "top", "bboxy", "y")
 _WIDTH, _HEIGHT = ("bboxwidth", "boxwidth", "bboxw", "w", "width"), ("bboxheight", "boxheight", "bboxh", "h", "height")

@@ -1,7 +1,7 @@
 """Settling which class name has which id."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,8 +30,7 @@ def given_classes(classes: Classes, encoding: str | None = None) -> list[str] | 
     else:
         names = [class_name(name) for name in classes]
     if len(set(names)) < len(names):
-        seen: set[str] = set()
-        twice = next(name for name in names if name in seen or seen.add(name))  # type: ignore[func-returns-value]
+        twice = next(name for name, count in Counter(names).items() if count > 1)
         where = classes if isinstance(classes, str | os.PathLike) else "classes="
         raise DataError(f"{where}: the class {twice!r} is listed twice. Give each class its own name.")
     return names

@@ -10,7 +10,8 @@ from tfr_helpers.sources.coco import coco_files
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root
 from tfr_helpers.sources.numbers import is_number
-from tfr_helpers.sources.table import Table, read_tables
+from tfr_helpers.sources.table import Table
+from tfr_helpers.sources.table_files import read_tables
 from tfr_helpers.sources.yolo import config_files, looks_like_labels
 
 _STRUCTURED = (".json", ".xml", ".yaml", ".yml")

@@ -156,4 +156,7 @@ def readings(tree: Tree) -> list[str]:
         return ["folders", "filenames"] if disagree else ["folders"]
     recur = len({label for _, label in named}) < len(named)
     labelled_split = any(all(re.match(_LABEL_IN_NAME, stem(r[-1])) for _, r in e) for e in _by_split(tree).values())
-    return ["filenames"] if len(dotted) > 1 or (recur and (labelled_split or 2 * len(named) > len(paths))) else []
+    mostly_named = labelled_split or 2 * len(named) > len(paths)
+    if len(dotted) > 1 or (recur and mostly_named):
+        return ["filenames"]
+    return []

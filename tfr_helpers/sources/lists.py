@@ -16,7 +16,8 @@ from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import is_number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, column_key, read_tables
+from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, column_key
+from tfr_helpers.sources.table_files import read_tables
 
 
 def from_list(
@@ -82,22 +83,20 @@ def _doubts(path: Path, samples: list[Sample], finder: Finder) -> list[Problem]:
     labelled = [sample for sample in samples if sample.label is not None]
     labels, images = {sample.label for sample in labelled}, {str(sample.image) for sample in samples}
     rows = [[str(sample.label), *map(str, sample.extra.get("labels", ()))] for sample in labelled]
-    doubts = {
-        "nearly every row has a label of its own. Is that column really the class?": len(labels)
-        > max(9, 0.9 * len(labelled)),
-        "an image is listed with different labels, and was stored once for each.": len(
-            {(str(s.image), s.label) for s in samples}
+    doubts = []
+    if len(labels) > max(9, 0.9 * len(labelled)):
+        doubts.append("nearly every row has a label of its own. Is that column really the class?")
+    if len({(str(sample.image), sample.label) for sample in samples}) > len(images):
+        doubts.append("an image is listed with different labels, and was stored once for each.")
+    if labels & {"NaN", "nan", "NA", "N/A", "null", "NULL"}:
+        doubts.append("a label such as NaN or null became a class. Remove those rows if it means that there is none.")
+    if rows and all(len(row) > 2 and sorted(row) == ["0"] * (len(row) - 1) + ["1"] for row in rows):
+        doubts.append(
+            "the label columns look one-hot, but the first was taken as the id. Write each row's id, or nnyn."
         )
-        > len(images),
-        "a label such as NaN or null became a class. Remove those rows if it means that there is none.": bool(
-            labels & {"NaN", "nan", "NA", "N/A", "null", "NULL"}
-        ),
-        "the label columns look one-hot, but the first was taken as the id. Write each row's id, or nnyn.": bool(rows)
-        and all(len(row) > 2 and sorted(row) == ["0"] * (len(row) - 1) + ["1"] for row in rows),
-    }
     if path.is_dir() and (unlisted := len(finder.tree.images) - len(images)) > 0:
-        doubts[f"{unlisted:,} of its images are in no list, and were left out."] = True
-    return [Problem(str(path), message, "noted") for message, applies in doubts.items() if applies]
+        doubts.append(f"{unlisted:,} of its images are in no list, and were left out.")
+    return [Problem(str(path), doubt, "noted") for doubt in doubts]
 
 
 def _samples(
@@ -106,9 +105,8 @@ def _samples(
     path_column, split_column = table.path_column(), table.column(SPLIT_COLUMNS)
     columns = _label_columns(table, path_column, split_column, label_column, problems)
     cells = [_label_cells(table, row, columns) for row in table.rows]
-    flagged = 2 * sum(bool(found and re.fullmatch("[ynm]{2,}", found[0], re.IGNORECASE)) for found in cells) > len(
-        cells
-    )
+    with_flags = [found for found in cells if found and re.fullmatch("[ynm]{2,}", found[0], re.IGNORECASE)]
+    flagged = 2 * len(with_flags) > len(cells)  # labels such as nnyn
     lengths = [len(found[0]) if flagged else len(found) for found in cells if found]
     usual = max(set(lengths), key=lengths.count, default=0)
     labelled = {table.split_for(row, split_column) for row, found in zip(table.rows, cells, strict=True) if found}
@@ -122,7 +120,7 @@ def _samples(
                 label = _position_of_yes(found[0], usual)
             elif found and len(found) != usual:
                 raise Fault(f"the row has {len(found)} labels, and most have {usual}. Fix or remove it.")
-            extra = {"labels": [_whole(cell) for cell in found[1:]]} if found[1:] else {}
+            extra = {"labels": [_integer(cell) for cell in found[1:]]} if found[1:] else {}
             image = finder.find(written, split, table.near(finder))
             yield split, Sample(image, stored_name(written), label, extra=extra, origin=table.where(row))
         except Fault as fault:
@@ -160,7 +158,9 @@ def _label_cells(table: Table, row: Row, columns: list[int]) -> list[str]:
     cells = [row.cells[column] for column in columns if column < len(row.cells)]
     if not table.spaced and table.header and len(row.cells) > len(table.header):
         cells += row.cells[len(table.header) :]  # so that the row is named, not cut short
-    return [" ".join(cells)] if table.spaced and cells and not is_number(cells[0]) else cells if any(cells) else []
+    if table.spaced and cells and not is_number(cells[0]):
+        return [" ".join(cells)]  # a name of several words
+    return cells if any(cells) else []
 
 
 def _position_of_yes(flags: str, length: int) -> int:
@@ -169,7 +169,7 @@ def _position_of_yes(flags: str, length: int) -> int:
     return flags.lower().index("y")
 
 
-def _whole(cell: str) -> int:
+def _integer(cell: str) -> int:
     if not re.fullmatch(r"[-+]?[0-9]{1,18}([.,]0*)?", cell):
         raise Fault(f"label {cell[:40]!r} is not a whole number. Fix the line; other values need Sample(extra=).")
     return int(re.split("[.,]", cell)[0])
@@ -184,7 +184,7 @@ def _are_ids(samples: list[Sample], labels: set[str], names: list[str] | None) -
 
 def _with_id(sample: Sample) -> Sample:
     try:
-        return replace(sample, label=_whole(sample.label)) if isinstance(sample.label, str) else sample
+        return replace(sample, label=_integer(sample.label)) if isinstance(sample.label, str) else sample
     except Fault:
         raise DataError(
             f"{sample.origin}: label {sample.label!r} is not a whole number, though most labels are numbers. "

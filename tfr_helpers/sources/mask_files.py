@@ -65,13 +65,7 @@ def from_masks(
     if os.path.samefile(tree.root, mask_tree.root):
         image_parts, mask_parts = tell_apart(tree)
     else:
-        inner, outer = mask_tree.root.resolve(), tree.root.resolve()
-        image_parts = [
-            p for p in tree.images if outer.is_relative_to(inner) or not outer.joinpath(*p).is_relative_to(inner)
-        ]
-        mask_parts = [
-            p for p in mask_tree.images if inner.is_relative_to(outer) or not inner.joinpath(*p).is_relative_to(outer)
-        ]
+        image_parts, mask_parts = _not_in(mask_tree, tree), _not_in(tree, mask_tree)
     if not mask_parts:
         raise DataError(f"{mask_tree.root}: no masks were found. Name their folder with masks= (--masks).")
     problems = [*tree.problems, *(mask_tree.problems if mask_tree is not tree else ())]
@@ -81,10 +75,21 @@ def from_masks(
         problems,
     )
     groups = by_image_sets(tree, "segmentation", groups, encoding, problems)
-    names = given_classes(classes if classes is not None else class_file_in(tree.root, mask_tree.root), encoding)
-    color_map, names = _color_map(colors, names, encoding) if colors is not None else (None, names)
+    if classes is None:
+        classes = class_file_in(tree.root, mask_tree.root)
+    names, color_map = given_classes(classes, encoding), None
+    if colors is not None:
+        color_map, names = _color_map(colors, names, encoding)
     source = replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=color_map)
     return with_exported_extras(source, tree.root)
+
+
+def _not_in(other: Tree, tree: Tree) -> list[Parts]:
+    """The images of `tree`, without those of another folder that lies inside it."""
+    root, other_root = tree.root.resolve(), other.root.resolve()
+    if not other_root.is_relative_to(root):
+        return tree.images
+    return [parts for parts in tree.images if not root.joinpath(*parts).is_relative_to(other_root)]
 
 
 def tell_apart(tree: Tree) -> tuple[list[Parts], list[Parts]]:
@@ -132,9 +137,9 @@ def _pair(images: list[_File], masks: list[_File], problems: list[Problem]) -> d
     skip = int(len(tops[0]) == len(tops[1]) == 1)  # one folder each, whatever they are called
     for side, files in enumerate((images, masks)):
         for file in files:
-            found[file.split if use_splits else None, file.folders[skip:] if use_folders else (), file.key][
-                side
-            ].append(file)
+            split = file.split if use_splits else None
+            folders = file.folders[skip:] if use_folders else ()
+            found[split, folders, file.key][side].append(file)
 
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     masked = {file.split for file in masks}
@@ -149,12 +154,10 @@ def _pair(images: list[_File], masks: list[_File], problems: list[Problem]) -> d
         elif not own_masks and use_splits and own_images[0].split not in masked | {None, "train"}:
             groups[own_images[0].split] += [Sample(image.path, image.name) for image in own_images]
         else:
-            rivals = list_first(file.path for file in own_images + own_masks)
-            message = (
-                f"the pairing is doubtful among {rivals}. Rename them."
-                if own_masks
-                else "this image has no mask of its name. Add or rename one."
-            )
+            message = "this image has no mask of its name. Add or rename one."
+            if own_masks:
+                rivals = list_first(file.path for file in own_images + own_masks)
+                message = f"the pairing is doubtful among {rivals}. Rename them."
             problems += [Problem(str(image.path), message) for image in own_images]
     return groups
 
@@ -163,16 +166,18 @@ def _color_map(colors: ColorMap, names: list[str] | None, encoding: str | None) 
     given: Mapping[Any, Label]
     if isinstance(colors, str | os.PathLike):
         given = _read_colors(local_path(colors), encoding)
+    elif isinstance(colors, Mapping):
+        given = colors
     else:
-        given = colors if isinstance(colors, Mapping) else {tuple(color): number for number, color in enumerate(colors)}
+        given = {tuple(color): number for number, color in enumerate(colors)}
     if names is None and any(isinstance(label, str) for label in given.values()):
         names = list(dict.fromkeys(class_name(label) for label in given.values() if isinstance(label, str)))
         names.sort(key=lambda name: name.lower() != "background")
     result = {}
     for color, label in given.items():
-        number = (
-            names.index(class_name(label)) if names and class_name(label) in names and isinstance(label, str) else label
-        )
+        number = label
+        if isinstance(label, str) and names and class_name(label) in names:
+            number = names.index(class_name(label))
         if isinstance(number, str) or not 0 <= number <= IGNORE or not isinstance(color, tuple) or len(color) != 3:
             raise UsageError(
                 f"colors= maps {color!r} to {label!r}. Map (r, g, b) to an id up to 255, or to a class name."

@@ -12,7 +12,8 @@ from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import number
 from tfr_helpers.sources.source import Source, gather
-from tfr_helpers.sources.table import SPLIT_COLUMNS, Table, read_tables
+from tfr_helpers.sources.table import SPLIT_COLUMNS, Table
+from tfr_helpers.sources.table_files import read_tables
 
 _COLUMNS = (
     ("target", "targetpath", "targetimage", "template"),

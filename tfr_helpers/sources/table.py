@@ -9,15 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tfr_helpers._support.names import fold, split_in, split_of, stem
-from tfr_helpers._support.problems import DataError, Fault
-from tfr_helpers._support.text import read_text, start_of
+from tfr_helpers._support.names import fold, split_of
+from tfr_helpers._support.problems import DataError
+from tfr_helpers._support.text import read_text
 from tfr_helpers.images.formats import SUFFIXES, has_image_suffix
-from tfr_helpers.sources.files import Tree, walk
 from tfr_helpers.sources.finder import Finder
 from tfr_helpers.sources.numbers import DECIMAL_COMMA, DECIMAL_POINT, EITHER, is_number
 
-TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 PATH_COLUMNS = (
     *("filename", "filepath", "file", "path", "imagepath", "imgpath", "imagename", "imagefile", "image", "img"),
     *("fname", "imageid", "id", "name"),
@@ -86,7 +84,9 @@ class Table:
 
     def path_column(self) -> int:
         named, by_content = self.column(PATH_COLUMNS), self.path_columns()
-        return by_content[0] if by_content and named not in by_content else named or 0
+        if by_content and named not in by_content:
+            return by_content[0]
+        return named or 0
 
     def where(self, row: Row) -> str:
         return f"{self.path}, line {row.line}"
@@ -97,7 +97,11 @@ class Table:
 
     def split_for(self, row: Row, column: int | None) -> str | None:
         cell = row.cell(column)
-        return ((split_of(cell) if cell.isalpha() else None) or cell) if cell else self.split
+        if not cell:
+            return self.split
+        if cell.isalpha():
+            return split_of(cell) or cell
+        return cell
 
 
 def column_key(cell: str) -> str:
@@ -113,21 +117,31 @@ def read_table(path: Path, encoding: str | None, split: str | None = None) -> Ta
     except csv.Error as error:
         raise DataError(f"{path}: this is no readable table ({error}). Look for a quote that is not closed.") from None
     margin = min((next(i for i, cell in enumerate(row.cells) if cell) for row in rows), default=0)
-    rows = [Row(row.line, row.cells[margin:]) for row in rows] if margin else rows
-    start = next((i for i, row in enumerate(rows[:50]) if any(map(has_image_suffix, row.cells))), None)
-    above = rows[: 20 if start is None else start]
-    named = [i for i, row in enumerate(above) if set(map(column_key, row.cells)) & {*PATH_COLUMNS, "target", "xmin"}]
-    if not named and start and not any(map(is_number, above[-1].cells)) and delimiter != " ":
-        named = [start - 1] if len(above[-1].cells) == len(rows[start].cells) > 1 else []
-    if start is not None and delimiter == " ":  # a title may well have the word "image" in it
-        named = [i for i in named if len(rows[i].cells) <= len(rows[start].cells)]
-    if named:
-        at = max(named, key=lambda i: (len(rows[i].cells), i))
+    if margin:  # empty columns on the left
+        rows = [Row(row.line, row.cells[margin:]) for row in rows]
+
+    first_image = next((i for i, row in enumerate(rows[:50]) if any(map(has_image_suffix, row.cells))), None)
+    at = _header_position(rows, first_image, spaced=delimiter == " ")
+    if at is not None:
         header = rows[at].cells
         return Table(path, header, [row for row in rows[at + 1 :] if row.cells != header], delimiter, split)
-    # With no header, a line above the first image is a title unless it has the build of a row.
-    first = next((i for i, row in enumerate(above) if start is None or len(row.cells) == len(rows[start].cells)), start)
-    return Table(path, [], rows[first or 0 :], delimiter, split)
+    start = 0
+    if first_image is not None:  # a line above the first image is a title, unless it has the build of a row
+        start = next(i for i, row in enumerate(rows) if len(row.cells) == len(rows[first_image].cells))
+    return Table(path, [], rows[start:], delimiter, split)
+
+
+def _header_position(rows: list[Row], first_image: int | None, spaced: bool) -> int | None:
+    """The widest row above the first image that names a known column; or else the row just above it, if it fits."""
+    above = rows[:20] if first_image is None else rows[:first_image]
+    named = [i for i, row in enumerate(above) if set(map(column_key, row.cells)) & {*PATH_COLUMNS, "target", "xmin"}]
+    if first_image:
+        width = len(rows[first_image].cells)
+        if spaced:  # a title may well have the word "image" in it
+            named = [i for i in named if len(rows[i].cells) <= width]
+        elif not named and len(above[-1].cells) == width > 1 and not any(map(is_number, above[-1].cells)):
+            named = [first_image - 1]
+    return max(named, key=lambda i: (len(rows[i].cells), i), default=None)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -139,21 +153,24 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     for line, cells in lines:
         while cells and not cells[-1].strip(",;"):
             cells.pop()
-        if (
-            cells
-            and delimiter != " "
-            and any("\n" in cell and _PATH_END.search(cell.replace(delimiter, " ")) for cell in cells)
-        ):
-            raise csv.Error(f"a quoted cell that ends on line {line} runs over other rows")
-        is_header = len(cells) > 1 and column_key("".join(cells[: 2 if cells[0] == "#" else 1])) in PATH_COLUMNS
-        if cells and cells[0].startswith("#") and is_header:  # as numpy.savetxt writes one
-            cells = cells[cells[0] == "#" and delimiter == " " :]
-        elif (
-            cells and cells[0].startswith("#") and (cells[0][1:2] in ("", " ") or not any(map(has_image_suffix, cells)))
-        ):
+        if not cells:
             continue
-        if cells:
+        if delimiter != " " and any("\n" in cell and _PATH_END.search(cell.replace(delimiter, " ")) for cell in cells):
+            raise csv.Error(f"a quoted cell that ends on line {line} runs over other rows")
+        if not cells[0].startswith("#"):
             yield Row(line, cells)
+        elif _is_commented_header(cells):  # as numpy.savetxt writes one
+            has_lone_mark = cells[0] == "#" and delimiter == " "
+            yield Row(line, cells[1:] if has_lone_mark else cells)
+        elif cells[0][1:2] not in ("", " ") and any(map(has_image_suffix, cells)):  # a name such as #1.jpg
+            yield Row(line, cells)
+
+
+def _is_commented_header(cells: list[str]) -> bool:
+    if len(cells) < 2:
+        return False
+    first_name = cells[1] if cells[0] == "#" else cells[0]
+    return column_key(first_name) in PATH_COLUMNS
 
 
 def _split_on_spaces(line: str) -> list[str]:
@@ -176,48 +193,3 @@ def _fit(text: str, delimiter: str) -> tuple[int, int]:
     if delimiter == " " and not named and _PATH_END.search(text):
         return 0, len(text)  # one path a line
     return named, len(rows)
-
-
-def table_files(tree: Tree) -> list[tuple[str, ...]]:
-    """The text files that could list a folder's images: those at its top, or at the top of a split."""
-    images = {(*parts[:-1], stem(parts[-1])) for parts in tree.images}
-    return [
-        parts
-        for parts in tree.with_suffix(*TABLE_SUFFIXES)
-        if (len(parts) == 1 or (len(parts) == 2 and split_of(parts[0])))
-        and (*parts[:-1], stem(parts[-1])) not in images
-        and not re.match(
-            r"readme|licen[cs]e|source|credits|notes?\b|classes\.txt|sample_?submission", parts[-1].lower()
-        )
-    ]
-
-
-def read_tables(path: Path, encoding: str | None, finder: Finder) -> list[Table]:
-    """The table at `path`; or, in a folder, every table that names images."""
-    if not path.is_dir():
-        return [read_table(path, encoding)]
-    tree = finder.tree if finder.root == path else walk(path)
-    tables = []
-    for parts in table_files(tree):
-        if _may_name_images(tree.path(parts), finder):
-            table = read_table(tree.path(parts), encoding, split_in(parts))
-            if table.path_columns() or _names_stems(table, finder):
-                tables.append(table)
-    if {"train", "val"} <= {table.split for table in tables}:
-        tables = [table for table in tables if table.split != "trainval"]
-    return tables
-
-
-def _may_name_images(path: Path, finder: Finder) -> bool:
-    """A look that needs no encoding, so that a folder's unrelated text files cause no errors."""
-    words = re.split(r"""[\s,;|"']+""", start_of(path, 20_000))
-    return any(map(has_image_suffix, words)) or len(set(map(fold, words)) & finder.names()) > 1
-
-
-def _names_stems(table: Table, finder: Finder) -> bool:
-    """Whether the table names images without their suffixes, as competitions' tables do."""
-    cells = [row.cell(table.path_column()) for row in table.rows[:20]]
-    try:
-        return 2 * sum(finder.find(cell, table.split).is_file() for cell in cells) > len(cells)
-    except (Fault, OSError):
-        return False

@@ -25,6 +25,12 @@ _SPLITS = ("train", "val", "valid", "test")
 Images = dict[str | None, list[Path]]
 
 
+class _BadLine(Fault):
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 def from_yolo(
     path: PathLike, images: PathLike | None = None, *, classes: Classes = None, encoding: str | None = None
 ) -> Source:
@@ -41,16 +47,18 @@ def from_yolo(
     """
     path = existing(path)
     tree = walk(path.parent if path.is_file() else path)
-    config_file = path if path.is_file() and path.suffix.lower() != ".txt" else next(iter(config_files(tree)), None)
+    config_file = next(iter(config_files(tree)), None)
+    if path.is_file() and path.suffix.lower() != ".txt":
+        config_file = path
     root = image_root(path, images)
     finder = Finder(root, tree if root == tree.root else None)
     config = _read_config(config_file, encoding) if config_file else {}
     folders = dict.fromkeys(
         [tree.root, *(tree.path(parts).parent for parts in tree.with_suffix(".txt", ".names")), root]
     )
-    names = given_classes(
-        classes if classes is not None else _names(config, config_file) or class_file_in(*folders), encoding
-    )
+    if classes is None:
+        classes = _names(config, config_file) or class_file_in(*folders)
+    names = given_classes(classes, encoding)
 
     problems = list(tree.problems)
     found = _listed(config, config_file, finder, encoding, problems) if config_file and images is None else {}
@@ -68,8 +76,8 @@ def from_yolo(
             unused.pop(_key(root, image), None)
             try:
                 corners, ids = _read_labels(file, "kpt_shape" in config, names) if file else ([], [])
-            except Fault as fault:
-                problems.append(Problem(f"{file}, line {fault.args[1]}", fault.args[0]))
+            except _BadLine as fault:
+                problems.append(Problem(f"{file}, line {fault.line}", str(fault)))
                 continue
             highest = max([highest, *ids])
             # Ultralytics and Darknet load images through OpenCV, which turns them upright first.
@@ -132,7 +140,10 @@ def _read_config(file: Path, encoding: str | None) -> dict[str, Any]:
                 raise yaml.YAMLError(too_much)
         config = yaml.load(text, loader)
     except (yaml.YAMLError, UnicodeError) as error:
-        reason = too_much if "nesting depth" in str(error) else " ".join(str(error).split())
+        reason = " ".join(str(error).split())
+        unclosed = text.count("[") + text.count("{") - text.count("]") - text.count("}")
+        if unclosed > MAX_NESTING:  # the parser looks ahead, and may meet a limit of its own first
+            reason = too_much
         raise DataError(f"{file}: the YAML cannot be read ({reason}). Fix the file.") from None
     if not isinstance(config, dict):
         raise DataError(f"{file}: this is no YOLO data.yaml. It needs names: and the folder of each split.")
@@ -141,11 +152,12 @@ def _read_config(file: Path, encoding: str | None) -> dict[str, Any]:
 
 def _names(config: dict[str, Any], file: Path | None) -> list[str] | None:
     names = config.get("names") or []
-    by_id = (
-        names
-        if isinstance(names, dict)
-        else {str(i): name for i, name in enumerate(names if isinstance(names, list) else [None])}
-    )
+    if isinstance(names, dict):
+        by_id = names
+    elif isinstance(names, list):
+        by_id = {str(number): name for number, name in enumerate(names)}
+    else:
+        by_id = {"0": None}  # refused below
     if not all(re.fullmatch("[0-9]{1,6}", key) and isinstance(name, str) for key, name in by_id.items()):
         raise DataError(f"{file}: names must be a plain list of names, or map each id to one. Fix the file.")
     return [str(by_id.get(str(i), i)) for i in range(max(map(int, by_id), default=-1) + 1)] or None
@@ -198,7 +210,6 @@ def _places(folder: Path, base: object, entry: str) -> Iterator[Path]:
 
 
 def _read_labels(file: Path, keypoints: bool, names: list[str] | None) -> tuple[list[list[float]], list[int]]:
-    """A `Fault` from here has the line's number as its second argument."""
     corners, ids = [], []
     for line_number, line in enumerate(read_text(file, limit=MAX_DOCUMENT_BYTES).split("\n"), 1):
         cells = re.split(r"\s*;\s*|,?\s+" if re.search(r"[\s;]", line.strip()) else ",", line.strip(" \t,;"))
@@ -206,21 +217,27 @@ def _read_labels(file: Path, keypoints: bool, names: list[str] | None) -> tuple[
             continue
         try:
             label, *values = map(number, cells)
-            values = values[:4] if keypoints or len(values) == 5 else values  # a fifth is a confidence
+            if keypoints or len(values) == 5:  # a fifth is a confidence
+                values = values[:4]
             if len(values) < 4 or len(values) % 2 or label % 1 or not 0 <= label < MAX_CLASSES - 1:
                 raise Fault("expected a class number, then x, y, width and height. Fix or remove the line.")
             if max(values) > 2:
                 raise Fault(f"{max(values):g} looks like pixels, and YOLO needs fractions. Divide by the image's size.")
         except Fault as fault:
-            raise Fault(str(fault), line_number) from None
+            raise _BadLine(str(fault), line_number) from None
         if names and label >= len(names):
             raise DataError(
                 f"{file}, line {line_number}: class {label:g} is not one of 0 to {len(names) - 1}. Fix the line, or "
                 "name every class with classes=."
             )
-        x, y, width, height = values[:4]
-        xs, ys = values[::2], values[1::2]
-        box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-        corners.append(box if len(values) == 4 else [min(xs), min(ys), max(xs), max(ys)])
+        corners.append(_corners(values))
         ids.append(int(label))
     return corners, ids
+
+
+def _corners(values: list[float]) -> list[float]:
+    if len(values) == 4:
+        x, y, width, height = values
+        return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    xs, ys = values[::2], values[1::2]  # a polygon
+    return [min(xs), min(ys), max(xs), max(ys)]

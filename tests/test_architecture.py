@@ -76,3 +76,11 @@ def test_record_files_are_reached_only_through_storage():
                 if call.split(".")[-1] in calls.split() and not call.startswith(("storage.", "Image.")):
                     found.add(path.relative_to(PACKAGE).as_posix())
     assert found == {"writing/record_size.py", "writing/source_files.py", "writing/spool.py"}  # the input
+
+
+def test_no_conditional_expression_is_chained_to_another():
+    def conditionals(node):
+        return [child for child in ast.walk(node) if isinstance(child, ast.IfExp)]
+
+    found = [(path.name, node) for path, tree in TREES.items() for node in conditionals(tree)]
+    assert found and [(name, node.lineno) for name, node in found if len(conditionals(node)) > 1] == []

@@ -42,14 +42,10 @@ class ImageFolder:
         if identity in self._shared:
             return self._shared[identity]
         *folders, file = safe_parts(name) or ["image"]
-        folders, file = ([], "_".join([*folders, file])[-60:].lstrip(".")) if self._paired else (folders, file)
+        if self._paired:
+            folders, file = [], "_".join([*folders, file])[-60:].lstrip(".")
         folders = [folder + "_" * formats.has_image_suffix(folder) for folder in folders]  # never a file's name
-        kind = formats.format_of(data) or "png"
-        suffixes = _SUFFIXES.get(kind, (f".{kind}",))
-        stem, suffix = (
-            (file[: file.rfind(".")], file[file.rfind(".") :]) if formats.has_image_suffix(file) else (file, "")
-        )
-        suffix = suffix if suffix.lower() in suffixes else suffixes[0]
+        stem, suffix = _with_true_suffix(file, data)
 
         path = "/".join([*folders, stem + suffix])
         first = self._key(path)
@@ -68,6 +64,18 @@ class ImageFolder:
         return pairing_key(path) if self._paired else fold(path)
 
 
+def _with_true_suffix(file: str, data: bytes) -> tuple[str, str]:
+    """A name's stem, and a suffix that fits the content."""
+    kind = formats.format_of(data) or "png"
+    fitting = _SUFFIXES.get(kind, (f".{kind}",))
+    if not formats.has_image_suffix(file):
+        return file, fitting[0]
+    stem, _, ending = file.rpartition(".")
+    if f".{ending.lower()}" in fitting:
+        return stem, f".{ending}"
+    return stem, fitting[0]
+
+
 def _encode(pixels: Array) -> bytes:
     if pixels.dtype.name in ("uint8", "uint16"):
         return png.encode(pixels)
@@ -75,8 +83,11 @@ def _encode(pixels: Array) -> bytes:
 
     if pixels.shape[2] == 2:
         raise Fault(f"no image format holds two channels of {pixels.dtype}. Read the records with tfr.read instead.")
-    ordered = pixels if pixels.shape[2] == 1 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
-    ordered = np.ascontiguousarray(ordered, np.float32 if pixels.dtype == np.float16 else None)
+    if pixels.shape[2] > 1:  # OpenCV has blue first
+        pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+    if pixels.dtype == np.float16:
+        pixels = pixels.astype(np.float32)
+    ordered = np.ascontiguousarray(pixels)
     return cv2.imencode(".tif", ordered, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()  # its default is lossy
 
 

@@ -49,12 +49,14 @@ class Inspection(Report):
     problems: list[Finding]
 
     def _parts(self) -> list[str | Table]:
-        splits = f" ({list_first(f'{name} {count:,}' for name, count in self.splits.items())})" if self.splits else ""
-        parts: list[str | Table] = [
-            f"{self.path}: {counted(self.records, 'record')}{splits} in {counted(self.files, 'file')}, "
-            f"{self.compression.upper() if self.compression else 'not compressed'}.",
-            f"Kind: {_KINDS[self.kind]}." + (f" Task: {self.task}. Layout: {self.layout}." if self.task else ""),
-        ]
+        records = counted(self.records, "record")
+        if self.splits:
+            records += f" ({list_first(f'{name} {count:,}' for name, count in self.splits.items())})"
+        compression = self.compression.upper() if self.compression else "not compressed"
+        kind = f"Kind: {_KINDS[self.kind]}."
+        if self.task:
+            kind += f" Task: {self.task}. Layout: {self.layout}."
+        parts: list[str | Table] = [f"{self.path}: {records} in {counted(self.files, 'file')}, {compression}.", kind]
         rows = [
             (key, about["type"], _present(about, self.records), _length(about), about["holds"])
             for key, about in self.features.items()
@@ -162,15 +164,16 @@ def _about(facts: KeyFacts, raw: bool) -> dict[str, Any]:
     if facts.holds_images:
         sides = dict(zip(("height", "width", "channels"), map(_pair, facts.shape), strict=True))
         about["image"] = {"formats": {name: facts.contents[name] for name in facts.image_formats}, **sides}
-        holds = f"{' and '.join(facts.image_formats).upper()} images: " + ", ".join(
-            f"{n} {_range(s)}" for n, s in sides.items()
-        )
+        sizes = ", ".join(f"{side} {_range(span)}" for side, span in sides.items())
+        holds = f"{' and '.join(facts.image_formats).upper()} images: {sizes}"
     elif raw:
         about["image"] = {"formats": {"raw": facts.present}}
         holds = f"raw pixels, {holds} bytes"
     elif facts.counts and facts.kind == "bytes" and not facts.contents["binary"]:
         examples = [repr(text if len(text) < 30 else text[:28] + "…") for text in sorted(facts.counts)[:3]]
-        holds = f"text: {', '.join(examples)}" + (", …" if len(facts.counts) > 3 else "")
+        if len(facts.counts) > 3:
+            examples.append("…")
+        holds = f"text: {', '.join(examples)}"
     elif facts.contents:
         holds += " bytes"
     return about | {"holds": holds}
@@ -181,4 +184,6 @@ def _present(about: dict[str, Any], records: int) -> str:
 
 
 def _length(about: dict[str, Any]) -> str:
-    return (f"{_range(about['steps'])} steps of " if "steps" in about else "") + _range(about["length"])
+    if "steps" in about:
+        return f"{_range(about['steps'])} steps of {_range(about['length'])}"
+    return _range(about["length"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfr_helpers._support.problems import DataError, list_first
 from tfr_helpers.records.example import Feature
-from tfr_helpers.records.forms import Values
+from tfr_helpers.records.forms import Shape, Values
 from tfr_helpers.records.parts import EXTRA, RESERVED
 from tfr_helpers.sample import Array, Sample
 from tfr_helpers.writing.spool import value_of
@@ -40,24 +40,18 @@ def describe(samples: Sequence[Sample]) -> dict[str, Values]:
                 )
             try:
                 array, dtype = _as_array(value_of(value))
-                old = found.get(name, Values(EXTRA + name, dtype, array.shape))
-                if name in typed and not array.size:
-                    dtype = old.dtype
-                elif name in typed and dtype != old.dtype:
-                    if "string" in (dtype, old.dtype):
-                        raise ValueError("it is text in some samples and a number in others")
-                    dtype = "float32" if "float32" in (dtype, old.dtype) else np.result_type(dtype, old.dtype).name
-                if (array.ndim, array.shape[1:]) != (len(old.shape), old.shape[1:]):
-                    raise ValueError(f"its shape is {array.shape} here and {old.shape} in earlier samples")
+                own = Values(EXTRA + name, dtype, array.shape)
+                earlier = found.get(name, own)
+                if name in typed:
+                    dtype = _common_type(earlier.dtype, dtype) if array.size else earlier.dtype
+                found[name] = Values(own.key, dtype, _common_shape(earlier.shape, own.shape))
             except (ValueError, OverflowError) as error:
                 raise DataError(
                     f"{sample.where}: the extra {name!r} cannot be stored: {error}. Pass numbers or text, "
                     "alone or in arrays that differ only in their first axis."
                 ) from None
-            found[name] = Values(
-                EXTRA + name, dtype, old.shape if old.shape == array.shape else (None, *array.shape[1:])
-            )
-            typed.update([name] if array.size else [])
+            if array.size:
+                typed.add(name)
     for sample in samples:  # whole numbers that share their name with floats become floats too
         for name, value in sample.extra.items():
             if found[name].kind == "float" and _too_coarse(np.asarray(value_of(value))):
@@ -66,6 +60,24 @@ def describe(samples: Sequence[Sample]) -> dict[str, Values]:
                     "in every sample, or text."
                 )
     return dict(sorted(found.items()))
+
+
+def _common_type(earlier: str, own: str) -> str:
+    if own == earlier:
+        return own
+    if "string" in (earlier, own):
+        raise ValueError("it is text in some samples and a number in others")
+    if "float32" in (earlier, own):
+        return "float32"
+    return np.result_type(earlier, own).name
+
+
+def _common_shape(earlier: Shape, own: Shape) -> Shape:
+    if own == earlier:
+        return own
+    if len(own) != len(earlier) or own[1:] != earlier[1:]:
+        raise ValueError(f"its shape is {own} here and {earlier} in earlier samples")
+    return (None, *own[1:])
 
 
 def _too_coarse(array: Array) -> bool:

@@ -59,3 +59,8 @@ def test_no_group_is_parted_and_each_share_is_right_to_within_a_group(sizes, see
 def test_a_group_that_is_most_of_the_data_goes_to_train(seed):
     found = groups_in([150, *[1] * 50], FRACTIONS, seed)
     assert (0 in found["train"], found["val"].total()) == (True, 40)
+
+
+def test_one_image_that_is_listed_twice_leaves_the_split_as_it_was_released():
+    groups = [0, *range(600)]
+    assert splits.divide([0] * 601, groups, FRACTIONS, 0) == splits.divide([0] * 601, groups, FRACTIONS, 0, True)

@@ -54,7 +54,7 @@ def divide(
     for stratum in by_stratum.values():
         rng.shuffle(stratum)
 
-    if largest_first or len(set(map(len, members.values()))) == 1:
+    if largest_first or _nearly_all_of_one_size(members.values()):
         chosen = _deal_in_turn(by_stratum.values(), fractions)
     else:
         chosen = _draw_small_splits(by_stratum.values(), fractions, rng)
@@ -62,6 +62,12 @@ def divide(
         if not taken:
             taken.append(max(chosen.values(), key=len).pop())
     return {split: sorted(position for group in taken for position in group) for split, taken in chosen.items()}
+
+
+def _nearly_all_of_one_size(groups: Iterable[Group]) -> bool:
+    """As single images are, even if a few of them are listed twice."""
+    samples_by_size = Counter(len(group) for group in groups for _ in group)
+    return max(samples_by_size.values()) >= 0.99 * samples_by_size.total()
 
 
 def _commonest_stratum(group: Group, strata: Sequence[Hashable]) -> Hashable:

@@ -66,6 +66,9 @@ CAUSES = {
     "contains no shape": lambda _: tf.data.Dataset.from_tensors(b"").map(
         lambda data: tf.image.resize(tf.io.decode_image(data), (8, 8))
     ),
+    "Cannot batch tensors with different shapes": lambda _: list(
+        tf.data.Dataset.range(2).map(lambda n: tf.range(n)).take(2).batch(2)
+    ),
     "Cannot add tensor to the batch": lambda _: list(tf.data.Dataset.range(2).map(lambda n: tf.range(n)).batch(2)),
     "Your input ran out of data": lambda _: fit([0, 1], steps_per_epoch=3),
     "outside the valid range of": lambda _: fit([1, 2]),

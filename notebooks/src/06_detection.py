@@ -150,7 +150,7 @@ A plain `batch` cannot stack two boxes on top of none.
 
 # %%
 with course.expect_error(tf.errors.InvalidArgumentError):
-    next(iter(four.map(lambda example: example["boxes"]).batch(2)))
+    next(iter(four.map(lambda example: example["boxes"]).take(2).batch(2)))
 
 # %% [markdown]
 """

@@ -14,7 +14,7 @@ from tfr_helpers.records.forms import Values
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
 from tfr_helpers.records.raw import swapped_sizes
-from tfr_helpers.records.recognise import require_readable
+from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
 
 _KINDS = {"example": "Example", "sequence_example": "SequenceExample", "other": "neither Example nor SequenceExample"}

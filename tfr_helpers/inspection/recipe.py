@@ -12,7 +12,7 @@ from tfr_helpers.inspection.parser_source import Parser, general_parser, image_p
 from tfr_helpers.records import raw
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
-from tfr_helpers.records.recognise import require_readable
+from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Damage
 

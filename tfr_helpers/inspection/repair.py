@@ -12,8 +12,9 @@ from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.findings import Finding, TrailerFinding, checked_records, findings_table
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.framing import RecordWriter
+from tfr_helpers.records.label_files import label_file
 from tfr_helpers.records.manifest import Manifest, Shard, Split
-from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.storage.names import MANIFEST
 
@@ -65,8 +66,7 @@ def repair(path: RecordPaths, out: PathLike) -> Salvage:
             saved = 0
             for folder, files in _by_folder(records.files).items():
                 saved += _copy_folder(files, staged / os.path.relpath(folder, root), problems)
-            if records.label_file and not records.manifest:
-                _copy_beside(records.label_file, staged)
+            _copy_beside(label_file(records.files, records.folder), staged)
         if not saved:
             raise DataError(f"{records.where}: no record can be saved. {problems[0] if problems else 'It is empty.'}")
     if all(file.listed for file in records.files):
@@ -96,17 +96,17 @@ def _by_folder(files: Sequence[RecordFile]) -> dict[Path, list[RecordFile]]:
 
 def _copy_folder(files: list[RecordFile], folder: Path, problems: list[Finding]) -> int:
     """Copy the files of one folder, with its manifest or its class names. Give the number of records."""
-    source = Records(str(files[0].path.parent), files, None)
-    if source.manifest:
-        return _copy_data_set(source.manifest, files, folder, problems)
+    manifest = files[0].manifest
+    if manifest and all(file.manifest is manifest for file in files):
+        return _copy_data_set(manifest, files, folder, problems)
     saved = sum(len(_copy(file, folder / file.path.name, problems)) for file in files)
-    if source.label_file:
-        _copy_beside(source.label_file, folder)
+    _copy_beside(label_file(files), folder)
     return saved
 
 
-def _copy_beside(file: Path, folder: Path) -> None:
-    storage.write_whole(folder / file.name, storage.read_bytes(file))
+def _copy_beside(file: Path | None, folder: Path) -> None:
+    if file:
+        storage.write_whole(folder / file.name, storage.read_bytes(file))
 
 
 def _copy_data_set(old: Manifest, files: list[RecordFile], folder: Path, problems: list[Finding]) -> int:

@@ -1,6 +1,5 @@
 """`open_records`: the one way from a path to its files, their layout and their classes, for every reader and tool."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,20 +9,19 @@ from typing import TypeAlias
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
-from tfr_helpers.class_lists import disagreement, merged, read_class_file
-from tfr_helpers.images.formats import has_image_suffix
+from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
+from tfr_helpers.records.label_files import class_lists
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
-from tfr_helpers.records.recognise import black_and_white, recognise, require_readable
+from tfr_helpers.records.readable import require_readable
+from tfr_helpers.records.recognise import black_and_white, recognise
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 from tfr_helpers.records.survey import Survey
 
 RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
-
-_LABEL_FILES = ("labels.txt", "*label*map*.pbtxt", "*.labels.txt", "classes.txt", "*.pbtxt")
 
 
 @dataclass(eq=False)
@@ -114,46 +112,23 @@ class Records:
         return layout
 
     @cached_property
-    def label_file(self) -> Path | None:
-        """The file of class names beside the records, unless there are several that differ."""
-        files = self._label_files()
-        return files[0] if len({storage.read_bytes(file) for file in files}) == 1 else None
-
-    def _label_files(self) -> list[Path]:
-        """One for each folder whose records have no manifest, unless that folder has several that differ."""
-        folders = dict.fromkeys(file.path.parent for file in self.files if not file.manifest)
-        if self.folder and folders:
-            folders[self.folder] = None
-        for pattern in _LABEL_FILES:
-            found = [files for folder in folders if (files := storage.matching(folder, pattern))]
-            if found:
-                return [files[0] for files in found if len({storage.read_bytes(file) for file in files}) == 1]
-        return []
-
-    def _class_lists(self) -> dict[Path, list[str]]:
-        lists = {file.path.parent: file.manifest.classes for file in self.files if file.manifest}
-        in_files = {file: read_class_file(file) for file in self._label_files()}
-        if len(lists) + len(in_files) > 1:
-            in_files = {file: names for file, names in in_files.items() if not _is_about_images(names)}
-        return lists | in_files
-
-    @cached_property
     def listed_classes(self) -> list[str]:
         """The class names in the manifests and label files, which must not disagree."""
-        lists = self._class_lists()
+        lists = class_lists(self.files, self.folder)
         if reason := disagreement(lists.values()):
             raise DataError(
                 f"{self.where}: the class lists of {list_first(lists, 3)} disagree: {reason}. Read each on its own, "
                 "or write them all with the same classes=."
             )
         if self.all_splits is not None:  # another split may name more classes
-            every = self.all_splits._class_lists()
+            every = class_lists(self.all_splits.files, self.folder)
             lists = lists if disagreement(every.values()) else every
         return merged(list(lists.values()))
 
     def require_one_class_list(self) -> None:
+        """Only the files of several folders can have lists that disagree."""
         if len({file.path.parent for file in self.files}) > 1 and self.layout.has_classes:
-            _ = self.listed_classes
+            _ = self.listed_classes  # raises if they do
 
     @cached_property
     def classes(self) -> list[str]:
@@ -191,12 +166,6 @@ class Records:
             warnings.warn(doubt, stacklevel=3)
         for doubt in raw.swapped_sizes(layout, self.survey):
             warnings.warn(f"{self.where}: {doubt}", stacklevel=3)
-
-
-def _is_about_images(lines: list[str]) -> bool:
-    """Whether a file has a line for each image, as some `labels.txt` have, and not for each class."""
-    names_an_image = any(map(has_image_suffix, re.split(r"[\s,;]", lines[0])))
-    return names_an_image or 2 * len(set(lines)) < len(lines)
 
 
 def open_records(

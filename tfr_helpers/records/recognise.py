@@ -1,6 +1,5 @@
 """Working out the layout of records that come with no manifest, from their keys, types and content."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,6 @@ import numpy as np
 from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_count, list_first
 from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
-from tfr_helpers.records import raw
 from tfr_helpers.records.conventions import COMPANIONS, CONVENTIONS, OTHER, Convention
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
@@ -109,17 +107,13 @@ def _extras(survey: Survey) -> dict[str, Values]:
     for key, facts in sorted(survey.features.items()):
         name = key.removeprefix(EXTRA)
         if key.startswith(EXTRA) and facts.kind in DTYPE_OF_KIND and name not in RESERVED:
-            shape = () if _always_one(facts, survey) else (None,)
+            shape = () if survey.always_one(facts) else (None,)
             extras[name] = Values(key, DTYPE_OF_KIND[facts.kind], shape)
     return extras
 
 
 def _is_one_blob(facts: KeyFacts) -> bool:
     return facts.kind == "bytes" and facts.lengths.high == 1
-
-
-def _always_one(facts: KeyFacts, survey: Survey) -> bool:
-    return facts.present == survey.records - survey.kinds["other"] and facts.lengths.only == 1
 
 
 def _convention(survey: Survey) -> tuple[Convention, str]:
@@ -151,7 +145,7 @@ def _companion(survey: Survey, image_key: str, role: str) -> str | None:
             facts = survey.features.get(prefix + name)
             if facts is None or facts.kind != kind:
                 continue
-            if _always_one(facts, survey) or (role == "name" and _is_one_blob(facts)):
+            if survey.always_one(facts) or (role == "name" and _is_one_blob(facts)):
                 return prefix + name
     return None
 
@@ -204,35 +198,3 @@ def black_and_white(records: Iterable[Features], key: str) -> bool:
             return False
         any_white |= bool(white)
     return any_white
-
-
-def require_readable(layout: Layout, survey: Survey) -> None:
-    """Raise where reading would fail inside TensorFlow, or would have to make something up."""
-    scalars = [form for form in layout.parts.values() if isinstance(form, Values) and not form.shape]
-    for key in [form.key for form in scalars] + [image.key for image in layout.images_and_mask]:
-        facts = survey.features[key]
-        if facts.contents["empty"]:
-            raise Fault(f"{key!r} is empty, so the records hold no image. Export them again with the images included.")
-        if not _always_one(facts, survey):
-            raise Fault(
-                f"only some of the records have {key!r}, and a missing value is never made up. Read each split or "
-                "file on its own."
-            )
-    for image in layout.images_and_mask:
-        if image.raw:
-            _require_shape(image, survey)
-
-
-def _require_shape(image: Image, survey: Survey) -> None:
-    sizes = survey.features[image.key].sizes
-    if not (image.shape[0] or image.height_key) or not (image.shape[1] or image.width_key):
-        raise Fault(f"{image.key!r} holds raw pixels with no stored shape. {raw.proposal(survey, image.key)}")
-    if not image.height_key and all(image.shape):
-        expected = math.prod(side or 1 for side in image.shape) * np.dtype(image.dtype).itemsize
-        if set(sizes) != {expected}:
-            raise Fault(
-                f"{image.key!r} has {list_first(f'{size:,}' for size in sizes)} bytes, but shape {image.shape} of "
-                f"{image.dtype} needs {expected:,}. {raw.proposal(survey, image.key)}"
-            )
-    for features in survey.kept:
-        raw.pixels_of(features, image)

@@ -1,0 +1,49 @@
+"""The class names that stand beside record files: in manifests, or in files such as `labels.txt`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfr_helpers import storage
+from tfr_helpers.class_lists import read_class_file
+from tfr_helpers.images.formats import has_image_suffix
+from tfr_helpers.records.record_file import RecordFile
+
+_LABEL_FILES = ("labels.txt", "*label*map*.pbtxt", "*.labels.txt", "classes.txt", "*.pbtxt")
+
+
+def class_lists(files: Sequence[RecordFile], root: Path | None) -> dict[Path, list[str]]:
+    """Each list, by where it is. `root` is the folder that the files were found in, if there is one."""
+    in_manifests = {file.path.parent: file.manifest.classes for file in files if file.manifest}
+    in_files = {path: read_class_file(path) for path in _label_files(files, root)}
+    if len(in_manifests) + len(in_files) > 1:
+        in_files = {path: names for path, names in in_files.items() if not _is_about_images(names)}
+    return in_manifests | in_files
+
+
+def label_file(files: Sequence[RecordFile], root: Path | None = None) -> Path | None:
+    """The file of class names beside the records, unless there are several that differ."""
+    found = _label_files(files, root)
+    return found[0] if _all_alike(found) else None
+
+
+def _label_files(files: Sequence[RecordFile], root: Path | None) -> list[Path]:
+    """One for each folder whose records have no manifest, unless that folder has several that differ."""
+    folders = dict.fromkeys(file.path.parent for file in files if not file.manifest)
+    if root and folders:
+        folders[root] = None
+    for pattern in _LABEL_FILES:
+        found = [paths for folder in folders if (paths := storage.matching(folder, pattern))]
+        if found:
+            return [paths[0] for paths in found if _all_alike(paths)]
+    return []
+
+
+def _all_alike(paths: Sequence[Path]) -> bool:
+    return len({storage.read_bytes(path) for path in paths}) == 1
+
+
+def _is_about_images(lines: list[str]) -> bool:
+    """Whether a file has a line for each image, as some `labels.txt` have, and not for each class."""
+    names_an_image = any(map(has_image_suffix, re.split(r"[\s,;]", lines[0])))
+    return names_an_image or 2 * len(set(lines)) < len(lines)

@@ -1,0 +1,43 @@
+"""Whether a recognised layout is enough to read other writers' records."""
+
+import math
+
+import numpy as np
+
+from tfr_helpers._support.problems import Fault, list_first
+from tfr_helpers.records import raw
+from tfr_helpers.records.forms import Image, Values
+from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.survey import Survey
+
+
+def require_readable(layout: Layout, survey: Survey) -> None:
+    """Raise where reading would fail inside TensorFlow, or would have to make something up."""
+    scalars = [form for form in layout.parts.values() if isinstance(form, Values) and not form.shape]
+    for key in [form.key for form in scalars] + [image.key for image in layout.images_and_mask]:
+        facts = survey.features[key]
+        if facts.contents["empty"]:
+            raise Fault(f"{key!r} is empty, so the records hold no image. Export them again with the images included.")
+        if not survey.always_one(facts):
+            raise Fault(
+                f"only some of the records have {key!r}, and a missing value is never made up. Read each split or "
+                "file on its own."
+            )
+    for image in layout.images_and_mask:
+        if image.raw:
+            _require_shape(image, survey)
+
+
+def _require_shape(image: Image, survey: Survey) -> None:
+    sizes = survey.features[image.key].sizes
+    if not (image.shape[0] or image.height_key) or not (image.shape[1] or image.width_key):
+        raise Fault(f"{image.key!r} holds raw pixels with no stored shape. {raw.proposal(survey, image.key)}")
+    if not image.height_key and all(image.shape):
+        expected = math.prod(side or 1 for side in image.shape) * np.dtype(image.dtype).itemsize
+        if set(sizes) != {expected}:
+            raise Fault(
+                f"{image.key!r} has {list_first(f'{size:,}' for size in sizes)} bytes, but shape {image.shape} of "
+                f"{image.dtype} needs {expected:,}. {raw.proposal(survey, image.key)}"
+            )
+    for features in survey.kept:
+        raw.pixels_of(features, image)

@@ -157,3 +157,10 @@ def test_extras_that_do_not_fit_the_images_are_left_out_with_a_note(out, tmp_pat
     file.write_text(change(file.read_text()))
     report = tfr.write(tmp_path / "files", tmp_path / "again")
     assert report.written == 3 and [(p.file, p.action) for p in report.problems] == [(str(file), "noted")]
+
+
+def test_an_unreadable_split_is_named_by_its_files(tmp_path):
+    write_stock(tmp_path / "in/train.tfrecord", [{"image": encode(picture())}])
+    write_stock(tmp_path / "in/val.tfrecord", [{"image": picture().tobytes()}])
+    with pytest.raises(tfr.DataError, match="val.tfrecord: .* no stored shape"):
+        tfr.export(tmp_path / "in", tmp_path / "files")

@@ -58,9 +58,7 @@ def export(
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
     found, out = open_records(path, split, shape, dtype), local_path(out)
-    groups = found.by_split()
-    for records in groups.values():
-        records.require_readable()
+    groups = found.readable_splits()
     task = task_of({part for records in groups.values() for part in records.layout.parts} | {"label"})
     with storage.new_place(out) as staged:
         writer = _Writer(staged, task, found.classes)

@@ -44,9 +44,7 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
     found, out = open_records(path, None, shape, dtype), local_path(out)
-    groups = {name or "train": records for name, records in found.by_split().items()}
-    for records in groups.values():
-        records.require_readable()
+    groups = {name or "train": records for name, records in found.readable_splits().items()}
     layout = _fullest_layout(found.where, groups)
     tfds = _import_tfds()
     described = TfdsFeatures(tfds, layout, found.classes)

@@ -145,6 +145,15 @@ class Records:
             return self.all_splits.missing_shards()
         return missing_shards(self.files) if self.folder and not self.manifest else []
 
+    def readable_splits(self) -> dict[str | None, "Records"]:
+        """`by_split`, for a tool that goes through them all. An error names the files of the split."""
+        splits = self.by_split()
+        for split in splits.values():
+            if split is not self:
+                split.where = list_first((file.path for file in split.files), 3)
+            split.require_readable()
+        return splits
+
     def require_whole(self) -> None:
         for file in self.files:
             file.require_whole()

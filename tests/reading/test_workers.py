@@ -1,6 +1,7 @@
 """`batches(shard=)` for workers that train in step."""
 
 import pytest
+import tensorflow as tf
 
 import tfr_helpers as tfr
 from tests.support import picture, task_samples
@@ -45,3 +46,12 @@ def test_the_last_batch_of_every_task_can_be_parted(out, task, ragged):
     dataset = tfr.batches(out, batch_size=4, size=(8, 8), shard=(0, 2), ragged=ragged, as_dict=True)
     assert [{value.shape[0] for value in batch.values()} for batch in dataset] == [{3}, {1}]
     assert len(list(tfr.batches(out, batch_size=4, size=(8, 8), shard=(0, 2), ragged=ragged))) == 2
+
+
+@pytest.mark.parametrize(("shard", "sizes"), [(None, [4, 4, 1]), ((0, 2), [3, 1])])
+def test_batches_can_be_built_inside_a_graph(out, shard, sizes):
+    tfr.write([tfr.Sample(picture(2, 2))] * 9, out)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        dataset = tfr.batches(out, batch_size=4, shard=shard)
+        batch = tf.compat.v1.data.make_one_shot_iterator(dataset).get_next()
+        assert [len(session.run(batch)) for _ in sizes] == sizes

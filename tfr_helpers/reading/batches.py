@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfr_helpers._support.problems import UsageError, check_count
 from tfr_helpers.reading import workers
-from tfr_helpers.reading.dataset import parallel_calls, serialized
+from tfr_helpers.reading.dataset import parallel_calls, serialized, share_of
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
@@ -77,7 +77,9 @@ def batches(
         dataset = tf.data.Dataset.zip(dataset, tf.data.Dataset.random(seed, rerandomize_each_iteration=True))
     dataset = dataset.map(shaping.example, num_parallel_calls=parallel_calls())
     dataset = _batched(dataset, shaping, batch_size, ragged, drop_remainder)
-    dataset = workers.with_count(dataset, count, batch_size)
+    start, stop = share_of(records, shard)
+    own_count = workers.batch_count(stop - start, 1, batch_size, drop_remainder)
+    dataset = workers.with_count(dataset, own_count, count, batch_size)
     return dataset.map(shaping.batch).prefetch(2)
 
 

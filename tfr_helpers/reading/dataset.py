@@ -69,7 +69,7 @@ def parallel_calls() -> int:
 
 def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[int, int] | None) -> tf.data.Dataset:
     """The records as strings. Shuffling happens here, while they are still small."""
-    start, stop = _share(records, shard)
+    start, stop = share_of(records, shard)
     pieces, first = [], 0
     for file in records.files:
         count = file.tally.records
@@ -104,7 +104,7 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
     return dataset
 
 
-def _share(records: Records, shard: tuple[int, int] | None) -> tuple[int, int]:
+def share_of(records: Records, shard: tuple[int, int] | None) -> tuple[int, int]:
     """Where a worker's run of records starts and stops."""
     try:
         worker, workers = (side.__index__() for side in ((0, 1) if shard is None else shard))

@@ -17,8 +17,8 @@ def batch_count(records: int, workers: int, batch_size: int, drop_remainder: boo
     return math.ceil(math.ceil(records / workers) / batch_size)
 
 
-def with_count(batches: tf.data.Dataset, count: int, batch_size: int) -> tf.data.Dataset:
-    own = len(batches)
+def with_count(batches: tf.data.Dataset, own: int, count: int, batch_size: int) -> tf.data.Dataset:
+    """Make `count` batches of a worker's `own`."""
     if own > count:  # only with drop_remainder, which allows it
         return batches.take(count)
     if own == count:
@@ -39,7 +39,7 @@ def with_count(batches: tf.data.Dataset, count: int, batch_size: int) -> tf.data
             return tf.nest.map_structure(lambda values: values[start:stop], batch)
 
         cuts = tf.cond(
-            number == own - 1, lambda: tf.constant([starts, stops]), lambda: tf.constant([[0], [batch_size]])
+            tf.equal(number, own - 1), lambda: tf.constant([starts, stops]), lambda: tf.constant([[0], [batch_size]])
         )
         return tf.data.Dataset.from_tensor_slices((cuts[0], cuts[1])).map(
             tf.autograph.experimental.do_not_convert(piece)

@@ -164,3 +164,22 @@ def test_an_unreadable_split_is_named_by_its_files(tmp_path):
     write_stock(tmp_path / "in/val.tfrecord", [{"image": picture().tobytes()}])
     with pytest.raises(tfr.DataError, match="val.tfrecord: .* no stored shape"):
         tfr.export(tmp_path / "in", tmp_path / "files")
+
+
+@pytest.mark.parametrize("target", [None, picture(9, 9)], ids=["detection", "pairs"])
+def test_exported_labels_keep_their_names_when_the_classes_are_ordered_anew(out, tmp_path, target):
+    boxes = {name: tfr.Boxes([[1, 1, 9, 9]], [name]) for name in ("cat", "dog")}
+    tfr.write([tfr.Sample(picture(), f"{name}.png", name, boxes=boxes[name], target=target) for name in boxes], out)
+    tfr.write(tfr.export(out, tmp_path / "files").path, tmp_path / "again", classes=["dog", "cat"])
+    found = {name: (e["label"], *e["box_labels"]) for name, e in by_name(tmp_path / "again").items()}
+    assert found == {"dog.png": (1, 1), "cat.png": (2, 2)}
+
+
+def test_an_exports_samples_can_be_mixed_with_others_or_written_with_their_extras(out, tmp_path):
+    tfr.write([tfr.Sample(picture(seed=n), label=0, extra={"age": n}) for n in range(3)], out)
+    source = tfr.from_list(tfr.export(out, tmp_path / "files").path / "labels.csv")
+    assert tfr.write([*source, tfr.Sample(picture(), label=0)], tmp_path / "mixed").written == 4
+    tfr.write(replace(source, samples=source[:2], splits={}), tmp_path / "two")
+    assert [example["age"] for example in by_name(tmp_path / "two").values()] == [
+        int(name[0]) for name in by_name(tmp_path / "two")
+    ]

@@ -1,6 +1,7 @@
 """A data set that the first release wrote opens whole, and the same `write` on it still does nothing."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -63,3 +64,20 @@ def test_the_fingerprint_does_not_depend_on_how_private_classes_print(frozen, mo
         monkeypatch.setattr(private, "__repr__", lambda self: "renamed")
     source, options = CALLS["instances_extras"]
     assert tfr.write(source(), frozen("instances_extras"), **options).unchanged
+
+
+def test_an_export_of_the_first_release_is_converted_with_its_extras(frozen, out):
+    assert tfr.write("in/exported", out).problems == []
+    assert sorted(example["points"].shape for example in tfr.read(out).as_numpy_iterator()) == [
+        (0, 2),
+        (0, 2),
+        (1, 2),
+        (2, 2),
+    ]
+
+
+def test_samples_taken_from_an_export_are_the_same_input_and_fewer_are_not(frozen):
+    source, out = tfr.from_list("in/exported"), frozen("exported_with_extras")
+    assert tfr.write(list(source), out, classes=source.classes).unchanged
+    with pytest.raises(tfr.DataError, match="other input"):
+        tfr.write(replace(source, samples=source[:3], splits={}), out)

@@ -17,7 +17,7 @@ from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.class_lists import BACKGROUND, class_name
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
-from tfr_helpers.sources.extras_file import with_exported_extras
+from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.source import Source, gather
@@ -107,7 +107,7 @@ def from_coco(
             ) from None
     in_order = sorted(coco_ids, key=lambda name: (name.strip("_").lower() != BACKGROUND, coco_ids[name]))
     source = replace(gather("coco", path, groups, problems), coco_ids=coco_ids)
-    return with_exported_extras(with_classes(source, in_order if classes is None else classes, encoding), path)
+    return with_extras_file(with_classes(source, in_order if classes is None else classes, encoding), path)
 
 
 def coco_files(tree: Tree) -> list[Parts]:

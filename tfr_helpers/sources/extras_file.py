@@ -10,33 +10,56 @@ import numpy as np
 
 from tfr_helpers._support.problems import Problem
 from tfr_helpers._support.text import read_text
-from tfr_helpers.sample import Array, Sample
+from tfr_helpers.class_lists import BACKGROUND, read_class_file
+from tfr_helpers.sample import Array, Label, Sample
 from tfr_helpers.sources.files import is_file
 from tfr_helpers.sources.source import Source
 
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
-def with_exported_extras(source: Source, path: Path) -> Source:
-    """Give the samples what the file says of them, if `path` is an export or a file in one."""
+def with_extras_file(source: Source, path: Path) -> Source:
+    """Remember the file, if `path` is an export or a part of one."""
     folder = path.parent if path.is_file() else path
     if folder.name in ("annotations", "images"):
         folder = folder.parent
     file = folder / "extras.jsonl"
-    if not is_file(file):
+    return replace(source, extras_file=file.absolute()) if is_file(file) else source
+
+
+def with_exported_extras(source: Source) -> Source:
+    """Give the samples what their source's file says of them."""
+    file = source.extras_file
+    if file is None:
         return source
+    exported_classes = _exported_classes(source, file)
+    names = {number: name for number, name in enumerate(exported_classes) if name in source.classes}
     try:
-        lines = _lines_by_image(file)
-        completed = {sample: _completed(sample, lines.get(os.path.abspath(str(sample.image)))) for sample in source}
+        values = _values_by_image(file)
     except _MALFORMED as error:
         return _noting(source, file, f"it is not as export writes it ({type(error).__name__}: {error})")
+    every_sample = [*source, *(sample for samples in source.splits.values() for sample in samples)]
+    completed = {
+        sample: _completed(sample, values.get(os.path.abspath(str(sample.image)), {}), names) for sample in every_sample
+    }
 
     splits = {split: [completed[sample] for sample in samples] for split, samples in source.splits.items()}
-    for samples in list(splits.values()) or [list(completed.values())]:
+    all_samples = [completed[sample] for sample in source]
+    for samples in filter(None, list(splits.values()) or [all_samples]):
         fullest = max(map(_parts, samples), key=len)
         if lacking := [sample for sample in samples if _parts(sample) != fullest]:
             return _noting(source, file, f"it lacks values for {lacking[0].where}")
-    return replace(source, samples=list(completed.values()), splits=splits, version_1=source.version_1 or source)
+    has_labels = any("label" in own or "box_labels" in own for own in values.values())
+    classes = exported_classes if has_labels and not source.classes else source.classes
+    return replace(source, samples=all_samples, splits=splits, classes=classes)
+
+
+def _exported_classes(source: Source, file: Path) -> list[str]:
+    """What the file's ids meant when it was written, whatever order the source has been given since."""
+    if source.coco_ids:
+        return [BACKGROUND, *sorted(source.coco_ids.keys() - {BACKGROUND}, key=source.coco_ids.__getitem__)]
+    class_file = file.with_name("classes.txt")
+    return read_class_file(class_file) if is_file(class_file) else []
 
 
 def _noting(source: Source, file: Path, reason: str) -> Source:
@@ -50,27 +73,37 @@ def _parts(sample: Sample) -> set[object]:
     return {*sample.extra, ("label", sample.label is not None), ("box_labels", pair_has_label)}
 
 
-def _lines_by_image(file: Path) -> dict[str, dict[str, Any]]:
-    images, lines = file.with_name("images"), {}
+def _values_by_image(file: Path) -> dict[str, dict[str, Array]]:
+    images, by_image = file.with_name("images"), {}
     by_split = file.with_name("masks").is_dir() and not file.with_name("annotations").is_dir()
     by_split = by_split and not is_file(file.with_name("pairs.csv"))  # only segmentation has a folder for each split
     for line in map(json.loads, filter(str.strip, read_text(file).split("\n"))):
         folder = images / line["split"] if by_split else images
-        lines[os.path.abspath(folder / line["name"])] = line
-    return lines
+        types = line.get("types", {})
+        values = {name: _array(value, types.get(name, {})) for name, value in line["extra"].items()}
+        for name in values.keys() & {"label", "box_labels"}:
+            values[name] = values[name].astype(np.int64, casting="safe")
+        by_image[os.path.abspath(folder / line["name"])] = values
+
+    # The first release wrote any empty array as [], so its shape is that of the others of its name.
+    shapes = {name: array.shape for values in by_image.values() for name, array in values.items() if array.size}
+    for values in by_image.values():
+        for name, array in values.items():
+            if array.shape == (0,) and name in shapes:
+                values[name] = array.reshape(0, *shapes[name][1:])
+    return by_image
 
 
-def _completed(sample: Sample, line: dict[str, Any] | None) -> Sample:
-    if line is None:
-        return sample
-    types = line.get("types", {})
-    values = {name: _array(value, types.get(name, {})) for name, value in line["extra"].items()}
-    if "label" in values:
-        sample = replace(sample, label=int(values.pop("label")))
-    box_labels = values.pop("box_labels", None)
-    if box_labels is not None and sample.boxes is not None:
-        sample = replace(sample, boxes=replace(sample.boxes, labels=box_labels.tolist()))
-    return replace(sample, extra={**sample.extra, **values})
+def _completed(sample: Sample, values: dict[str, Array], names: dict[int, str]) -> Sample:
+    labels: dict[str, list[Label]] = {}
+    for part in values.keys() & {"label", "box_labels"}:
+        labels[part] = [names.get(number, number) for number in values[part].ravel().tolist()]
+    if labels.get("label"):
+        sample = replace(sample, label=labels["label"][0])
+    if "box_labels" in labels and sample.boxes is not None:
+        sample = replace(sample, boxes=replace(sample.boxes, labels=labels["box_labels"]))
+    extra = {name: array for name, array in values.items() if name not in labels}
+    return replace(sample, extra={**sample.extra, **extra})
 
 
 def _array(value: Any, stated: dict[str, Any]) -> Array:

@@ -11,7 +11,7 @@ from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
-from tfr_helpers.sources.extras_file import with_exported_extras
+from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import is_number
@@ -62,7 +62,7 @@ def from_list(
     )
     if _are_ids(samples, labels, None if headed_as_ids else names):
         groups = {split: [_with_id(sample) for sample in found] for split, found in groups.items()}
-    return with_exported_extras(with_classes(gather("list", path, groups, problems), names), path)
+    return with_extras_file(with_classes(gather("list", path, groups, problems), names), path)
 
 
 def _refuse_other_tasks(samples: list[Sample]) -> None:

@@ -16,7 +16,7 @@ from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.masks import IGNORE, Colors
 from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.classes import Classes, class_file_in, given_classes
-from tfr_helpers.sources.extras_file import with_exported_extras
+from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
@@ -81,7 +81,7 @@ def from_masks(
     if colors is not None:
         color_map, names = _color_map(colors, names, encoding)
     source = replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=color_map)
-    return with_exported_extras(source, tree.root)
+    return with_extras_file(source, tree.root)
 
 
 def _not_in(other: Tree, tree: Tree) -> list[Parts]:

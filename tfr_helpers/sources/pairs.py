@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, list_first
 from tfr_helpers.sample import Boxes, Sample
-from tfr_helpers.sources.classes import Classes, class_file_in, with_classes
-from tfr_helpers.sources.extras_file import with_exported_extras
+from tfr_helpers.sources.classes import Classes, with_classes
+from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import number
@@ -45,14 +44,7 @@ def from_pairs(
     for table in read_tables(path, encoding, finder):
         for split, sample in _samples(table, finder, problems):
             groups[split].append(sample)
-    source = with_classes(gather("pairs", path, groups, problems), classes, encoding)
-    boxed = {split: samples for split, samples in groups.items() if samples[0].boxes is not None}
-    if boxed and len(boxed) < len(groups):
-        source = replace(source, version_1=with_classes(gather("pairs", path, boxed, problems), classes, encoding))
-    source = with_exported_extras(source, path)
-    if classes is None and any(sample.label is not None or (sample.boxes and sample.boxes.labels) for sample in source):
-        source = with_classes(source, class_file_in(path.parent if path.is_file() else path), encoding)
-    return source
+    return with_extras_file(with_classes(gather("pairs", path, groups, problems), classes, encoding), path)
 
 
 def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import overload
 
 from tfr_helpers._support.problems import DataError, Problem, counted, list_first
@@ -27,7 +28,7 @@ class Source(Sequence[Sample]):
     format: str = "samples"
     colors: Colors | None = None
     coco_ids: Mapping[str, int] | None = None
-    version_1: "Source | None" = None  # what the first release read, where that is less; see `writing/identity.py`
+    extras_file: Path | None = None  # an export's, whose values `write` adds to the samples
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -11,6 +11,7 @@ from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes
 from tfr_helpers.sources.detect import open_source
+from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing import splits
 from tfr_helpers.writing.agreement import with_one_meaning
@@ -72,7 +73,7 @@ def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool,
 
 def _taken(given: Iterable[Sample], spool: Spool, version: int) -> Source:
     if isinstance(given, Source):
-        return given.version_1 if version == 1 and given.version_1 else given
+        return _as_in_version_1(given) if version == 1 else with_exported_extras(given)
     in_memory = isinstance(given, list | tuple)  # all there already, so that nothing can change or be saved
     samples = []
     for number, sample in enumerate(given):
@@ -86,6 +87,14 @@ def _taken(given: Iterable[Sample], spool: Spool, version: int) -> Source:
             local_path(path)
         samples.append(sample if in_memory else spool.take(sample))
     return Source(samples)
+
+
+def _as_in_version_1(source: Source) -> Source:
+    """Without the pairs that have no box, which `from_pairs` then skipped."""
+    if source.format != "pairs" or all(sample.boxes for sample in source):
+        return source
+    boxed = {split: samples for split, samples in source.splits.items() if any(sample.boxes for sample in samples)}
+    return replace(source, samples=[sample for samples in boxed.values() for sample in samples], splits=boxed)
 
 
 def _only_split(split: str, source: Source) -> Sequence[Sample]:

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import tfr_helpers as tfr
-from tests.support import contents, encode, picture, python, save
+from tests.support import cli, contents, encode, picture, python, save
 from tfr_helpers import storage
 from tfr_helpers.writing import shard
 
@@ -48,7 +48,7 @@ def before_call(number, root, action):
 
 
 def files_for(format):
-    images = {f"{split}/images/{n}.png": None for split in ("train", "val") for n in range(2)}
+    images = {f"{split}/images/{split[0]}{n}.png": None for split in ("train", "val") for n in range(2)}
     rows = [(name.split("/")[0], name) for name in images]
     return {
         "folders": {
@@ -59,7 +59,7 @@ def files_for(format):
         "masks": images | {name.replace("images", "masks"): picture(channels=1) // 100 for name in images},
         "voc": images | {name.replace(".png", ".xml"): XML for name in images},
         "yolo": images | {name.replace("images", "labels")[:-3] + "txt": "0 0.5 0.5 0.2 0.2" for name in images},
-        "pairs": images | {"pairs.csv": "".join(f"train/images/0.png,{name},1,1,9,9\n" for name in images)},
+        "pairs": images | {"pairs.csv": "".join(f"train/images/t0.png,{name},1,1,9,9\n" for name in images)},
     }[format]
 
 
@@ -216,3 +216,15 @@ with storage.locked(pathlib.Path(sys.argv[1])):
     python(code, out)
     monkeypatch.setattr(fcntl, "flock", failing(errno.ENOTSUP))
     assert tfr.write(pets, out).written == 20
+
+
+@pytest.mark.parametrize("format", ["list", "masks", "voc", "yolo"])
+def test_overwriting_is_refused_when_most_images_are_away_and_their_annotations_are_not(tmp_path, out, format):
+    for name, content in files_for(format).items():
+        save(tmp_path / "in" / name, content)
+    tfr.write(tmp_path / "in", out)
+    for image in sorted(tmp_path.glob("in/*/images/*.png"))[1:]:
+        image.unlink()
+    done = cli("convert", tmp_path / "in", out, "--overwrite", "--format", format)
+    assert done.returncode == 1 and "its 4 records would be replaced by 1" in done.stderr
+    assert tfr.verify(out).records == 4

@@ -47,17 +47,20 @@ def refuse_strangers(out: Path, ours: list[str], draft: Manifest, overwrite: boo
 
 def refuse_loss(out: Path, old: Manifest, plan: Plan) -> None:
     """A few missing files are skipped as always. Most of them, or a whole folder, point to a drive that is away."""
-    absent = plan.absent
-    if not absent:
+    skipped = [problem.file for problem in plan.problems if problem.action == "skipped"]  # such as orphaned labels
+    if not plan.absent and not skipped:
         return
     samples = [sample for job in plan.jobs for sample in job.samples]
-    left = sum(absent.isdisjoint(paths_of(sample)) for sample in samples)
+    left = sum(plan.absent.isdisjoint(paths_of(sample)) for sample in samples)
+    lost = len(samples) - left + len(skipped)
     had = sum(shard.records for shard in old.shards)
-    if left < had and (2 * left < len(samples) or any(map(is_gone, {os.path.dirname(path) for path in absent}))):
+    skipped_before = sum(problem.action == "skipped" for problem in sidecars.read_problems(out))
+    folders = {os.path.dirname(path) for path in plan.absent}
+    if left < had and lost > skipped_before and (lost - skipped_before > left or any(map(is_gone, folders))):
         raise DataError(
-            f"{out}: its {had:,} records would be replaced by {left:,}, because {counted(len(absent), 'file')} such as "
-            f"{min(absent)} cannot be found. Connect their drive; or, if they are gone for good, take them out of the "
-            "input or write to another folder."
+            f"{out}: its {had:,} records would be replaced by {left:,}, because the files of {counted(lost, 'sample')} "
+            f"are missing or incomplete, such as {min(plan.absent or skipped)}. Connect their drive; or, if they are "
+            "gone for good, take them out of the input or write to another folder."
         )
 
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import tfr_helpers as tfr
-from tests.support import contents, encode, picture, python
+from tests.support import contents, encode, picture, python, save
 
 
 def frame(n):
@@ -114,3 +114,21 @@ except tfr.DataError as error:
     print(error)
 """
     assert "TMPDIR" in python(code, out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99_000, 99_000)))
+
+
+def test_a_generators_values_are_what_a_list_would_give(tmp_path):
+    def samples():
+        for n in range(4):
+            image = Image.fromarray(picture(seed=n)) if n % 2 else picture(seed=n).astype(">u2")[::-1]
+            yield tfr.Sample(image, extra={"view": memoryview(bytes([n, 1]))})
+
+    options = {"split": {"train": 0.5, "val": 0.5}, "group": lambda sample: isinstance(sample.image, Image.Image)}
+    tfr.write(list(samples()), tmp_path / "list", **options)
+    assert tfr.write(samples(), tmp_path / "list", **options).unchanged
+
+
+def test_a_file_that_is_written_anew_for_each_frame_is_refused(tmp_path, out):
+    frames = (tfr.Sample(save(tmp_path / "frame.png", picture(24 + n))) for n in range(4))
+    with pytest.raises(tfr.DataError, match="frame.png: the file changes from sample to sample"):
+        tfr.write(frames, out)
+    assert tfr.write((tfr.Sample(tmp_path / "frame.png") for _ in range(4)), out).written == 4

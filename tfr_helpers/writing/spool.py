@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import PIL.Image
 
-from tfr_helpers._support.problems import MachineFault
+from tfr_helpers._support.problems import DataError, MachineFault
 from tfr_helpers.sample import Sample
 
 _SMALL_BYTES = 256  # an extra's array of this size is kept in memory
@@ -36,6 +37,7 @@ class Spool(ExitStack):
         super().__init__()
         self._folder = folder
         self._file: BinaryIO | None = None
+        self._stamps: dict[str, tuple[int, int] | None] = {}
 
     def take(self, sample: Sample) -> Sample:
         """A copy of the sample that its giver can no longer change."""
@@ -47,17 +49,39 @@ class Spool(ExitStack):
         return _with_images(replace(sample, boxes=boxes, extra=extra), self._put_image, self._put)
 
     def _put_image(self, image: Any) -> Any:
-        if image is None or isinstance(image, str | os.PathLike):
+        if image is None:
+            return None
+        if isinstance(image, str | os.PathLike):
+            self._refuse_rewritten(os.fspath(image))
             return image
-        if isinstance(image, bytes | bytearray):
-            return self._put(image)
-        return self._put(bytearray(image) if isinstance(image, memoryview) else np.asarray(image))
+        if isinstance(image, memoryview):
+            return self._put(bytearray(image))
+        if isinstance(image, PIL.Image.Image):
+            _load(image)
+        elif not isinstance(image, bytes | bytearray):
+            image = np.asarray(image)
+        return self._put(image)
+
+    def _refuse_rewritten(self, path: str) -> None:
+        """Files are read later, so one that is named again must still be the same. Most are named only once."""
+        if path not in self._stamps:
+            self._stamps[path] = None
+        elif os.path.isfile(path):
+            status = os.stat(path)
+            stamp = status.st_mtime_ns, status.st_size
+            if self._stamps[path] not in (None, stamp):
+                raise DataError(f"{path}: the file changes from sample to sample. Give its bytes instead of its path.")
+            self._stamps[path] = stamp
 
     def _put_extra(self, value: Any) -> Any:
+        if isinstance(value, memoryview):
+            value = np.asarray(value)
         size = len(value) if isinstance(value, bytes) else getattr(value, "nbytes", 0)
         return self._put(value) if size > _SMALL_BYTES else copy.deepcopy(value)
 
     def _put(self, value: Any) -> Spooled:
+        if isinstance(value, np.ndarray):
+            value = np.asarray(value, order="C")  # otherwise pickle would change its byte order
         try:
             file = self._file or self._open()
             spooled = Spooled(os.path.abspath(file.name), file.tell())
@@ -76,6 +100,14 @@ class Spool(ExitStack):
         self._file = path.open("wb")
         self.callback(_close, self._file)
         return self._file
+
+
+def _load(image: PIL.Image.Image) -> None:
+    try:
+        image.load()
+    except OSError as error:
+        name = getattr(image, "filename", "") or "A Pillow image"
+        raise DataError(f"{name}: it cannot be loaded ({error}). Give its path instead, to have it skipped.") from error
 
 
 def _close(file: BinaryIO) -> None:

@@ -65,3 +65,9 @@ def test_a_list_of_images_beside_each_split_is_no_class_list(tmp_path):
         write_stock(tmp_path / split / "a.tfrecord", [{"image": encode(picture()), "label": 1}])
         save(tmp_path / split / "labels.txt", f"{split}_0.jpg 1\n")
     assert (len(tfr.read(tmp_path)), tfr.class_names(tmp_path)) == (2, [])
+
+
+def test_among_several_sets_a_folder_can_name_the_split(tmp_path):
+    for folder, split, count in (("a", "training", 1), ("b", "train", 2), ("test", "holdout", 4)):
+        tfr.write({split: [tfr.Sample(picture())] * count}, tmp_path / folder)
+    assert [tfr.count(tmp_path, split) for split in ("train", "test")] == [3, 4]

@@ -45,8 +45,8 @@ def find_files(paths: Sequence[Path], folder: Path | None, salvaging: bool = Fal
         if manifest := manifests.load(parent, salvaging):
             listed |= {file.path: file for file in _listed(parent, manifest)}
     files = [listed.get(path) or RecordFile(path, split) for path, split in guessed_splits.items()]
-    if len(parents) > 1:  # data sets share a split however each of them spells it
-        files = [replace(file, split=split_of(file.split or "") or file.split) for file in files]
+    if len(parents) > 1:  # data sets share a split however each of them, or its folder, spells it
+        files = [replace(file, split=guessed_splits[file.path] or file.split) for file in files]
     if folder and not (len(parents) == 1 and listed):
         files.sort(key=lambda file: file.split != "train")
     return files

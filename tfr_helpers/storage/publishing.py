@@ -61,7 +61,8 @@ def _lock(path: Path) -> filelock.BaseFileLock:
     except OSError as error:
         if error.errno not in UNSUPPORTED:
             raise
-        lock = filelock.SoftFileLock(path.with_name(_SOFT_LOCK), timeout=0)  # held for as long as its file exists
+        # Held for as long as its file exists. The first attempt only clears away the file of a writer that has died.
+        lock = filelock.SoftFileLock(path.with_name(_SOFT_LOCK), timeout=1)
         lock.acquire()
     return lock
 

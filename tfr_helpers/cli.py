@@ -31,7 +31,7 @@ def _option(metavar: str | None, help: str, *names: str) -> Any:
 Json = Annotated[bool, _option(None, "Print the result as JSON.", "--json")]
 Records = Annotated[list[str], typer.Argument(metavar="PATH...", help="Record files, folders or patterns.")]
 NewPlace = Annotated[str, typer.Argument(metavar="OUT", help="Where to write. It must not exist yet.")]
-Split = Annotated[str | None, _option("NAME", "Take this split only.")]
+Split = Annotated[str | None, _option("NAME,...", "Take these splits only.")]
 Shape = Annotated[str | None, _option("HxWxC", "The shape of raw pixels that are stored without one.")]
 Dtype = Annotated[str | None, _option("NAME", "The type of such pixels, if it is not uint8.")]
 
@@ -42,7 +42,13 @@ def _sides(flag: str, text: str | None, example: str) -> Any:
     return text and tuple(int(side) for side in text.lower().split("x"))
 
 
-def _fractions(text: str) -> dict[str, float]:
+def _names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
+def _fractions(text: str) -> dict[str, float] | list[str] | None:
+    if re.fullmatch(r"[^=.]+,[^=.]+", text):
+        return _names(text)
     try:
         pairs = [(name.strip(), float(part)) for name, part in (item.split("=") for item in text.split(","))]
     except ValueError:
@@ -69,7 +75,9 @@ def convert(
     masks: Annotated[str | None, _option("DIR", "Where the masks are.")] = None,
     classes: Annotated[str | None, _option("FILE|a,b,c", "The class names, in the order of their ids.")] = None,
     label_column: Annotated[str | None, _option("NAME", "The column of a table that holds the label.")] = None,
-    split: Annotated[str | None, _option("train=0.8,val=0.2", "Divide each class by these fractions.")] = None,
+    split: Annotated[
+        str | None, _option("train=0.8,val=0.2", "Divide each class by these fractions; or equally, as in a,b,c.")
+    ] = None,
     storage: Annotated[str, _option("encoded|raw", "Store file bytes (the default) or pixels.")] = "encoded",
     size: Annotated[str | None, _option("HxW", "Resize to this height and width.")] = None,
     max_side: Annotated[int | None, _option("N", "Shrink images whose longer side is above N.")] = None,
@@ -145,15 +153,15 @@ def show(
     output: Annotated[
         str | None, _option("FILE", "Save the picture instead of opening a window.", "-o", "--output")
     ] = None,
-    split: Annotated[str | None, _option("NAME", "The split to draw. The default is the first.")] = None,
+    split: Annotated[str | None, _option("NAME,...", "The splits to draw. The default is the first.")] = None,
     number: Annotated[int, _option("N", "How many examples to draw. The default is 12.", "-n")] = 12,
     shape: Shape = None,
     dtype: Dtype = None,
 ) -> None:
     """Draw the first examples with their labels, masks or boxes."""
-    tfr.count(path, split)  # a wrong path is reported before TensorFlow has taken its seconds
+    tfr.count(path, _names(split))  # a wrong path is reported before TensorFlow has taken its seconds
     import_tensorflow()
-    figure = tfr.show(path, split, n=number, file=output, **_raw(shape, dtype))
+    figure = tfr.show(path, _names(split), n=number, file=output, **_raw(shape, dtype))
     if output is None and not figure.canvas.required_interactive_framework:
         raise UsageError("There is no screen to open a window on. Save the picture with -o FILE.")
 
@@ -167,7 +175,7 @@ def inspect(
     path: Records, split: Split = None, shape: Shape = None, dtype: Dtype = None, as_json: Json = False
 ) -> None:
     """Describe any record files: their count, keys, types, images, task and classes."""
-    found = tfr.inspect(path, split, **_raw(shape, dtype))
+    found = tfr.inspect(path, _names(split), **_raw(shape, dtype))
     print(json.dumps(asdict(found)) if as_json else found)
     raise typer.Exit(1 if found.problems else 0)
 
@@ -199,13 +207,13 @@ def repair(path: Records, out: NewPlace) -> None:
 @app.command()
 def export(path: Records, out: NewPlace, split: Split = None, shape: Shape = None, dtype: Dtype = None) -> None:
     """Turn records back into images and annotation files that convert reads again."""
-    print(tfr.export(path, out, split, **_raw(shape, dtype)))
+    print(tfr.export(path, out, _names(split), **_raw(shape, dtype)))
 
 
 @app.command()
 def recipe(path: Records, split: Split = None, shape: Shape = None, dtype: Dtype = None) -> None:
     """Print a plain TensorFlow reader for exactly these files."""
-    print(tfr.recipe(path, split, **_raw(shape, dtype)), end="")
+    print(tfr.recipe(path, _names(split), **_raw(shape, dtype)), end="")
 
 
 def _warn(message: str) -> None:

@@ -18,7 +18,7 @@ from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mas
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.forms import Values
 from tfr_helpers.records.layout import task_of
-from tfr_helpers.records.opening import RecordPaths, open_records
+from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
 from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.unpack import Unpacked
 from tfr_helpers.sample import Array
@@ -40,7 +40,7 @@ class Exported(Report):
 def export(
     path: RecordPaths,
     out: PathLike,
-    split: str | None = None,
+    split: SplitNames = None,
     *,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
@@ -53,7 +53,7 @@ def export(
     Args:
         path: A file, a folder, a pattern, or a list of those.
         out: A new or empty folder.
-        split: Export this split only.
+        split: Export only this split, or this list of splits.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """

@@ -12,7 +12,7 @@ from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.findings import Finding, checked_records
 from tfr_helpers.records.forms import Values
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.raw import swapped_sizes
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
@@ -67,13 +67,13 @@ class Inspection(Report):
 
 
 def inspect(
-    path: RecordPaths, split: str | None = None, *, shape: Sequence[int] | None = None, dtype: str | None = None
+    path: RecordPaths, split: SplitNames = None, *, shape: Sequence[int] | None = None, dtype: str | None = None
 ) -> Inspection:
     """Describe any record files: their count, keys, types, images, task and class balance. Every record is read.
 
     Args:
         path: A file, a folder, a pattern, or a list of those.
-        split: Look at this split only.
+        split: Look only at this split, or this list of splits.
         shape: For raw pixels that are stored without one, a shape to try.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """

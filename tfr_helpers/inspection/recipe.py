@@ -11,7 +11,7 @@ from tfr_helpers._support.problems import DataError, Fault
 from tfr_helpers.inspection.parser_source import Parser, general_parser, image_parser, quoted
 from tfr_helpers.records import raw
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Damage
@@ -35,17 +35,19 @@ class Code(str):
 
 
 def recipe(
-    path: RecordPaths, split: str | None = None, *, shape: Sequence[int] | None = None, dtype: str | None = None
+    path: RecordPaths, split: SplitNames = None, *, shape: Sequence[int] | None = None, dtype: str | None = None
 ) -> str:
     """Return a short script that reads exactly these files in plain TensorFlow. It defines `parse` and `dataset`.
 
     Args:
         path: A file, a folder, a pattern, or a list of those.
-        split: The split to read. The default is the first.
+        split: The split to read, or a list of splits. The default is the first.
         shape: For raw pixels that are stored without one. The default is the likeliest, marked as a guess.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
     """
-    records = next(iter(open_records(path, split, shape, dtype).by_split().values()))
+    records = open_records(path, split, shape, dtype)
+    if split is None:
+        records = records.first_split()
     compression = _one_compression(records)
     remarks: list[str] = []
     with suppress(Fault):  # records in no known layout have no classes either

@@ -16,7 +16,7 @@ from tfr_helpers._support.problems import DataError, PathLike, UsageError, check
 from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.plots.examples import Example, examples_in
 from tfr_helpers.plots.panel import add_legend, draw, title_of
-from tfr_helpers.records.opening import open_records
+from tfr_helpers.records.opening import SplitNames, open_records
 
 
 class _Grid(Figure):
@@ -38,7 +38,7 @@ class _Grid(Figure):
 
 def show(
     source: Any,
-    split: str | None = None,
+    split: SplitNames = None,
     *,
     n: int = 12,
     classes: Sequence[str] | None = None,
@@ -52,7 +52,7 @@ def show(
 
     Args:
         source: A path, a dataset from `read` or `batches`, or one batch or example.
-        split: For a path, the split to draw. The default is the first.
+        split: For a path, the split to draw, or a list of splits. The default is the first.
         n: How many examples to draw at most.
         classes: Names for the ids. A path brings its own.
         titles: Your own title for each example, such as a prediction.
@@ -67,7 +67,8 @@ def show(
         from tfr_helpers.reading import dataset
 
         records = open_records(source, split, shape, dtype)
-        records = records.of_split(next(iter(records.splits), None))
+        if split is None:
+            records = records.of_split(next(iter(records.splits), None))
         records.require_readable()
         if classes is None:
             classes = records.classes

@@ -10,14 +10,14 @@ from tfr_helpers.reading.dataset import parallel_calls, serialized, share_of
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
-from tfr_helpers.records.opening import RecordPaths, open_records
+from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
 
 _LENGTH = "\0length of "  # no extra can have this name
 
 
 def batches(
     path: RecordPaths,
-    split: str | None = None,
+    split: SplitNames = None,
     *,
     batch_size: int = 32,
     size: Size | None = None,
@@ -42,7 +42,7 @@ def batches(
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.
-        split: The split to read. Without it, all splits are read, one after another.
+        split: The split to read, or a list of splits. Without it, all splits are read, one after another.
         batch_size: The number of examples in a batch. The last may have fewer.
         size: Resize to this (height, width). Needed if the stored images differ in size.
         scale: None keeps the stored type; "float" gives 0..255, "unit" 0..1 and "centered" -0.5..0.5. Stored floats

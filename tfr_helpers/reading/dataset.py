@@ -9,7 +9,7 @@ from tfr_helpers._support.problems import DataError, UsageError, check_choice, c
 from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
-from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.sampling import record_bytes
 
 _SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256_000_000, 10_000
@@ -17,7 +17,7 @@ _SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256_000_000, 10_000
 
 def read(
     path: RecordPaths,
-    split: str | None = None,
+    split: SplitNames = None,
     *,
     shuffle: bool = False,
     seed: int | None = None,
@@ -34,7 +34,7 @@ def read(
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.
-        split: The split to read. Without it, all splits are read, one after another.
+        split: The split to read, or a list of splits. Without it, all splits are read, one after another.
         shuffle: Give another order in each epoch.
         seed: Makes that sequence of orders repeatable.
         channels: 3 for RGB, 1 for grey. Alpha is dropped.

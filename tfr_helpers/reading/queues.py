@@ -13,14 +13,14 @@ from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
-from tfr_helpers.records.opening import RecordPaths, Records, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 
 v1 = tf.compat.v1
 
 
 def queue_batches(
     path: RecordPaths,
-    split: str | None = None,
+    split: SplitNames = None,
     *,
     batch_size: int = 32,
     size: Size | None = None,

@@ -1,7 +1,7 @@
 """`open_records`: the one way from a path to its files, their layout and their classes, for every reader and tool."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,7 @@ from tfr_helpers.records.stream import Record
 from tfr_helpers.records.survey import Survey
 
 RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
+SplitNames: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(eq=False)
@@ -48,16 +49,25 @@ class Records:
     def splits(self) -> list[str]:
         return list(dict.fromkeys(file.split for file in self.files if file.split))
 
-    def of_split(self, split: str | None) -> "Records":
-        """The records of one split, or of all."""
+    def of_split(self, split: SplitNames) -> "Records":
+        """The records of one split, of several in the order given, or of all."""
         if split is None:
             return self
-        if split not in self.splits:
-            fix = "The file names tell none; leave it out"
-            if self.splits:
-                fix = f"Choose one of {list_first(self.splits)}"
-            raise UsageError(f"{self.where}: there is no split {split!r}. {fix}.")
-        return self.by_split()[split]
+        names = [split] if isinstance(split, str) or not isinstance(split, Iterable) else list(split)
+        for name in names:
+            if name not in self.splits:
+                fix = "The file names tell none; leave it out"
+                if self.splits:
+                    fix = f"Choose one of {list_first(self.splits)}"
+                raise UsageError(f"{self.where}: there is no split {name!r}. {fix}.")
+        if not names or len(set(names)) < len(names):
+            raise UsageError(f"split={names!r} is not allowed. Name some of {list_first(self.splits)}, each once.")
+        if len(names) == 1:
+            return self.by_split()[names[0]]
+        return self._part([file for name in names for file in self.files if file.split == name])
+
+    def first_split(self) -> "Records":
+        return next(iter(self.by_split().values()))
 
     def by_split(self) -> dict[str | None, "Records"]:
         """The key None has the files whose names tell no split."""
@@ -66,7 +76,10 @@ class Records:
             groups.setdefault(file.split, []).append(file)
         if len(groups) == 1:
             return dict.fromkeys(groups, self)
-        return {split: replace(self, files=files, all_splits=self) for split, files in groups.items()}
+        return {split: self._part(files) for split, files in groups.items()}
+
+    def _part(self, files: list[RecordFile]) -> "Records":
+        return replace(self, files=files, all_splits=self if self.all_splits is None else self.all_splits)
 
     @cached_property
     def survey(self) -> Survey:
@@ -179,7 +192,7 @@ class Records:
 
 def open_records(
     path: RecordPaths,
-    split: str | None = None,
+    split: SplitNames = None,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     salvaging: bool = False,
@@ -197,8 +210,8 @@ def open_records(
     return records.of_split(split)
 
 
-def count(path: RecordPaths, split: str | None = None) -> int:
-    """The number of records in one split, or in all. Without a manifest, the files are walked to count them."""
+def count(path: RecordPaths, split: SplitNames = None) -> int:
+    """The number of records in some splits, or in all. Without a manifest, the files are walked to count them."""
     records = open_records(path, split)
     records.require_whole()
     return len(records)

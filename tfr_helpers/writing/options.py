@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tfr_helpers._support.problems import DataError, Problem, UsageError, check_choice
 from tfr_helpers.images.prepare import ImageOptions
 from tfr_helpers.sample import Sample
-from tfr_helpers.writing import splits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +33,6 @@ class Options:
             raise UsageError("size and max_side both set the size. Pass one of them.")
         if self.index and self.compression:
             raise UsageError("An index cannot point into a compressed file. Leave out index or compression.")
-        if self.split is not None:
-            splits.check_fractions(self.split)
 
     def stop_at_skipped(self, problems: Iterable[Problem]) -> None:
         for problem in problems:

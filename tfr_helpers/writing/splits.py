@@ -22,14 +22,26 @@ def check_split_name(name: object) -> None:
         )
 
 
-def check_fractions(split: Mapping[str, float]) -> None:
+def as_fractions(split: Mapping[str, float] | Sequence[str] | None) -> Mapping[str, float] | None:
+    """The `split=` argument, checked. A list names equal parts, as k-fold cross-validation needs."""
+    if split is None:
+        return None
+    if isinstance(split, list | tuple) and all(isinstance(name, str) for name in split):
+        if not split or len(set(split)) < len(split):
+            raise UsageError(f'split={split!r} is not allowed. Name each split once, as in ["fold1", "fold2"].')
+        split = dict.fromkeys(split, 1 / len(split))
+    return _checked_fractions(split)
+
+
+def _checked_fractions(split: object) -> Mapping[str, float]:
     example = 'such as {"train": 0.8, "val": 0.2}'
-    if not isinstance(split, Mapping) or not all(isinstance(part, Real) and part > 0 for part in split.values()):
+    if not isinstance(split, Mapping) or not all(isinstance(part, Real) and float(part) > 0 for part in split.values()):
         raise UsageError(f"split={split!r} is not allowed. Give each split a fraction above 0, {example}.")
     for name in split:
         check_split_name(name)
     if not math.isclose(total := sum(split.values()), 1, abs_tol=1e-6):
         raise UsageError(f"split={dict(split)} adds up to {total:g}. The fractions must add up to 1, {example}.")
+    return split
 
 
 def divide(

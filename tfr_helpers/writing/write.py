@@ -1,6 +1,6 @@
 """`write`: the steps from a source to a data set, in order."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +20,7 @@ from tfr_helpers.records import manifest
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
-from tfr_helpers.writing import existing, identity, mask_survey
+from tfr_helpers.writing import existing, identity, mask_survey, splits
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.options import Options
@@ -37,7 +37,7 @@ def write(
     out: PathLike,
     *,
     classes: Classes = None,
-    split: Mapping[str, float] | None = None,
+    split: Mapping[str, float] | Sequence[str] | None = None,
     group: Callable[[Sample], Hashable] | None = None,
     storage: str = "encoded",
     size: tuple[int, int] | None = None,
@@ -66,8 +66,8 @@ def write(
             those by split name. A generator may reuse its buffers, and its pixels wait in a temporary file.
         out: The folder to write to.
         classes: The class names in the order of their ids, or a file of them.
-        split: Fractions, such as `{"train": 0.8, "val": 0.2}`, by which each class is divided. If the input has
-            splits of its own, only its train split is divided.
+        split: Fractions, such as `{"train": 0.8, "val": 0.2}`, by which each class is divided; or a list of names
+            for equal parts. If the input has splits of its own, only its train split is divided.
         group: Gives a sample's patient, video or other key. Samples with one key stay in one split.
         storage: "encoded" keeps JPEG and PNG bytes; "raw" stores pixels, which are larger and quicker to read.
         size: Resize every image to this (height, width).
@@ -92,7 +92,7 @@ def write(
         compression = compression.lower() or None
     options = Options(
         image=ImageOptions(storage, check_size("size", size), check_optional_count("max_side", max_side), check),
-        split=split,
+        split=splits.as_fractions(split),
         group=group,
         shards=check_optional_count("shards", shards),
         compression=compression,

@@ -12,7 +12,8 @@ from tfr_helpers._support.problems import DataError, PathLike
 
 Array: TypeAlias = NDArray[Any]
 ImageInput: TypeAlias = PathLike | bytes | Array
-Label: TypeAlias = int | str
+Label: TypeAlias = int | str  # a class
+LABEL_MODES = ("class", "tags", "number")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -66,7 +67,8 @@ class Sample:
     Args:
         image: A path, the bytes of an image file, or an RGB or grey array.
         name: What readers get as `name`. The default is the file's name, or else the sample's position.
-        label: A class name, or an id from 0.
+        label: A class name, or an id from 0. With `label_mode="tags"`, a list of those, which may be empty. With
+            `label_mode="number"`, a number or a list of numbers.
         mask: Class ids, one for each pixel: a path, file bytes or an array.
         boxes: The objects in the image.
         target: The second image of a tracking pair. `image` is then the search image, and has one box.
@@ -78,7 +80,7 @@ class Sample:
 
     image: ImageInput
     name: str | None = None
-    label: Label | None = None
+    label: Any = None
     mask: ImageInput | None = None
     boxes: Boxes | None = None
     target: ImageInput | None = None
@@ -93,3 +95,10 @@ class Sample:
         """How messages refer to this sample."""
         file = os.fspath(self.image) if isinstance(self.image, str | os.PathLike) else self.name or "a sample"
         return f"{self.origin} ({file})" if self.origin else file
+
+
+def classes_of(sample: Sample, label_mode: str) -> list[Label]:
+    """The classes in a sample's own label, without those of its boxes."""
+    if sample.label is None or label_mode == "number":
+        return []
+    return list(sample.label) if label_mode == "tags" else [sample.label]

@@ -38,7 +38,7 @@ def batches(
     """Read one epoch of batches, ready for `model.fit(dataset, shuffle=False)`.
 
     A batch is `(images, labels)`; `(images, masks)`; `(images, {"boxes", "labels"})`; `({"target", "search"}, boxes)`
-    for pairs; or `images` alone where there are no labels.
+    for pairs; or `images` alone where there are no labels. Tags are multi-hot floats, and numbers are float32.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.

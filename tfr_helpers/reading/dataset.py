@@ -29,8 +29,8 @@ def read(
     """Read records as a dataset of dicts. It never resizes, batches or repeats, and `len()` works.
 
     Each dict has `image` ([height, width, channels], uint8 unless the whole data set has another type) and `name`; and,
-    where stored, `label`, `mask` ([height, width, 1]), `boxes` ([n, 4]: ymin, xmin, ymax, xmax in 0..1), `box_labels`,
-    `box_masks`, `target`, `target_name` and your extras.
+    where stored, `label` (an id, the ids of tags, or numbers), `mask` ([height, width, 1]), `boxes` ([n, 4]: ymin,
+    xmin, ymax, xmax in 0..1), `box_labels`, `box_masks`, `target`, `target_name` and your extras.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.

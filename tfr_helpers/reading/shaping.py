@@ -10,7 +10,7 @@ from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors, parse
-from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import Records
 from tfr_helpers.records.parts import PARTS
 
@@ -21,7 +21,8 @@ class Shaping:
     sizes: dict[str, Size]
     channels: int
     scale: str | None
-    one_hot: int  # the number of classes, or 0 for ids
+    one_hot: bool
+    class_count: int  # 0 where it is not needed
     augment: tuple[str, ...]
     as_dict: bool
 
@@ -50,10 +51,12 @@ class Shaping:
                     f"Pass {argument}=(height, width)."
                 )
             sizes[part] = height, width
-        classes = records.classes if one_hot else []
+        classes = records.classes if one_hot or "tags" in layout.parts else []
+        if "tags" in layout.parts and not classes:
+            raise UsageError(f"{records.where}: multi-hot tags need a class list. Put a labels.txt beside the records.")
         if one_hot and not (classes and layout.has_classes):
             raise UsageError(f"{records.where}: one_hot needs labels and a class list. Leave it out.")
-        return cls(layout, sizes, channels, scale, len(classes), augmentation.chosen(augment), as_dict)
+        return cls(layout, sizes, channels, scale, bool(one_hot), len(classes), augmentation.chosen(augment), as_dict)
 
     @tf.autograph.experimental.do_not_convert
     def example(self, record: tf.Tensor, seed: tf.Tensor | None = None) -> Tensors:
@@ -62,6 +65,8 @@ class Shaping:
         if not self.as_dict:
             example.pop("name")
             example.pop("target_name", None)
+        if "tags" in self.layout.parts:
+            example["label"] = _multi_hot(example["label"], self.class_count)
         for part, size in self.sizes.items():
             example[part] = _resized(example[part], size)
         size = self.sizes["image"]
@@ -91,11 +96,11 @@ class Shaping:
         """Arrange a batch as Keras takes it."""
         batch, layout = dict(batch), self.layout
         if self.one_hot:
-            for part in sorted({"label", "box_labels"} & batch.keys()):
-                batch[part] = tf.one_hot(batch[part], self.one_hot)
+            for part in sorted({"label", "box_labels"} & layout.parts.keys()):
+                batch[part] = tf.one_hot(batch[part], self.class_count)
             if "mask" in batch:  # a pixel to ignore becomes all zeros
                 ids = tf.cast(batch["mask"][..., 0], tf.int32)
-                batch["mask"] = tf.one_hot(tf.where(ids == IGNORE, -1, ids), self.one_hot)
+                batch["mask"] = tf.one_hot(tf.where(ids == IGNORE, -1, ids), self.class_count)
         if self.as_dict:
             return batch
         if layout.task == "pairs":
@@ -108,9 +113,14 @@ class Shaping:
             return batch["image"], {part.per_box: batch[layout.output_name(part.name)] for part in per_box}
         if layout.task == "segmentation":
             return batch["image"], batch["mask"]
-        if layout.task == "classification":
+        if layout.task in LABEL_TASKS:
             return batch["image"], batch["label"]
         return batch["image"]
+
+
+def _multi_hot(ids: tf.Tensor, class_count: int) -> tf.Tensor:
+    """Unlike `tf.one_hot`, scattering raises at an id that is outside the class list."""
+    return tf.minimum(tf.scatter_nd(ids[:, None], tf.ones_like(ids, tf.float32), [class_count]), 1.0)
 
 
 def _dense(value: Any) -> tf.Tensor:

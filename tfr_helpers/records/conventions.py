@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfr_helpers.records.parts import BOX_KEYS, BOX_LABELS, BOX_TEXTS, LABEL, MASK, TARGET
+from tfr_helpers.records.parts import BOX_KEYS, BOX_LABELS, BOX_TEXTS, LABEL, LABEL_TEXT, MASK, TARGET
 
 
 class Convention(NamedTuple):
@@ -45,4 +45,4 @@ COMPANIONS = {
     "name": ("filename", "file_name", "img_name", "image_name", "path", "name"),
     "dtype": ("dtype",),
 }
-NAMED_IDS = ((LABEL, "image/class/text"), (BOX_LABELS, BOX_TEXTS))
+NAMED_IDS = ((LABEL, LABEL_TEXT), (BOX_LABELS, BOX_TEXTS))

@@ -7,7 +7,16 @@ from typing import Any, cast
 from tfr_helpers.records.forms import Form, Image, Mask, Values
 from tfr_helpers.records.parts import EXTRA, PARTS
 
-_TASKS = {"target": "pairs", "boxes": "detection", "mask": "segmentation", "label": "classification"}
+_TASKS = {
+    "target": "pairs",
+    "boxes": "detection",
+    "mask": "segmentation",
+    "tags": "multi-label",
+    "number": "regression",
+    "label": "classification",
+}
+
+LABEL_TASKS = ("classification", "multi-label", "regression")  # those whose target is the label
 
 LATE_KEY = "a record has {!r}, which the first records of each file lack. Read the files that have it on their own."
 
@@ -47,6 +56,8 @@ class Layout:
 
     def output_name(self, part: str) -> str:
         """A part's key in the dicts that readers give. It makes way for an extra of its name."""
+        if PARTS[part].output:
+            return PARTS[part].output
         return f"image/{part}" if part in self.extras else part
 
     @property
@@ -72,6 +83,8 @@ def own_layout(described: Mapping[str, Any], listed: Collection[str]) -> Layout:
         elif isinstance(form, Mask):
             height, width = described["image"]["shape"][:2]
             form = replace(form, image=replace(form.image, shape=(height, width, 1)))
+        elif isinstance(form, Values) and name in described:
+            form = replace(form, shape=tuple(described[name]["shape"]))
         parts[name] = form
     extras = {
         name: Values(EXTRA + name, extra["dtype"], tuple(extra["shape"]))

@@ -8,9 +8,10 @@ from typing import Any
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.layout import Layout, own_layout
+from tfr_helpers.records.parts import PARTS
 from tfr_helpers.storage.names import MANIFEST, SHARDS, WRITER, is_ours
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the latest
 REPLACED = "the data set was replaced while it was being read. Open it again."
 
 
@@ -60,8 +61,13 @@ class Manifest:
     def files(self) -> list[str]:
         return [shard.file for shard in self.shards] + self.sidecars
 
+    @property
+    def format_version(self) -> int:
+        """The oldest format that holds this data set, so that older releases read all that they can."""
+        return max(PARTS[part].format for split in self.splits for part in self.layout_of(split).parts)
+
     def to_json(self) -> str:
-        fields = {"format_version": FORMAT_VERSION, "writer": WRITER, **asdict(self)}
+        fields = {"format_version": self.format_version, "writer": WRITER, **asdict(self)}
         del fields["stored"]
         return json.dumps(fields, indent=1) + "\n"
 

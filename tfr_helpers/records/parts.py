@@ -9,7 +9,9 @@ from typing import NamedTuple
 from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
 
 IMAGE, TARGET, EXTRA = "image/", "image/target/", "extra/"
-SOURCE_ID, LABEL = "image/source_id", "image/class/label"
+SOURCE_ID, LABEL, LABEL_TEXT = "image/source_id", "image/class/label", "image/class/text"
+NUMBER = "image/label/value"
+LABEL_MODE = "image/label/mode"  # beside tags, which look like a class in a record that has just one
 MASK, MASK_FORMAT = "image/segmentation/class/encoded", "image/segmentation/class/format"
 BOX_KEYS = tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax"))
 BOX_LABELS, BOX_TEXTS = "image/object/class/label", "image/object/class/text"
@@ -21,6 +23,8 @@ class Part(NamedTuple):
     name: str  # in the manifest, and in the dicts that readers give
     form: Form  # how we store it
     comes_with: str = ""  # the part whose presence implies this one, if the manifest does not list it
+    output: str = ""  # its name in those dicts, if that is another
+    format: int = 1  # the first format that has it, if older readers would misread it
     given: bool = True  # whether readers give it
     per_box: str = ""  # if it has one entry for each box: its name among a detection batch's targets
     class_ids: bool = False
@@ -50,6 +54,8 @@ PARTS = {
         Part("target", _image(TARGET), tfds="target"),
         Part("target_name", Name(TARGET + "filename"), comes_with="target", tfds="target_name"),
         Part("label", Values(LABEL, "int64"), class_ids=True, padding=NO_LABEL, tfds="label"),
+        Part("tags", Values(LABEL, "int64", (None,)), output="label", format=2, class_ids=True, tfds="label"),
+        Part("number", Values(NUMBER, "float32"), output="label", format=2, tfds="label"),
         Part("mask", Mask(Image(MASK, ("png",)), grey_png=True), class_ids=True, tfds="mask"),
         Part("boxes", BoxSides(BOX_KEYS), per_box="boxes", tfds="bbox"),
         Part(
@@ -81,6 +87,8 @@ PARTS = {
         ),
     )
 }
+
+LABEL_PARTS = {"class": "label", "tags": "tags", "number": "number"}  # by `label_mode`
 
 # No extra can have one of these names. The list never grows: an extra keeps its name when a newer part has it too.
 RESERVED = ("image", "name", "label", "mask", "boxes", "box_labels", "box_masks", "target", "target_name", "original")

@@ -8,17 +8,23 @@ from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records import raw
 from tfr_helpers.records.forms import Image, Values
 from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.parts import LABEL_MODE
 from tfr_helpers.records.survey import Survey
 
 
 def require_readable(layout: Layout, survey: Survey) -> None:
     """Raise where reading would fail inside TensorFlow, or would have to make something up."""
-    scalars = [form for form in layout.parts.values() if isinstance(form, Values) and not form.shape]
-    for key in [form.key for form in scalars] + [image.key for image in layout.images_and_mask]:
+    counts = {image.key: 1 for image in layout.images_and_mask}  # how many values each record must have
+    for form in layout.parts.values():
+        if isinstance(form, Values) and None not in form.shape:
+            counts[form.key] = math.prod(form.reshape_to)
+    if "tags" in layout.parts:
+        counts[LABEL_MODE] = 1
+    for key, count in counts.items():
         facts = survey.features[key]
         if facts.contents["empty"]:
             raise Fault(f"{key!r} is empty, so the records hold no image. Export them again with the images included.")
-        if not survey.always_one(facts):
+        if not survey.always(facts, count):
             raise Fault(
                 f"only some of the records have {key!r}, and a missing value is never made up. Read each split or "
                 "file on its own."

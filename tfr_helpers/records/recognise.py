@@ -12,7 +12,7 @@ from tfr_helpers.records.conventions import COMPANIONS, CONVENTIONS, OTHER, Conv
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.parts import BOX_MASKS, EXTRA, IMAGE, MASK, PARTS, RESERVED, TARGET
+from tfr_helpers.records.parts import BOX_MASKS, EXTRA, IMAGE, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, RESERVED, TARGET
 from tfr_helpers.records.survey import KeyFacts, Survey
 
 
@@ -34,7 +34,12 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
     if key := first([convention.target], _is_one_blob):
         parts["target"] = _image(survey, key, shape, dtype)
         parts["target_name"] = Name(_companion(survey, key, "name"))
-    if key := first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1):
+    if LABEL_MODE in survey.features and LABEL in survey.features:
+        parts["tags"] = PARTS["tags"].form
+    elif first([NUMBER], lambda facts: facts.kind == "float"):
+        count = survey.features[NUMBER].lengths.high
+        parts["number"] = Values(NUMBER, "float32", () if count == 1 else (count,))
+    elif key := first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1):
         parts["label"] = Values(key, "int64")
     if key := first(convention.mask, is_mask):
         mask = _image(survey, key, shape and shape[:2], None)
@@ -47,7 +52,7 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
             parts["box_labels"] = Values(key, "int64", (None,))
     for name, part in PARTS.items():
         if (
-            name not in Convention._fields
+            (part.output or name) not in Convention._fields
             and _is_stored_as(part.form, survey)
             and ("boxes" in parts or not part.per_box)
         ):
@@ -63,6 +68,8 @@ def _unseen(survey: Survey, convention: Convention, parts: Collection[str]) -> d
     places = {
         "mask": dict.fromkeys([*convention.mask, MASK], "bytes"),
         "label": dict.fromkeys(convention.label, "int64"),
+        "number": {NUMBER: "float"},
+        "tags": {LABEL_MODE: "bytes"},
         "boxes": {other.boxes[0]: "float" for other in CONVENTIONS if other.boxes and other.image == convention.image},
         "box_labels": {convention.box_labels: "int64"},
         "box_masks": {BOX_MASKS: "bytes"},
@@ -107,7 +114,7 @@ def _extras(survey: Survey) -> dict[str, Values]:
     for key, facts in sorted(survey.features.items()):
         name = key.removeprefix(EXTRA)
         if key.startswith(EXTRA) and facts.kind in DTYPE_OF_KIND and name not in RESERVED:
-            shape = () if survey.always_one(facts) else (None,)
+            shape = () if survey.always(facts, 1) else (None,)
             extras[name] = Values(key, DTYPE_OF_KIND[facts.kind], shape)
     return extras
 
@@ -145,7 +152,7 @@ def _companion(survey: Survey, image_key: str, role: str) -> str | None:
             facts = survey.features.get(prefix + name)
             if facts is None or facts.kind != kind:
                 continue
-            if survey.always_one(facts) or (role == "name" and _is_one_blob(facts)):
+            if survey.always(facts, 1) or (role == "name" and _is_one_blob(facts)):
                 return prefix + name
     return None
 

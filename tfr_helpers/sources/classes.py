@@ -13,7 +13,7 @@ from tfr_helpers._support.limits import MAX_CLASSES
 from tfr_helpers._support.names import fold, natural
 from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first, local_path
 from tfr_helpers.class_lists import BACKGROUND, class_name, read_class_file
-from tfr_helpers.sample import Label, Sample
+from tfr_helpers.sample import Label, Sample, classes_of
 from tfr_helpers.sources.source import Source
 
 Classes: TypeAlias = Sequence[str] | PathLike | None
@@ -46,24 +46,24 @@ def class_file_in(*folders: Path) -> Path | None:
     return None
 
 
-def _labels(samples: Iterable[Sample]) -> Iterator[tuple[Label, bool, Sample]]:
+def _labels(samples: Iterable[Sample], label_mode: str) -> Iterator[tuple[Label, bool, Sample]]:
     for sample in samples:
-        if sample.label is not None:
-            yield sample.label, False, sample
+        for label in classes_of(sample, label_mode):
+            yield label, False, sample
         for label in sample.boxes.labels if sample.boxes is not None else ():
             yield label, True, sample
 
 
-def settle_classes(samples: Sequence[Sample], given: list[str] | None) -> list[str]:
+def settle_classes(samples: Sequence[Sample], given: list[str] | None, label_mode: str) -> list[str]:
     """The class list for these samples. Names get ids in natural order, and numbers are their own ids."""
     first_use: dict[Label, Sample] = {}
     detection = False
-    for label, of_box, sample in _labels(samples):
+    for label, of_box, sample in _labels(samples, label_mode):
         detection |= of_box
         if not isinstance(label, str | int | np.integer | np.bool_):
-            raise DataError(
-                f"{sample.where}: label {label!r} is a {type(label).__name__}. Pass a class name or a whole number; "
-                "other values go in extra=."
+            raise UsageError(
+                f"{sample.where}: label {label!r} is a {type(label).__name__}. Pass a class name or a whole number. "
+                'For a list of those, pass label_mode="tags" to write; for quantities, label_mode="number".'
             )
         if of_box and label in (0, BACKGROUND):
             raise DataError(f"{sample.where}: a box has class {label!r}, which means no object. Number boxes from 1.")
@@ -97,7 +97,7 @@ def settle_classes(samples: Sequence[Sample], given: list[str] | None) -> list[s
             most = len(classes) if given is not None else MAX_CLASSES
             raise DataError(
                 f"{where}: label {label} is not an id from 0 to {most - 1:,}. Fix the label, or name every id with "
-                "classes=."
+                'classes=. If it is a quantity, pass label_mode="number"; if -1 means no, label_mode="tags".'
             )
     return classes
 
@@ -119,4 +119,4 @@ def near_twins(classes: Sequence[str]) -> list[Problem]:
 
 
 def with_classes(source: Source, classes: Classes, encoding: str | None = None) -> Source:
-    return replace(source, classes=settle_classes(source.samples, given_classes(classes, encoding)))
+    return replace(source, classes=settle_classes(source.samples, given_classes(classes, encoding), source.label_mode))

@@ -6,6 +6,8 @@ import unicodedata
 
 from tfr_helpers._support.problems import Fault
 
+LARGEST_FLOAT = 3.4e38  # in the 32 bits that a record has for one
+
 # 1,024 and 1.024 could each have a decimal mark or a thousands separator. The other two patterns could not.
 EITHER = re.compile(r"[1-9][0-9]?[.,][0-9]{3}")
 DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,})|[0-9]{4,},[0-9]{3})")

@@ -1,7 +1,7 @@
 """The `Source` that every format gives, and the class list that goes with it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import overload
 
@@ -19,6 +19,7 @@ class Source(Sequence[Sample]):
         splits: The samples of each split, if the input has splits.
         problems: What was left out or noticed while reading.
         format: The format that was read.
+        label_mode: What each sample's label is: a "class", "tags" or a "number".
     """
 
     samples: Sequence[Sample]
@@ -29,6 +30,7 @@ class Source(Sequence[Sample]):
     colors: Colors | None = None
     coco_ids: Mapping[str, int] | None = None
     extras_file: Path | None = None  # an export's, whose values `write` adds to the samples
+    label_mode: str = "class"
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -42,6 +44,11 @@ class Source(Sequence[Sample]):
     def __getitem__(self, index: slice) -> Sequence[Sample]: ...
     def __getitem__(self, index: int | slice) -> Sample | Sequence[Sample]:
         return self.samples[index]
+
+    def map(self, change: Callable[[Sample], Sample]) -> "Source":
+        """A copy in which each sample has been changed."""
+        splits = {name: [change(sample) for sample in samples] for name, samples in self.splits.items()}
+        return replace(self, samples=[change(sample) for sample in self], splits=splits)
 
     def __repr__(self) -> str:
         splits = list_first(f"{name} {len(samples):,}" for name, samples in self.splits.items())

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.class_lists import BACKGROUND, disagreement
-from tfr_helpers.sample import Label, Sample
+from tfr_helpers.sample import Label, Sample, classes_of
 from tfr_helpers.sources.source import Source
 
 
@@ -18,7 +18,7 @@ def with_one_meaning(sources: dict[str, Source], renamed: bool, version: int) ->
     if len(sources) == 1:
         return sources
     lists = [_full_list(source) for source in sources.values() if _uses_classes(source)]
-    uses_ids = [split for split, source in sources.items() if source.classes and any(map(_has_ids, source))]
+    uses_ids = [split for split, source in sources.items() if source.classes and has_ids(source)]
     reason = disagreement(lists)
     if not reason or not uses_ids or (renamed and not _reordered(lists)):
         return sources
@@ -34,7 +34,7 @@ def with_one_meaning(sources: dict[str, Source], renamed: bool, version: int) ->
             f"The splits' class lists disagree: {reason}. The ids in their masks would be mixed up. Give all the "
             "sources the same classes=, with masks that are numbered by it."
         )
-    return {split: _by_name(source) for split, source in sources.items()}
+    return {split: by_name(source) for split, source in sources.items()}
 
 
 def _full_list(source: Source) -> list[str]:
@@ -44,7 +44,7 @@ def _full_list(source: Source) -> list[str]:
 
 
 def _uses_classes(source: Source) -> bool:
-    return any(sample.mask is not None or _labels(sample) for sample in source)
+    return any(sample.mask is not None or _labels(sample, source.label_mode) for sample in source)
 
 
 def _reordered(lists: Sequence[Sequence[str]]) -> bool:
@@ -52,23 +52,26 @@ def _reordered(lists: Sequence[Sequence[str]]) -> bool:
     return any(ids.setdefault(name, number) != number for names in lists for number, name in enumerate(names))
 
 
-def _labels(sample: Sample) -> list[Label]:
-    labels = [] if sample.label is None else [sample.label]
-    return labels + list(sample.boxes.labels if sample.boxes else ())
+def _labels(sample: Sample, label_mode: str) -> list[Label]:
+    return classes_of(sample, label_mode) + list(sample.boxes.labels if sample.boxes else ())
 
 
-def _has_ids(sample: Sample) -> bool:
-    return sample.mask is not None or not all(isinstance(label, str) for label in _labels(sample))
+def has_ids(source: Source) -> bool:
+    """Whether any class is given by its id, and not by its name."""
+    labels = (label for sample in source for label in _labels(sample, source.label_mode))
+    return any(sample.mask is not None for sample in source) or not all(isinstance(label, str) for label in labels)
 
 
-def _by_name(source: Source) -> Source:
+def by_name(source: Source) -> Source:
+    """The source with names in place of the ids in its labels and boxes."""
     names: dict[Label, Label] = dict(enumerate(source.classes))
-    samples = []
-    for sample in source:
-        if sample.label is not None:
-            sample = replace(sample, label=names.get(sample.label, sample.label))
+
+    def named(sample: Sample) -> Sample:
+        if labels := [names.get(label, label) for label in classes_of(sample, source.label_mode)]:
+            sample = replace(sample, label=labels if source.label_mode == "tags" else labels[0])
         if sample.boxes:
             labels = [names.get(label, label) for label in sample.boxes.labels]
             sample = replace(sample, boxes=replace(sample.boxes, labels=labels))
-        samples.append(sample)
-    return replace(source, samples=samples)
+        return sample
+
+    return source.map(named)

@@ -15,6 +15,7 @@ from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing import splits
 from tfr_helpers.writing.agreement import with_one_meaning
+from tfr_helpers.writing.labels import has_annotation, with_label_mode
 from tfr_helpers.writing.source_files import paths_of
 from tfr_helpers.writing.spool import Spool
 
@@ -40,14 +41,16 @@ def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: 
     return opened(source)
 
 
-def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool, version: int) -> Collected:
+def collect(
+    given: Opened, classes: Classes, encoding: str | None, label_mode: str | None, spool: Spool, version: int
+) -> Collected:
     by_split: Mapping[str, Sequence[Sample]]
     if isinstance(given, dict):
         sources = {split: _taken(samples, spool, version) for split, samples in given.items()}
-        sources = with_one_meaning(sources, classes is not None, version)
+        sources = with_one_meaning(with_label_mode(sources, label_mode), classes is not None, version)
         by_split = {split: _only_split(split, source) for split, source in sources.items()}
     else:
-        sources = {"train": _taken(given, spool, version)}
+        sources = with_label_mode({"train": _taken(given, spool, version)}, label_mode)
         by_split = sources["train"].splits or {"train": sources["train"].samples}
     if not any(by_split.values()):
         raise DataError("The source holds no samples. Pass a path, or a list of at least one Sample.")
@@ -59,11 +62,13 @@ def collect(given: Opened, classes: Classes, encoding: str | None, spool: Spool,
     known = given_classes(classes, encoding)
     if known is None and longest and all(set(source.classes) <= set(longest) for source in sources.values()):
         known = longest
-    names = settle_classes(everything, known)
+    first = next(iter(sources.values()))
+    names = settle_classes(everything, known, first.label_mode)
+    if first.label_mode == "number" and classes is not None and not any(map(has_annotation, everything)):
+        raise UsageError('With label_mode="number" there are no classes. Leave classes= out.')
     problems = [problem for source in sources.values() for problem in source.problems]
     if classes is None:
         problems += near_twins(names)
-    first = next(iter(sources.values()))
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
     whole = replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
     if not isinstance(given, dict) or version == 1:

@@ -35,7 +35,7 @@ class _Text(str):
 
 def of_sample(sample: Sample, contents: Mapping[str, bytes | Array | Fault], settings: Settings) -> bytes:
     """Changes when anything about the sample does, but not when its files move."""
-    label = None if sample.label is None else settings.id_of(sample.label)
+    label = settings.stored_label(sample.label)
     facts: list[object] = [sample.name, sample.target_name, sample.source_id, label]
     for part, content in contents.items():
         if not isinstance(content, Fault):

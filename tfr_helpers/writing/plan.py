@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.problems import DataError, Problem, list_first
 from tfr_helpers.images.masks import MaskOptions
 from tfr_helpers.records.layout import task_of
 from tfr_helpers.records.manifest import Manifest, Split
-from tfr_helpers.records.parts import EXTRA
-from tfr_helpers.sample import Label, Sample
+from tfr_helpers.records.parts import EXTRA, LABEL_PARTS
+from tfr_helpers.sample import Sample
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage.names import WORK
-from tfr_helpers.writing import extras, mask_survey, splits
+from tfr_helpers.writing import extras, labels, mask_survey, splits
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.record_size import record_bytes
@@ -24,6 +24,7 @@ from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.shard import Job
 from tfr_helpers.writing.source_files import SourceFiles
 from tfr_helpers.writing.spool import restored
+from tfr_helpers.writing.strata import strata_of
 
 SHARD_BYTES = 100_000_000
 Splits: TypeAlias = dict[str, list[Sample]]
@@ -45,10 +46,16 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
     upright = {None: None, "upright": True, "stored": False}[options.annotated_on]
     mask_options = MaskOptions(masks.white_means == "foreground")
     settings = Settings(
-        options.image, mask_options, tuple(masks.classes), extras.describe(source), upright, options.compression
+        options.image,
+        mask_options,
+        tuple(masks.classes),
+        extras.describe(source),
+        upright,
+        options.compression,
+        source.label_mode,
     )
     by_split, notes = _assign(source, options, settings, version)
-    parts = {split: _common_parts(samples) for split, samples in by_split.items()}
+    parts = {split: _common_parts(samples, source.label_mode) for split, samples in by_split.items()}
     jobs: list[Job] = []
     for split, samples in by_split.items():
         own_colors = colors[split] if split in colors else colors["train"]  # the others were divided off train
@@ -57,11 +64,14 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
 
     extra_types = {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()}
     image = options.image
+    layout: dict[str, Any] = {"storage": image.storage, "extras": extra_types}
+    if source.label_mode == "number":
+        layout["number"] = {"shape": labels.number_shape(source)}
     draft = Manifest(
         task=task_of(set().union(*parts.values())),
         classes=masks.classes,
         splits={split: Split(parts[split], []) for split in by_split},
-        layout={"storage": image.storage, "extras": extra_types},
+        layout=layout,
         compression=options.compression,
         check=image.check,
         settings={
@@ -79,7 +89,7 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
     return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files.absent)
 
 
-def _common_parts(samples: Sequence[Sample]) -> list[str]:
+def _common_parts(samples: Sequence[Sample], label_mode: str) -> list[str]:
     """What the samples of one split have beside their image. All must have the same."""
     parts = _parts(samples[0])
     for sample in samples:
@@ -91,7 +101,7 @@ def _common_parts(samples: Sequence[Sample]) -> list[str]:
                 f"{lacks.where}: it has no {part}, but {has.where} in the same split has. {fix}, or put such "
                 "samples in a split of their own."
             )
-    return parts
+    return [LABEL_PARTS[label_mode] if part == "label" else part for part in parts]
 
 
 def _parts(sample: Sample) -> list[str]:
@@ -133,7 +143,7 @@ def _assign(source: Source, options: Options, settings: Settings, version: int) 
         )
     train = by_split.pop("train")
     keys = groups.get("train") or [_file_or(position, sample) for position, sample in enumerate(train)]
-    shares = splits.divide(_strata(train, settings), keys, options.split, options.seed, largest_first=version == 1)
+    shares = splits.divide(strata_of(train, settings), keys, options.split, options.seed, largest_first=version == 1)
     divided = {split: [train[position] for position in positions] for split, positions in shares.items()}
     return divided | by_split, notes
 
@@ -141,19 +151,6 @@ def _assign(source: Source, options: Options, settings: Settings, version: int) 
 def _file_or(position: int, sample: Sample) -> Hashable:
     """An image that is listed twice stays in one split."""
     return os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else position
-
-
-def _strata(samples: Sequence[Sample], settings: Settings) -> list[int | None]:
-    """Each sample's class; with boxes, its rarest."""
-    ids = [[settings.id_of(label) for label in _labels(sample)] for sample in samples]
-    frequency = Counter(number for found in ids for number in found)
-    return [min(found, key=lambda number: (frequency[number], number), default=None) for found in ids]
-
-
-def _labels(sample: Sample) -> Sequence[Label]:
-    if sample.label is not None:
-        return [sample.label]
-    return sample.boxes.labels if sample.boxes else []
 
 
 def _jobs(

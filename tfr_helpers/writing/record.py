@@ -1,7 +1,7 @@
 """From one sample to one record."""
 
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def make_record(sample: Sample, settings: Settings, files: SourceFiles) -> Outco
                 notes += [about + note for note in image.notes]
         about = ""
         if sample.label is not None:
-            features[parts.LABEL] = Feature("int64", (settings.id_of(sample.label),))
+            features |= _label_features(settings.stored_label(sample.label), settings)
         if sample.boxes is not None:
             features |= _box_features(sample.boxes, sample.target is not None, images["image"], settings, notes)
         for key, value in sample.extra.items():
@@ -90,6 +90,18 @@ def _about(sample: Sample, part: str) -> str:
         return ""
     given = getattr(sample, part)
     return f"{part} {given}: " if isinstance(given, str | os.PathLike) else f"{part}: "
+
+
+def _label_features(label: Any, settings: Settings) -> dict[str, Feature]:
+    if settings.label_mode == "number":
+        return {parts.NUMBER: Feature("float", np.ravel(label).tolist())}
+    if settings.label_mode == "tags":
+        return {
+            parts.LABEL: Feature("int64", label),
+            parts.LABEL_TEXT: _text_feature(*(settings.classes[number] for number in label)),
+            parts.LABEL_MODE: _text_feature("tags"),
+        }
+    return {parts.LABEL: Feature("int64", (label,))}
 
 
 def _mask_features(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.images import masks
@@ -21,6 +22,7 @@ class Settings:
     extras: Mapping[str, Values]
     upright: bool | None
     compression: str | None
+    label_mode: str
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -28,3 +30,11 @@ class Settings:
 
     def id_of(self, label: Label) -> int:
         return self._ids[class_name(label)] if isinstance(label, str) else int(label)
+
+    def stored_label(self, label: Any) -> Any:
+        """A class's id, the sorted ids of tags, or numbers as they are."""
+        if label is None or self.label_mode == "number":
+            return label
+        if self.label_mode == "tags":
+            return sorted({self.id_of(tag) for tag in label})
+        return self.id_of(label)

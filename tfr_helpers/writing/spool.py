@@ -45,8 +45,9 @@ class Spool(ExitStack):
         if boxes is not None:
             frame, difficult, is_crowd = copy.deepcopy((boxes.frame, boxes.difficult, boxes.is_crowd))
             boxes = replace(boxes, frame=frame, difficult=difficult, is_crowd=is_crowd)  # this copies the corners too
+        label = copy.deepcopy(sample.label)
         extra = {name: self._put_extra(value) for name, value in sample.extra.items()}
-        return _with_images(replace(sample, boxes=boxes, extra=extra), self._put_image, self._put)
+        return _with_images(replace(sample, label=label, boxes=boxes, extra=extra), self._put_image, self._put)
 
     def _put_image(self, image: Any) -> Any:
         if image is None:

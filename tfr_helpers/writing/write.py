@@ -9,6 +9,7 @@ from tfr_helpers._support.problems import (
     DataError,
     MachineFault,
     PathLike,
+    check_choice,
     check_count,
     check_optional_count,
     check_size,
@@ -17,7 +18,7 @@ from tfr_helpers._support.problems import (
 from tfr_helpers._support.threads import cores
 from tfr_helpers.images.prepare import ImageOptions
 from tfr_helpers.records import manifest
-from tfr_helpers.sample import Sample
+from tfr_helpers.sample import LABEL_MODES, Sample
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
 from tfr_helpers.writing import existing, identity, mask_survey, splits
@@ -37,6 +38,7 @@ def write(
     out: PathLike,
     *,
     classes: Classes = None,
+    label_mode: str | None = None,
     split: Mapping[str, float] | Sequence[str] | None = None,
     group: Callable[[Sample], Hashable] | None = None,
     storage: str = "encoded",
@@ -66,6 +68,8 @@ def write(
             those by split name. A generator may reuse its buffers, and its pixels wait in a temporary file.
         out: The folder to write to.
         classes: The class names in the order of their ids, or a file of them.
+        label_mode: "class" for one class an image; "tags" for any number of classes; "number" for one or more
+            floats. The default is "class", unless the source was read with another.
         split: Fractions, such as `{"train": 0.8, "val": 0.2}`, by which each class is divided; or a list of names
             for equal parts. If the input has splits of its own, only its train split is divided.
         group: Gives a sample's patient, video or other key. Samples with one key stay in one split.
@@ -88,6 +92,7 @@ def write(
         progress: Show a bar in a terminal or notebook, once writing has taken a second.
     """
     out = local_path(out)
+    check_choice("label_mode", label_mode, (None, *LABEL_MODES))
     if isinstance(compression, str):
         compression = compression.lower() or None
     options = Options(
@@ -108,7 +113,7 @@ def write(
     with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
         old = manifest.load(out, unless_damaged=overwrite)
         version = old.identity_version if old and not overwrite else identity.VERSION
-        found = collect(opened, classes, encoding, spool, version)
+        found = collect(opened, classes, encoding, label_mode, spool, version)
         with _disk_faults(out):
             plan = make_plan(found, options, out, version)
             if old and not overwrite:

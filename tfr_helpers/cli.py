@@ -74,7 +74,13 @@ def convert(
     images: Annotated[str | None, _option("DIR", "Where the images that an annotation file names are.")] = None,
     masks: Annotated[str | None, _option("DIR", "Where the masks are.")] = None,
     classes: Annotated[str | None, _option("FILE|a,b,c", "The class names, in the order of their ids.")] = None,
-    label_column: Annotated[str | None, _option("NAME", "The column of a table that holds the label.")] = None,
+    label_column: Annotated[
+        str | None, _option("NAME", "The column of a table that holds the label; for tags and numbers, also a,b,c.")
+    ] = None,
+    label_mode: Annotated[
+        str | None, _option("class|tags|number", "One class an image (the default), any number, or quantities.")
+    ] = None,
+    extras: Annotated[str | None, _option("a,b,c", "The columns of a table to keep with each image.")] = None,
     split: Annotated[
         str | None, _option("train=0.8,val=0.2", "Divide each class by these fractions; or equally, as in a,b,c.")
     ] = None,
@@ -107,17 +113,20 @@ def convert(
 
     fractions, sides = None if split is None else _fractions(split), _sides("--size", size, "224x224")
     names = None if classes is None else _classes(classes)
-    options = {
+    options: dict[str, Any] = {
         "images": images,
         "masks": masks,
         "colors": colors,
         "instance_masks": instance_masks or None,
-        "label_column": label_column,
+        "label_column": label_column if label_mode in (None, "class") else _names(label_column),
+        "label_mode": label_mode,
+        "extras": _names(extras),
     }
     with dask_executor(scheduler) as executor:
         report = tfr.write(
             open_source(source, format, classes=names, encoding=encoding, **options),
             out,
+            label_mode=label_mode,
             split=fractions,
             storage=storage,
             size=sides,

@@ -14,6 +14,8 @@ Array: TypeAlias = NDArray[Any]
 ImageInput: TypeAlias = PathLike | bytes | Array
 Label: TypeAlias = int | str  # a class
 LABEL_MODES = ("class", "tags", "number")
+# No extra can have one of these names. The list never grows: an extra keeps its name when a newer part has it too.
+RESERVED = ("image", "name", "label", "mask", "boxes", "box_labels", "box_masks", "target", "target_name", "original")
 
 
 @dataclass(frozen=True, eq=False, slots=True)

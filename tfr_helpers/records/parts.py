@@ -89,6 +89,3 @@ PARTS = {
 }
 
 LABEL_PARTS = {"class": "label", "tags": "tags", "number": "number"}  # by `label_mode`
-
-# No extra can have one of these names. The list never grows: an extra keeps its name when a newer part has it too.
-RESERVED = ("image", "name", "label", "mask", "boxes", "box_labels", "box_masks", "target", "target_name", "original")

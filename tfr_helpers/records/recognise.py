@@ -12,8 +12,9 @@ from tfr_helpers.records.conventions import COMPANIONS, CONVENTIONS, OTHER, Conv
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.parts import BOX_MASKS, EXTRA, IMAGE, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, RESERVED, TARGET
+from tfr_helpers.records.parts import BOX_MASKS, EXTRA, IMAGE, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
 from tfr_helpers.records.survey import KeyFacts, Survey
+from tfr_helpers.sample import RESERVED
 
 
 def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | None = None) -> Layout:

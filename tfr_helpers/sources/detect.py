@@ -10,6 +10,7 @@ from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sources import box_table, coco, folders, lists, mask_files, pairs, voc, yolo
 from tfr_helpers.sources.clues import Clues
 from tfr_helpers.sources.source import Source
+from tfr_helpers.sources.table_files import TABLE_SUFFIXES
 
 
 class Format(NamedTuple):
@@ -31,21 +32,34 @@ FORMATS = {
 }
 
 
-def open_source(path: PathLike, format: str | None = None, **options: Any) -> Source:
-    """Read `path` in the given format, or in the one that it is seen to have. Options that are None are left out."""
+def open_source(path: PathLike, format: str | None = None, group: str | None = None, **options: Any) -> Source:
+    """Read `path` in the given format, or in the one that it is seen to have. Options that are None are left out.
+
+    `group` is the name of an extra. A list keeps its column of that name.
+    """
     options = {name: value for name, value in options.items() if value is not None}
     if format is None:
-        format = "masks" if "masks" in options else _detect(Clues(path, options.get("images"), options.get("encoding")))
+        format = _implied(path, options) or _detect(Clues(path, options.get("images"), options.get("encoding")))
     check_choice("format", format, FORMATS)
     read = FORMATS[format].read
     accepted = list(signature(read).parameters)[1:]
-    if "encoding" not in accepted:
-        options.pop("encoding", None)
+    for name in {"encoding", "label_mode"} - set(accepted):
+        options.pop(name, None)
+    if group is not None and "extras" in accepted:
+        options["extras"] = list(dict.fromkeys([*options.get("extras", ()), group]))
     if unused := [name for name in options if name not in accepted]:
         raise UsageError(
             f"{path}: it is read as {format}, which has no use for --{unused[0].replace('_', '-')}. Leave that out."
         )
     return read(path, **options)
+
+
+def _implied(path: PathLike, options: dict[str, Any]) -> str | None:
+    """A table of quantities may well have a column x, which would otherwise be taken for a box's."""
+    if "masks" in options:
+        return "masks"
+    is_table = str(path).lower().endswith(TABLE_SUFFIXES)
+    return "list" if is_table and options.get("label_mode", "class") != "class" else None
 
 
 def _detect(clues: Clues) -> str:

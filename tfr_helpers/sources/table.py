@@ -43,6 +43,7 @@ class Table:
     rows: list[Row]
     delimiter: str
     split: str | None = None  # what the file's name or folder says
+    title: Row | None = None  # where there is no header, the line above the first row
 
     @property
     def spaced(self) -> bool:
@@ -75,6 +76,10 @@ class Table:
         """The column with the first of these names, whatever its case, spaces and punctuation."""
         keys = [column_key(cell) for cell in self.header]
         return next((keys.index(name) for name in names if name in keys), None)
+
+    def column_called(self, name: str) -> int | None:
+        """The column that a user names. An exact spelling comes first, since C and C++ have one key."""
+        return self.header.index(name) if name in self.header else self.column([column_key(name) or name])
 
     def path_columns(self) -> list[int]:
         """The columns that hold image files' names."""
@@ -128,7 +133,7 @@ def read_table(path: Path, encoding: str | None, split: str | None = None) -> Ta
     start = 0
     if first_image is not None:  # a line above the first image is a title, unless it has the build of a row
         start = next(i for i, row in enumerate(rows) if len(row.cells) == len(rows[first_image].cells))
-    return Table(path, [], rows[start:], delimiter, split)
+    return Table(path, [], rows[start:], delimiter, split, rows[start - 1] if start else None)
 
 
 def _header_position(rows: list[Row], first_image: int | None, spaced: bool) -> int | None:

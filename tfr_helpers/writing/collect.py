@@ -4,7 +4,7 @@ import os
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, list_first, local_path
 from tfr_helpers.images.masks import Colors
@@ -28,12 +28,12 @@ class Collected(NamedTuple):
     colors: dict[str, Colors | None]  # those that each split's own source gives for its masks
 
 
-def open_paths(source: Input | Mapping[str, Input], classes: Classes, encoding: str | None) -> Opened:
+def open_paths(source: Input | Mapping[str, Input], **options: Any) -> Opened:
     """Read each folder or annotation file into a `Source`. No sample is taken from anything else yet."""
 
     def opened(given: Input) -> Iterable[Sample]:
         if isinstance(given, str | os.PathLike):
-            return open_source(given, classes=classes, encoding=encoding)
+            return open_source(given, **options)
         return given if isinstance(given, Iterable) else [given]
 
     if isinstance(source, Mapping):

@@ -8,8 +8,8 @@ import numpy as np
 from tfr_helpers._support.problems import DataError, list_first
 from tfr_helpers.records.example import Feature
 from tfr_helpers.records.forms import Shape, Values
-from tfr_helpers.records.parts import EXTRA, RESERVED
-from tfr_helpers.sample import Array, Sample
+from tfr_helpers.records.parts import EXTRA
+from tfr_helpers.sample import RESERVED, Array, Sample
 from tfr_helpers.writing.spool import value_of
 
 

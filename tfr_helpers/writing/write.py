@@ -108,7 +108,7 @@ def write(
         mask_255=mask_255,
         annotated_on=annotated_on,
     )
-    opened = open_paths(source, classes, encoding)
+    opened = open_paths(source, classes=classes, encoding=encoding, label_mode=label_mode)
     # An executor's workers may be on other machines, which see `out` but not our temporary folder.
     with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
         old = manifest.load(out, unless_damaged=overwrite)

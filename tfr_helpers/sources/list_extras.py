@@ -1,0 +1,69 @@
+"""Columns of a list as extras."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tfr_helpers._support.problems import Fault, UsageError, list_first
+from tfr_helpers.sample import RESERVED
+from tfr_helpers.sources.list_entries import Entry
+from tfr_helpers.sources.numbers import number
+from tfr_helpers.sources.table import Table
+
+_NO_VALUE = {"", "na", "n/a", "nan", "null", "none"}
+_INTEGER = re.compile(r"-?[0-9]+")
+
+
+class ExtraReader:
+    """A column has one type in all tables. A table that lacks the column gives no such extra."""
+
+    def __init__(self, tables: Sequence[Table], names: Sequence[str]) -> None:
+        self._columns = {table.path: _columns(table, names) for table in tables}
+        self._readers = {}
+        for name in names:
+            having = [table for table in tables if name in self._columns[table.path]]
+            if not having:
+                heads = list_first(tables[0].header, 20) or "it has no header"
+                raise UsageError(f"{tables[0].path}: it has no column {name!r} ({heads}). Correct extras= or group=.")
+            if name in RESERVED:
+                raise UsageError(f"An extra cannot be called {name!r}, as a part of each record is. Rename the column.")
+            self._readers[name] = _reader_for([(table, self._columns[table.path][name]) for table in having])
+
+    def read(self, entry: Entry) -> dict[str, Any]:
+        columns = self._columns[entry.table.path]
+        if columns:
+            entry.require_fitting()
+        return {name: self._readers[name](entry.row.cell(column)) for name, column in columns.items()}
+
+
+def _columns(table: Table, names: Sequence[str]) -> dict[str, int]:
+    return {name: column for name in names if (column := table.column_called(name)) is not None}
+
+
+def _reader_for(columns: list[tuple[Table, int]]) -> Callable[[str], Any]:
+    """Integers, floats or text: the first that loses nothing. An id such as 007 stays text."""
+    cells = {row.cell(column) for table, column in columns for row in table.rows}
+    filled = [cell for cell in cells if cell.lower() not in _NO_VALUE]
+    if not filled or any(re.match(r"\+|-?0[0-9]", cell) and cell.lstrip("+-").isdigit() for cell in filled):
+        return str
+    if len(filled) == len(cells) and all(_INTEGER.fullmatch(cell) and len(cell) < 19 for cell in filled):
+        return int
+    if not all(_is_number(cell.replace(",", ".")) or _is_number(cell) for cell in filled):
+        return str
+    for table, column in columns:
+        table.settle_decimal_marks([column])
+    settled = (row.cell(column) for table, column in columns for row in table.rows)
+    return _float if all(_is_number(cell) or cell.lower() in _NO_VALUE for cell in settled) else str
+
+
+def _is_number(cell: str) -> bool:
+    """Whether it is one, and small enough for a 32-bit float to keep its integer part."""
+    try:
+        return abs(number(cell)) <= 2**24
+    except Fault:
+        return False
+
+
+def _float(cell: str) -> float:
+    return math.nan if cell.lower() in _NO_VALUE else number(cell)

@@ -84,6 +84,7 @@ def convert(
     split: Annotated[
         str | None, _option("train=0.8,val=0.2", "Divide each class by these fractions; or equally, as in a,b,c.")
     ] = None,
+    group: Annotated[str | None, _option("COLUMN", "Keep the rows that share this value in one split.")] = None,
     storage: Annotated[str, _option("encoded|raw", "Store file bytes (the default) or pixels.")] = "encoded",
     size: Annotated[str | None, _option("HxW", "Resize to this height and width.")] = None,
     max_side: Annotated[int | None, _option("N", "Shrink images whose longer side is above N.")] = None,
@@ -124,10 +125,11 @@ def convert(
     }
     with dask_executor(scheduler) as executor:
         report = tfr.write(
-            open_source(source, format, classes=names, encoding=encoding, **options),
+            open_source(source, format, group, classes=names, encoding=encoding, **options),
             out,
             label_mode=label_mode,
             split=fractions,
+            group=group,
             storage=storage,
             size=sides,
             max_side=max_side,

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfr_helpers as tfr
-from tests.support import picture, stock
+from tests.support import cli, contents, picture, save, stock
 from tfr_helpers.writing import splits
 
 FRACTIONS = {"train": 0.8, "val": 0.2}
@@ -64,3 +64,38 @@ def test_a_group_that_is_most_of_the_data_goes_to_train(seed):
 def test_one_image_that_is_listed_twice_leaves_the_split_as_it_was_released():
     groups = [0, *range(600)]
     assert splits.divide([0] * 601, groups, FRACTIONS, 0) == splits.divide([0] * 601, groups, FRACTIONS, 0, True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_few_patients_with_a_rare_class_are_divided_too(seed):
+    groups = [patient for patient in range(100) for _ in range(5 + patient % 4)]
+    ill = [int(patient < 10 and groups.index(patient) == position) for position, patient in enumerate(groups)]
+    assert sum(ill[position] for position in splits.divide(ill, groups, FRACTIONS, seed)["val"]) == 2
+
+
+@pytest.fixture
+def visits(tmp_path):
+    """Ten patients with three images each, and ten images whose patient is unknown."""
+    for n in range(40):
+        save(tmp_path / f"in/{n}.png", picture(2, 2, n))
+    rows = "".join(f"{n}.png,{n % 2},{n // 3 if n < 30 else ''}\n" for n in range(40))
+    return save(tmp_path / "in/visits.csv", f"file,label,patient\n{rows}")
+
+
+def test_a_group_may_be_named_and_an_empty_one_binds_nothing(visits, out, tmp_path):
+    halves = {"train": 0.5, "val": 0.5}
+    report = tfr.write(tfr.from_list(visits, extras=["patient"]), out, split=halves, group="patient")
+    train, val = ({str(record["extra/patient"][0]) for record in stock(out, split)} for split in halves)
+    assert train & val == {"nan"} and "empty for 10 samples" in report.problems[0].message
+    tfr.write(visits, tmp_path / "by_path", split=halves, group="patient")
+    cli("convert", visits, tmp_path / "by_command", "--split", "train=0.5,val=0.5", "--group", "patient")
+    assert contents(out) == contents(tmp_path / "by_path") == contents(tmp_path / "by_command")
+
+
+@pytest.mark.parametrize(
+    ("group", "message"), [("patient", r"extras=\['patient'\]"), (["patient"], "name of an extra")]
+)
+def test_a_group_that_names_no_extra_is_refused(visits, out, group, message):
+    with pytest.raises(tfr.UsageError, match=message):
+        tfr.write(tfr.from_list(visits), out, split=FRACTIONS, group=group)
+    assert not out.exists()

@@ -1,18 +1,18 @@
 """The arguments of `write` that shape a data set, checked."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tfr_helpers._support.problems import DataError, Problem, UsageError, check_choice
 from tfr_helpers.images.prepare import ImageOptions
-from tfr_helpers.sample import Sample
+from tfr_helpers.writing.groups import Group
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     image: ImageOptions
     split: Mapping[str, float] | None
-    group: Callable[[Sample], Hashable] | None
+    group: Group
     shards: int | None
     compression: str | None
     on_error: str
@@ -31,6 +31,10 @@ class Options:
         check_choice("annotated_on", self.annotated_on, (None, "stored", "upright"))
         if self.image.size is not None and self.image.max_side is not None:
             raise UsageError("size and max_side both set the size. Pass one of them.")
+        if not (self.group is None or isinstance(self.group, str) or callable(self.group)):
+            raise UsageError(
+                f"group={self.group!r} is not allowed. Pass the name of an extra, or a function of a Sample."
+            )
         if self.index and self.compression:
             raise UsageError("An index cannot point into a compressed file. Leave out index or compression.")
 

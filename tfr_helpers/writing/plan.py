@@ -1,9 +1,7 @@
 """Deciding, before anything is written, which sample goes into which shard of which split."""
 
-import os
 import random
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -16,14 +14,13 @@ from tfr_helpers.records.parts import EXTRA, LABEL_PARTS
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage.names import WORK
-from tfr_helpers.writing import extras, labels, mask_survey, splits
+from tfr_helpers.writing import extras, groups, labels, mask_survey, splits
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.record_size import record_bytes
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.shard import Job
 from tfr_helpers.writing.source_files import SourceFiles
-from tfr_helpers.writing.spool import restored
 from tfr_helpers.writing.strata import strata_of
 
 SHARD_BYTES = 100_000_000
@@ -120,15 +117,9 @@ def _parts(sample: Sample) -> list[str]:
 
 
 def _assign(source: Source, options: Options, settings: Settings, version: int) -> tuple[Splits, list[Problem]]:
-    """Divide the train split as `split=` says, and name any group that the input's own splits part."""
+    """Divide the train split as `split=` says, keeping groups together."""
     by_split = {split: list(samples) for split, samples in source.splits.items()}
-    groups: dict[str, list[Hashable]] = {}
-    if options.group:
-        groups = {split: [options.group(restored(sample)) for sample in samples] for split, samples in by_split.items()}
-    homes = Counter(group for keys in groups.values() for group in dict.fromkeys(keys))
-    notes = []
-    if parted := [group for group, count in homes.items() if count > 1]:
-        notes.append(Problem("group=", f"the input's own splits part the groups {list_first(parted)}.", "noted"))
+    keys, notes = groups.keys_of(source, options.group)
     if options.split is None:
         return by_split, notes
 
@@ -142,15 +133,11 @@ def _assign(source: Source, options: Options, settings: Settings, version: int) 
             "Leave split= out, or give the new split another name."
         )
     train = by_split.pop("train")
-    keys = groups.get("train") or [_file_or(position, sample) for position, sample in enumerate(train)]
-    shares = splits.divide(strata_of(train, settings), keys, options.split, options.seed, largest_first=version == 1)
+    shares = splits.divide(
+        strata_of(train, settings), keys["train"], options.split, options.seed, largest_first=version == 1
+    )
     divided = {split: [train[position] for position in positions] for split, positions in shares.items()}
     return divided | by_split, notes
-
-
-def _file_or(position: int, sample: Sample) -> Hashable:
-    """An image that is listed twice stays in one split."""
-    return os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else position
 
 
 def _jobs(

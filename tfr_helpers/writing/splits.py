@@ -59,14 +59,18 @@ def divide(
         raise DataError(
             f"{counted(len(members), 'image')} or group cannot fill {len(fractions)} splits. Ask for fewer."
         )
+    in_turn = largest_first or _nearly_all_of_one_size(members.values())
+    frequency = Counter(strata)
     by_stratum: dict[Hashable, list[Group]] = defaultdict(list)
     for group in members.values():
-        by_stratum[_commonest_stratum(group, strata)].append(group)
+        # One melanoma among a patient's fifty moles is what must be shared out fairly.
+        rarest = min((strata[position] for position in group), key=frequency.__getitem__)
+        by_stratum[_commonest_stratum(group, strata) if in_turn else rarest].append(group)
     rng = random.Random(seed)
     for stratum in by_stratum.values():
         rng.shuffle(stratum)
 
-    if largest_first or _nearly_all_of_one_size(members.values()):
+    if in_turn:
         chosen = _deal_in_turn(by_stratum.values(), fractions)
     else:
         chosen = _draw_small_splits(by_stratum.values(), fractions, rng)

@@ -1,6 +1,6 @@
 """`write`: the steps from a source to a data set, in order."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,12 +18,13 @@ from tfr_helpers._support.problems import (
 from tfr_helpers._support.threads import cores
 from tfr_helpers.images.prepare import ImageOptions
 from tfr_helpers.records import manifest
-from tfr_helpers.sample import LABEL_MODES, Sample
+from tfr_helpers.sample import LABEL_MODES
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
 from tfr_helpers.writing import existing, identity, mask_survey, splits
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.finish import finish
+from tfr_helpers.writing.groups import Group
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import make_plan
 from tfr_helpers.writing.report import WriteReport
@@ -40,7 +41,7 @@ def write(
     classes: Classes = None,
     label_mode: str | None = None,
     split: Mapping[str, float] | Sequence[str] | None = None,
-    group: Callable[[Sample], Hashable] | None = None,
+    group: Group = None,
     storage: str = "encoded",
     size: tuple[int, int] | None = None,
     max_side: int | None = None,
@@ -72,7 +73,8 @@ def write(
             floats. The default is "class", unless the source was read with another.
         split: Fractions, such as `{"train": 0.8, "val": 0.2}`, by which each class is divided; or a list of names
             for equal parts. If the input has splits of its own, only its train split is divided.
-        group: Gives a sample's patient, video or other key. Samples with one key stay in one split.
+        group: The name of an extra or a column, such as "patient"; or a function that gives a sample's key.
+            Samples with one key stay in one split.
         storage: "encoded" keeps JPEG and PNG bytes; "raw" stores pixels, which are larger and quicker to read.
         size: Resize every image to this (height, width).
         max_side: Shrink images whose longer side is above this, keeping their proportions.
@@ -98,7 +100,7 @@ def write(
     options = Options(
         image=ImageOptions(storage, check_size("size", size), check_optional_count("max_side", max_side), check),
         split=splits.as_fractions(split),
-        group=group,
+        group=group or None,
         shards=check_optional_count("shards", shards),
         compression=compression,
         on_error=on_error,
@@ -108,7 +110,8 @@ def write(
         mask_255=mask_255,
         annotated_on=annotated_on,
     )
-    opened = open_paths(source, classes=classes, encoding=encoding, label_mode=label_mode)
+    column = group if group and isinstance(group, str) else None
+    opened = open_paths(source, group=column, classes=classes, encoding=encoding, label_mode=label_mode)
     # An executor's workers may be on other machines, which see `out` but not our temporary folder.
     with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
         old = manifest.load(out, unless_damaged=overwrite)

@@ -17,11 +17,12 @@ from tfr_helpers.exporting.coco_file import CocoFiles, pixel_corners
 from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.forms import Values
-from tfr_helpers.records.layout import task_of
+from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
-from tfr_helpers.records.parts import PARTS
+from tfr_helpers.records.parts import LABEL_PARTS, PARTS
 from tfr_helpers.records.unpack import Unpacked
 from tfr_helpers.sample import Array
+from tfr_helpers.sources.list_entries import EXPORTED_HEADS
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,9 +60,12 @@ def export(
     """
     found, out = open_records(path, split, shape, dtype), local_path(out)
     groups = found.readable_splits()
-    task = task_of({part for records in groups.values() for part in records.layout.parts} | {"label"})
+    parts = {part for records in groups.values() for part in records.layout.parts}
+    modes = [mode for mode, part in LABEL_PARTS.items() if part in parts] or ["class"]
+    if len(modes) > 1:
+        raise DataError(f"{found.where}: its splits have different kinds of label. Export each on its own.")
     with storage.new_place(out) as staged:
-        writer = _Writer(staged, task, found.classes)
+        writer = _Writer(staged, task_of(parts | {"label"}), modes[0], found.classes)
         for name, records in groups.items():
             for file in records.files:
                 for where, features in file.examples():
@@ -80,8 +84,9 @@ def export(
 
 
 class _Writer:
-    def __init__(self, root: Path, task: str, classes: list[str]) -> None:
+    def __init__(self, root: Path, task: str, label_mode: str, classes: list[str]) -> None:
         self.root, self.task, self.classes, self.count = root, task, classes, 0
+        self._label_head = EXPORTED_HEADS[label_mode]
         self._folders: dict[str, ImageFolder] = {}
         self._rows: list[dict[str, Any]] = []
         self._coco = CocoFiles()
@@ -94,7 +99,7 @@ class _Writer:
         if "mask" in record:
             write_mask(self.root / "masks" / place / f"{stem(name)}.png", record["mask"])
         left_over = self._values_of(record)
-        if self.task == "classification":
+        if self.task in LABEL_TASKS:
             self._add_labels(record, split, name, left_over)
         elif self.task == "detection":
             self._coco.add(record, split, name)
@@ -119,8 +124,8 @@ class _Writer:
         return values
 
     def _add_labels(self, record: Unpacked, split: str, name: str, left_over: dict[str, Array]) -> None:
-        row: dict[str, Any] = {"filename": name, "label_id": left_over.pop("label", ""), "split": split}
-        further = record.layout.extras.get("labels")
+        row: dict[str, Any] = {"filename": name, self._label_head: _cell(left_over.pop("label", None)), "split": split}
+        further = record.layout.extras.get("labels") if self.task == "classification" else None
         if further and further.kind == "int64" and len(further.shape) == 1 and further.shape[0]:
             row |= {f"label{number}": int(label) for number, label in enumerate(left_over.pop("labels"), 2)}
         self._rows.append(row)
@@ -144,6 +149,14 @@ class _Writer:
                 table = csv.DictWriter(file, list(columns))
                 table.writeheader()
                 table.writerows(self._rows)
+
+
+def _cell(label: Array | None) -> str:
+    """A list is in brackets, so that an image with no tag differs from one with no label."""
+    if label is None:
+        return ""
+    values = ", ".join(map(str, label.flat))
+    return f"[{values}]" if label.shape else values
 
 
 def _plain(array: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfr_helpers.images import pixels, png
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.records.forms import BoxSides, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.parts import PARTS, Part
 from tfr_helpers.records.unpack import Unpacked
@@ -60,6 +60,8 @@ class TfdsFeatures:
         """For a part with one entry for each box, the feature of one entry."""
         form = self._layout.parts.get(part.name, part.form)
         match form:
+            case Values() if part.name == "tags":
+                return self._kinds.Sequence(self._label())
             case Values() if part.class_ids:
                 return self._label()
             case Values():
@@ -86,7 +88,7 @@ class TfdsFeatures:
 
     def _value(self, record: Unpacked, part: Part) -> Any:
         if part.name not in record:
-            return _stand_in(record, part)
+            return _stand_in(record, part, self._layout.parts.get(part.name, part.form))
         value, form = record[part.name], record.layout.parts[part.name]
         match form:
             case Values():
@@ -100,13 +102,15 @@ class TfdsFeatures:
         return value
 
 
-def _stand_in(record: Unpacked, part: Part) -> Any:
+def _stand_in(record: Unpacked, part: Part, form: Form) -> Any:
     if part.per_box:
         boxes = len(record["boxes"]) if "boxes" in record else 0
         return [part.padding] * boxes
-    if isinstance(part.form, Mask):
+    if isinstance(form, Mask):
         return png.encode(np.full((*record.size, 1), IGNORE, np.uint8))
-    return part.padding
+    if isinstance(form, Values) and part.name == "number":
+        return _unwrapped(np.full(form.reshape_to, np.nan, np.float32))
+    return [] if part.name == "tags" else part.padding
 
 
 def _unwrapped(array: Array) -> Any:

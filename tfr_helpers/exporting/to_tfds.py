@@ -10,7 +10,7 @@ from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
 from tfr_helpers.exporting.tfds_features import TfdsFeatures
 from tfr_helpers.records.framing import RecordWriter
-from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
 from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.record_file import RecordFile
@@ -35,7 +35,8 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
 
     The features are `image` and `name`; and, as present, `label`, `mask`, `objects` (`bbox`, `label`, `is_crowd`,
     `mask`), `target` with `target_name` and `bbox`, and your extras. In an unlabelled split the label is -1, as is
-    TFDS's custom, a mask is all 255, and there are no objects. It switches TFDS's cloud look-ups off for this process.
+    TFDS's custom, a number is NaN, a mask is all 255, and there are no tags or objects. It switches TFDS's cloud
+    look-ups off for this process.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.
@@ -48,7 +49,7 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
     layout = _fullest_layout(found.where, groups)
     tfds = _import_tfds()
     described = TfdsFeatures(tfds, layout, found.classes)
-    answer = {"classification": "label", "segmentation": "mask"}.get(layout.task)
+    answer = (dict.fromkeys(LABEL_TASKS, "label") | {"segmentation": "mask"}).get(layout.task)
     with storage.new_place(out) as staged:
         storage.make_folder(staged)
         infos = []

@@ -100,6 +100,8 @@ class ContentCheck:
             yield from self._mask_faults(record, record.layout.mask, size)
 
     def _label_faults(self, record: Unpacked) -> Iterator[str]:
+        if "number" in record and not np.isfinite(record["number"]).all():
+            yield f"the label, {record['number']}, is not finite, and would make the loss NaN."
         for name, form in record.layout.parts.items():
             if not (PARTS[name].class_ids and isinstance(form, Values)):
                 continue

@@ -29,6 +29,10 @@ def image_parser(layout: Layout) -> Parser:
     for name, form in layout.outputs.items():
         if value := writer.expression(form):
             writer.parser.body.append(f"example[{quoted(name)}] = {value}")
+    if "tags" in layout.parts:
+        writer.parser.body.append(
+            "# The label is a list of ids. Multi-hot: tf.reduce_sum(tf.one_hot(ids, class_count), 0)"
+        )
     for key, kind in layout.unseen.items():
         size = f"tf.size({writer.expression(Values(key, DTYPE_OF_KIND[kind], (None,)))})"
         writer.parser.body.append(f"tf.debugging.assert_equal({size}, 0, {quoted(f'{key} is not read')})")

@@ -51,7 +51,15 @@ def with_exported_extras(source: Source) -> Source:
             return _noting(source, file, f"it lacks values for {lacking[0].where}")
     has_labels = any("label" in own or "box_labels" in own for own in values.values())
     classes = exported_classes if has_labels and not source.classes else source.classes
-    return replace(source, samples=all_samples, splits=splits, classes=classes)
+    label = next((own["label"] for own in values.values() if "label" in own), None)
+    label_mode = source.label_mode if label is None else _mode_of(label)
+    return replace(source, samples=all_samples, splits=splits, classes=classes, label_mode=label_mode)
+
+
+def _mode_of(label: Array) -> str:
+    if label.dtype.kind == "f":
+        return "number"
+    return "tags" if label.shape else "class"
 
 
 def _exported_classes(source: Source, file: Path) -> list[str]:
@@ -82,7 +90,8 @@ def _values_by_image(file: Path) -> dict[str, dict[str, Array]]:
         types = line.get("types", {})
         values = {name: _array(value, types.get(name, {})) for name, value in line["extra"].items()}
         for name in values.keys() & {"label", "box_labels"}:
-            values[name] = values[name].astype(np.int64, casting="safe")
+            if name == "box_labels" or values[name].dtype.kind != "f":
+                values[name] = values[name].astype(np.int64, casting="safe")
         by_image[os.path.abspath(folder / line["name"])] = values
 
     # The first release wrote any empty array as [], so its shape is that of the others of its name.
@@ -98,8 +107,14 @@ def _completed(sample: Sample, values: dict[str, Array], names: dict[int, str]) 
     labels: dict[str, list[Label]] = {}
     for part in values.keys() & {"label", "box_labels"}:
         labels[part] = [names.get(number, number) for number in values[part].ravel().tolist()]
-    if labels.get("label"):
-        sample = replace(sample, label=labels["label"][0])
+    if "label" in values:
+        match _mode_of(values["label"]):
+            case "number":
+                sample = replace(sample, label=values["label"].tolist())
+            case "tags":
+                sample = replace(sample, label=labels["label"])
+            case "class":
+                sample = replace(sample, label=labels["label"][0])
     if "box_labels" in labels and sample.boxes is not None:
         sample = replace(sample, boxes=replace(sample.boxes, labels=labels["box_labels"]))
     extra = {name: array for name, array in values.items() if name not in labels}

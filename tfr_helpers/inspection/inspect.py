@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, counted, list_first
 from tfr_helpers._support.reports import Report, Table
+from tfr_helpers.inspection.class_counts import ClassCounts
 from tfr_helpers.inspection.findings import Finding, checked_records
-from tfr_helpers.records.forms import Values
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.raw import swapped_sizes
@@ -27,11 +27,13 @@ class Inspection(Report):
     Attributes:
         records: The number of intact records.
         kind: "example", "sequence_example" or "other".
-        task: "classification", "segmentation", "detection", "pairs" or "unlabelled"; None if no image was recognised.
+        task: "classification", "multi-label", "regression", "segmentation", "detection", "pairs" or "unlabelled";
+            None if no image was recognised.
         layout: Whose keys these are.
         features: For each key: its `type`, in how many records it is `present`, the `length` of its lists, the `range`
             of its values (for bytes, of their sizes), and any `image` formats and sizes.
         classes: How often each class occurs, by name.
+        classes_by_split: The same for each labelled split. It lists every class in the order of the ids, also with 0.
         problems: Damage that was met on the way, as `verify` reports it.
     """
 
@@ -47,6 +49,7 @@ class Inspection(Report):
     classes: dict[str, int]
     notes: list[str]
     problems: list[Finding]
+    classes_by_split: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def _parts(self) -> list[str | Table]:
         records = counted(self.records, "record")
@@ -62,7 +65,9 @@ class Inspection(Report):
             for key, about in self.features.items()
         ]
         parts.append(Table(("key", "type", "in", "length", "holds"), rows, most=80))
-        parts.append(Table(("class", "count"), list(self.classes.items()), most=20))
+        by_split = self.classes_by_split if len(self.classes_by_split) > 1 else {}
+        counts = [(name, count, *(split[name] for split in by_split.values())) for name, count in self.classes.items()]
+        parts.append(Table(("class", "count", *by_split), counts, most=20))
         return [*parts, *(f"Note: {note}" for note in self.notes), *(f"Damage: {p}" for p in self.problems[:10])]
 
 
@@ -79,9 +84,10 @@ def inspect(
     """
     records = open_records(path, split, shape, dtype)
     survey, problems, splits = Survey(), list[Finding](), Counter[str]()
+    class_counts = ClassCounts()
     for file in records.files:
         for record in checked_records(file, problems):
-            survey.add(record.payload)
+            class_counts.add(file.split, survey.add(record.payload) or {})
             if file.split:
                 splits[file.split] += 1
     if problems and not survey.records:
@@ -104,6 +110,7 @@ def inspect(
     except DataError as error:
         names = []
         notes.append(str(error))
+    layouts = [file.stated_layout for file in records.files if file.stated_layout] + ([layout] if layout else [])
     return Inspection(
         path=records.where,
         records=survey.records,
@@ -114,7 +121,8 @@ def inspect(
         task=layout.task if layout else None,
         layout=layout.name if layout else None,
         features=_features(survey, layout),
-        classes=_class_counts(survey, layout, names),
+        classes=class_counts.in_all(layouts, names),
+        classes_by_split=class_counts.by_split(layouts, names),
         notes=notes,
         problems=problems,
     )
@@ -134,16 +142,6 @@ def _features(survey: Survey, layout: Layout | None) -> dict[str, dict[str, Any]
         name = f"{key} (sequence)" if key in features else key
         features[name] = _about(facts, raw=False) | {"steps": _pair(facts.steps)}
     return features
-
-
-def _class_counts(survey: Survey, layout: Layout | None, names: list[str]) -> dict[str, int]:
-    labels = layout and (layout.parts.get("box_labels") or layout.parts.get("label"))
-    if not isinstance(labels, Values) or labels.key not in survey.features:
-        return {}
-    by_id = dict(enumerate(names))
-    return {
-        by_id.get(number, str(number)): count for number, count in sorted(survey.features[labels.key].counts.items())
-    }
 
 
 def _pair(span: Span) -> list[Any] | None:

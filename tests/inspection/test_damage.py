@@ -249,3 +249,10 @@ def test_deep_names_printed_bytes_under_an_unknown_key_and_in_a_mask(tmp_path):
 def test_deep_takes_no_dark_raw_pixels_for_text(tmp_path):
     record = {"image_raw": (picture() // 4 + 40).tobytes(), "height": 24, "width": 40}
     assert tfr.verify(write_stock(tmp_path / "a.tfrecord", [record]), deep=True).ok
+
+
+def test_an_image_in_two_splits_is_named_by_both_its_files(pets, out):
+    copy = tfr.Sample((pets / "cat/3.jpg").read_bytes(), "holiday copy.jpg", "cat")
+    tfr.write({"train": pets, "val": [copy]}, out)
+    (problem,) = tfr.verify(out, deep=True).problems
+    assert "holiday copy.jpg in val is cat/3.jpg in train" in problem.message

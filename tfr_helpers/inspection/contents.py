@@ -27,7 +27,7 @@ class ContentCheck:
     def __init__(self, problems: list[Finding], notes: list[str]) -> None:
         self._problems, self._notes = problems, notes
         self._classes: list[str] = []
-        self._homes: dict[bytes, tuple[str, str, int]] = {}  # each image's first split, file and record
+        self._homes: dict[bytes, tuple[str, str, str, int]] = {}  # each image's first split, name, file and record
         self._layout: Layout | None = None
         self._usual_size = 0  # of raw pixels that have no shape
         self._swapped: list[Finding] = []
@@ -83,9 +83,13 @@ class ContentCheck:
         data = [bytes(record.single(image.key, "bytes")) for image in images]
         if file.split and data[0]:
             digest = hashlib.blake2b(b"".join(data), digest_size=12).digest()
-            split, other, number = self._homes.setdefault(digest, (file.split, *self._at[:2]))
+            name = record["name"]
+            split, other_name, shard, number = self._homes.setdefault(digest, (file.split, name, *self._at[:2]))
             if split != file.split:
-                yield f"the same image is in two splits: it is also in {split} ({other}, record {number})."
+                yield (
+                    f"the same image is in two splits: {name or 'this one'} in {file.split} is "
+                    f"{other_name or 'also'} in {split} ({shard}, record {number})."
+                )
         if self._usual_size:
             if len(data[0]) != self._usual_size:
                 yield (

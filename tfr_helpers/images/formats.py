@@ -9,10 +9,12 @@ _SIGNATURES = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)"
     rb"|(?P<bmp>BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
     rb"|(?P<tiff>II[*+]\0|MM\0[*+])|(?P<webp>RIFF....WEBP)|(?P<avif>....ftypavi[fs])"
+    rb"|(?P<heif>....ftyp(?:he[iv][cxms]|m[is]f1.{4,12}he[iv][cxms]))"
     rb"|(?P<jpeg2000>\0\0\0\x0cjP  |\xff\x4f\xff\x51)|(?P<ppm>P[1-6]\s+[#\d])",
     re.DOTALL,
 )
-# The second line cannot be decoded. Such files are taken all the same, so that each is named and not passed over.
+# The second line cannot be decoded, except HEIC with its extra.
+# Such files are taken all the same, so that each is named and not passed over.
 SUFFIXES = frozenset(
     re.findall(
         r"\S+",

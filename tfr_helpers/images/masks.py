@@ -66,7 +66,7 @@ class _MaskFile(NamedTuple):
 
 def _refuse_lossy_format(data: bytes) -> None:
     kind = formats.format_of(data)
-    if kind in ("jpeg", "avif") or (kind == "webp" and b"VP8L" not in data[:4096]):
+    if kind in ("jpeg", "avif", "heif") or (kind == "webp" and b"VP8L" not in data[:4096]):
         raise Fault(
             f"the mask is a lossy {kind.upper()}, whose compression invents class ids along every edge. "
             "Export the masks again as PNG."

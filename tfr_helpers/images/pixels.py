@@ -39,6 +39,16 @@ class Decoded(NamedTuple):
     frames: int
 
 
+def can_read_heic() -> bool:
+    """Teach Pillow the format of phones' photos, if the decoder is installed."""
+    try:
+        import pi_heif
+    except ImportError:
+        return False
+    pi_heif.register_heif_opener()
+    return True
+
+
 @contextmanager
 def opened(data: bytes) -> Iterator[Image.Image]:
     """Open image bytes with Pillow. Whatever goes wrong inside the block becomes a `Fault`."""
@@ -48,6 +58,11 @@ def opened(data: bytes) -> Iterator[Image.Image]:
     if kind is None:
         what = describe(data) or "not a JPEG, PNG, BMP, GIF, TIFF, WebP or AVIF image. Convert or remove it"
         raise Fault(f"the file is {what}.")
+    if kind == "heif" and not can_read_heic():
+        raise Fault(
+            'the file is a HEIC photo, which needs the extra `heic`. In the checkout, run: pip install ".[heic]". '
+            "Then write again with update=True."
+        )
     try:
         with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
             formats.check_pixel_count(image.height, image.width)

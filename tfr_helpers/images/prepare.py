@@ -62,7 +62,9 @@ def prepare(image: bytes | Array, options: ImageOptions) -> StoredImage:
     array, orientation, frames = pixels.decode(image)
     if frames > 1:
         notes += (f"the file has {frames} frames; the first was stored.",)
-    return _store(array, (array.shape[0], array.shape[1]), orientation, "png", options, notes)
+    # A phone's photo would be several times as large as a PNG.
+    is_photo = kind == "heif" and array.shape[2] in (1, 3) and array.dtype == np.uint8
+    return _store(array, (array.shape[0], array.shape[1]), orientation, "jpeg" if is_photo else "png", options, notes)
 
 
 def _is_plain_png(data: bytes, header: png.Header, options: ImageOptions) -> bool:

@@ -108,7 +108,7 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
         if entry.name.lower().endswith(_NO_IMAGES) or not entry.is_file():
             return False
         with open(entry, "rb") as file:
-            return formats.format_of(file.read(32)) is not None
+            return formats.format_of(file.read(32)) not in (None, "heif")  # released data sets passed those over
     except OSError as error:
         stop_if_machine_fault(error, entry.path)
         return False

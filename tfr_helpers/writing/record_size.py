@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tfr_helpers._support.problems import MachineFault, PathLike, is_machine_fault
+from tfr_helpers.images import formats, pixels
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.spool import value_of
@@ -47,5 +48,13 @@ def _stored_bytes(image: ImageInput, settings: Settings) -> float:
 def _header_shape(image: PathLike | bytes) -> tuple[int, int, int]:
     if not isinstance(image, bytes) and not stat.S_ISREG(os.stat(image).st_mode):
         raise ValueError("a pipe or a device could block for ever")
+    if _is_heic(image):
+        pixels.can_read_heic()  # or the estimate would depend on what has been opened before
     with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
         return opened.height, opened.width, len(opened.getbands())
+
+
+def _is_heic(image: PathLike | bytes) -> bool:
+    if isinstance(image, bytes):
+        return formats.format_of(image) == "heif"
+    return os.fspath(image).lower().endswith((".heic", ".heif"))

@@ -177,7 +177,7 @@ def test_a_damaged_or_newer_data_set_is_an_error_and_not_fewer_records(pets, out
     {
         "cut": lambda: save(file, b""),
         "missing": file.unlink,
-        "newer": lambda: save(out / "manifest.json", json.dumps(manifest | {"format_version": 2})),
+        "newer": lambda: save(out / "manifest.json", json.dumps(manifest | {"format_version": 3})),
         "garbled": lambda: save(out / "manifest.json", json.dumps(manifest)[:-40]),
         "escaping": lambda: save(out / "manifest.json", json.dumps(manifest | {"sidecars": ["../pets"]})),
     }[harm]()

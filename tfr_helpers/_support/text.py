@@ -21,10 +21,7 @@ def read_text(path: Path, encoding: str | None = None, limit: int = MAX_ANNOTATI
 
 def read_texts(paths: Sequence[Path], encoding: str | None, limit: int) -> list[str]:
     """Read files that were saved together. Unicode is never guessed at, and the other files share one guess."""
-    try:
-        b"-".decode(encoding or "ascii", "ignore")
-    except LookupError:
-        raise UsageError(f'encoding={encoding!r} is unknown. Pass a name such as "gbk", "big5" or "cp1252".') from None
+    _check_encoding(encoding)
     texts: dict[Path, str] = {}
     older: dict[Path, bytes] = {}
     try:
@@ -45,6 +42,21 @@ def read_texts(paths: Sequence[Path], encoding: str | None, limit: int) -> list[
         raise DataError(f"{paths[0]}: there is not enough memory to read it. Divide it into smaller files.") from None
 
 
+def decode_names(path: Path, names: Sequence[bytes], encoding: str | None) -> list[str]:
+    """The names of the files in an archive, which are decoded as a text file is."""
+    _check_encoding(encoding)
+    data = b"////" + b"/\n/".join(names)  # no start that could be taken for a byte-order mark
+    text = _decode_as_stated(path, data, encoding) or _decode_by_guess({path: data}, [])[path]
+    return text[4:].split("/\n/")
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        b"-".decode(encoding or "ascii", "ignore")
+    except LookupError:
+        raise UsageError(f'encoding={encoding!r} is unknown. Pass a name such as "gbk", "big5" or "cp1252".') from None
+
+
 def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         size = path.stat().st_size
@@ -55,6 +67,8 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         raise DataError(f"{path}: the file cannot be read ({error.strerror}). Check the path and its rights.") from None
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise DataError(f"{path}: this is a spreadsheet or an archive, not text. Save it as CSV, or unpack it.")
+    if data.startswith((b"\x1f\x8b\x08", b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
+        raise DataError(f"{path}: this is compressed, and its name does not end in .zip or .tar.gz. Unpack it first.")
     if what := describe(data):
         raise DataError(f"{path}: the file is {what}.")
     return data

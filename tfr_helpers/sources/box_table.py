@@ -50,8 +50,8 @@ def from_box_table(
         classes: The class names in the order of their ids from 1, or a file of them. The default is natural order.
         encoding: The text encoding, for when it cannot be told.
     """
-    path = existing(path)
-    finder = Finder(image_root(path, images))
+    path = existing(path, encoding)
+    finder = Finder(image_root(path, images, encoding))
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []
     for table in read_tables(path, encoding, finder):

@@ -19,7 +19,7 @@ _STRUCTURED = (".json", ".xml", ".yaml", ".yml")
 
 class Clues:
     def __init__(self, path: PathLike, images: PathLike | None, encoding: str | None) -> None:
-        self.path, self._images, self._encoding = existing(path), images, encoding
+        self.path, self._images, self._encoding = existing(path, encoding), images, encoding
 
     @cached_property
     def tree(self) -> Tree:
@@ -31,7 +31,7 @@ class Clues:
         """Whether the tables here hold labels (`list`), `boxes` or `pairs`."""
         if self.path.is_file() and self.path.suffix.lower() in _STRUCTURED:
             return set()
-        root = image_root(self.path, self._images)
+        root = image_root(self.path, self._images, self._encoding)
         finder = Finder(root, self.tree if root == self.path else None)
         return {_kind(table) for table in read_tables(self.path, self._encoding, finder) if table.rows}
 

@@ -77,9 +77,9 @@ def from_coco(
         instance_masks: Also store each object's segmentation, as a PNG.
         encoding: The text encoding, for when it cannot be told.
     """
-    path = existing(path)
+    path = existing(path, encoding)
     tree = walk(path) if path.is_dir() else Tree(path.parent, others=[(path.name,)])
-    root = image_root(path, images)
+    root = image_root(path, images, encoding)
     finder = Finder(root, tree if root == path else None)
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, check_choice
 from tfr_helpers.images.formats import has_image_suffix
-from tfr_helpers.sources import box_table, coco, folders, lists, mask_files, pairs, voc, yolo
+from tfr_helpers.sources import archives, box_table, coco, folders, lists, mask_files, pairs, voc, yolo
 from tfr_helpers.sources.clues import Clues
+from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.source import Source
 from tfr_helpers.sources.table_files import TABLE_SUFFIXES
 
@@ -38,6 +39,7 @@ def open_source(path: PathLike, format: str | None = None, group: str | None = N
     `group` is the name of an extra. A list keeps its column of that name.
     """
     options = {name: value for name, value in options.items() if value is not None}
+    path = existing(path, options.get("encoding"))
     if format is None:
         format = _implied(path, options) or _detect(Clues(path, options.get("images"), options.get("encoding")))
     check_choice("format", format, FORMATS)
@@ -79,6 +81,8 @@ def _detect(clues: Clues) -> str:
         readings = " or as ".join(f"{name} ({FORMATS[name].looks_like})" for name in found)
         calls = " or ".join(f"tfr.{FORMATS[name].read.__name__}" for name in found)
         raise DataError(f"{path}: this can be read as {readings}. Choose with --format, or call {calls}.")
+    if not found and path.is_dir() and (packed := clues.tree.with_suffix(*archives.SUFFIXES)):
+        raise DataError(f"{path}: it holds no images, but the archive {'/'.join(packed[0])}. Pass that file itself.")
     if not found:
         what = "the folder holds no images" if path.is_dir() else "this is no list or annotation file that names images"
         raise DataError(f"{path}: {what}. Pass a folder of images or an annotation file, or choose with --format.")

@@ -9,6 +9,7 @@ from pathlib import Path
 from tfr_helpers._support.names import Parts, natural
 from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path, stop_if_machine_fault
 from tfr_helpers.images import formats
+from tfr_helpers.sources.archives import is_archive, unpacked_until_exit
 from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, WORK, is_ours
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "jpg", "jpeg", "png", "photos", "raw", "frames")
@@ -16,11 +17,12 @@ _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$r
 _NO_IMAGES = (".txt", ".xml", ".json", ".csv", ".tsv", ".yaml", ".yml", ".md", ".py", ".tfrecord", ".zip")
 
 
-def existing(path: PathLike) -> Path:
+def existing(path: PathLike, encoding: str | None = None) -> Path:
+    """A path that the user gives. For an archive, the folder that it holds."""
     found = local_path(path)
     if not exists(found):
         raise DataError(f"{found}: no such file or folder. Check the path; a relative one starts in {Path.cwd()}.")
-    return found
+    return unpacked_until_exit(found, encoding) if is_archive(found) else found
 
 
 def is_file(path: Path) -> bool:

@@ -14,10 +14,10 @@ from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, is_file, wa
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "anno", "labels", "data", "lists", "meta", "splits")
 
 
-def image_root(annotation: Path, images: PathLike | None) -> Path:
+def image_root(annotation: Path, images: PathLike | None, encoding: str | None) -> Path:
     """Where to look for the images of an annotation file, or of a folder of them."""
     if images is not None:
-        return existing(images)
+        return existing(images, encoding)
     folder = annotation.parent if annotation.is_file() else annotation
     if folder.absolute().name.lower() in _ANNOTATION_FOLDERS and not walk(folder).images:
         return folder.parent if folder.name else folder / ".."

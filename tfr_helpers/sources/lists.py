@@ -59,8 +59,8 @@ def from_list(
         raise UsageError('A class comes from one column. For several, pass label_mode="tags" or label_mode="number".')
     if label_mode == "number" and classes is not None:
         raise UsageError('With label_mode="number" there are no classes. Leave classes= out.')
-    path = existing(path)
-    finder = Finder(image_root(path, images))
+    path = existing(path, encoding)
+    finder = Finder(image_root(path, images, encoding))
     tables = read_tables(path, encoding, finder)
     mode = label_mode or _exported_mode(tables)
     if wanted or extras or mode != "class":

@@ -37,8 +37,8 @@ def from_pairs(
         classes: Names to keep with the data set. The pairs themselves have no class.
         encoding: The text encoding, for when it cannot be told.
     """
-    path = existing(path)
-    finder = Finder(image_root(path, images))
+    path = existing(path, encoding)
+    finder = Finder(image_root(path, images, encoding))
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []
     for table in read_tables(path, encoding, finder):

@@ -34,9 +34,9 @@ def from_voc(
         classes: The class names in the order of their ids from 1, or a file of them. The default is natural order.
         encoding: The text encoding, for when it cannot be told.
     """
-    path = existing(path)
+    path = existing(path, encoding)
     tree = walk(path) if path.is_dir() else Tree(path.parent, others=[(path.name,)])
-    root = image_root(path, images)
+    root = image_root(path, images, encoding)
     finder = Finder(root, tree if root == path else None)
     files = tree.with_suffix(".xml") if path.is_dir() else tree.others
     texts = read_texts([tree.path(parts) for parts in files], encoding, MAX_DOCUMENT_BYTES)

@@ -45,12 +45,12 @@ def from_yolo(
             `classes.txt`.
         encoding: The text encoding, for when it cannot be told.
     """
-    path = existing(path)
+    path = existing(path, encoding)
     tree = walk(path.parent if path.is_file() else path)
     config_file = next(iter(config_files(tree)), None)
     if path.is_file() and path.suffix.lower() != ".txt":
         config_file = path
-    root = image_root(path, images)
+    root = image_root(path, images, encoding)
     finder = Finder(root, tree if root == tree.root else None)
     config = _read_config(config_file, encoding) if config_file else {}
     folders = dict.fromkeys(

@@ -3,12 +3,14 @@
 import os
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, list_first, local_path
 from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import ImageInput, Sample
+from tfr_helpers.sources import archives
 from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.extras_file import with_exported_extras
@@ -28,11 +30,16 @@ class Collected(NamedTuple):
     colors: dict[str, Colors | None]  # those that each split's own source gives for its masks
 
 
-def open_paths(source: Input | Mapping[str, Input], **options: Any) -> Opened:
-    """Read each folder or annotation file into a `Source`. No sample is taken from anything else yet."""
+def open_paths(source: Input | Mapping[str, Input], stack: ExitStack, **options: Any) -> Opened:
+    """Read each folder, annotation file or archive into a `Source`. No sample is taken from anything else yet.
+
+    An archive stays unpacked for as long as `stack` lasts.
+    """
 
     def opened(given: Input) -> Iterable[Sample]:
         if isinstance(given, str | os.PathLike):
+            if archives.is_archive(local_path(given)):
+                given = stack.enter_context(archives.unpacked(local_path(given), options["encoding"]))
             return open_source(given, **options)
         return given if isinstance(given, Iterable) else [given]
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tfr_helpers._support.problems import DataError, Problem, counted, list_first
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import Manifest, Shard, Split
+from tfr_helpers.sources.archives import as_in_archive
 from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.plan import Plan
@@ -24,9 +25,14 @@ class Finished(NamedTuple):
 def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:
     """Complete the manifest, of which the plan has all that was known before writing."""
     draft = plan.draft
-    found = sorted((problem for result in results for problem in result.problems), key=lambda problem: problem.file)
+    found = sorted(
+        (problem for result in results for problem in result.problems), key=lambda problem: as_in_archive(problem.file)
+    )
     _refuse_misunderstood(results, found)
-    problems = [*plan.problems, *found]
+    problems = [
+        Problem(as_in_archive(problem.file), as_in_archive(problem.message), problem.action)
+        for problem in (*plan.problems, *found)
+    ]
     images: dict[str, dict[str, Any]] = {}
     for result in results:
         for part, described in result.images.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tfr_helpers._support.problems import (
@@ -19,6 +19,7 @@ from tfr_helpers._support.threads import cores
 from tfr_helpers.images.prepare import ImageOptions
 from tfr_helpers.records import manifest
 from tfr_helpers.sample import LABEL_MODES
+from tfr_helpers.sources.archives import as_in_archive
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
 from tfr_helpers.writing import existing, identity, mask_survey, splits
@@ -65,8 +66,8 @@ def write(
     finished data set with unchanged input it does nothing.
 
     Args:
-        source: A folder or annotation file, whose format is detected; a `Source`; `Sample`s; or a dict of any of
-            those by split name. A generator may reuse its buffers, and its pixels wait in a temporary file.
+        source: A folder, annotation file, `.zip` or `.tar.gz`, whose format is detected; a `Source`; `Sample`s; or a
+            dict of any of those by split name. A generator may reuse its buffers.
         out: The folder to write to.
         classes: The class names in the order of their ids, or a file of them.
         label_mode: "class" for one class an image; "tags" for any number of classes; "number" for one or more
@@ -111,9 +112,11 @@ def write(
         annotated_on=annotated_on,
     )
     column = group if group and isinstance(group, str) else None
-    opened = open_paths(source, group=column, classes=classes, encoding=encoding, label_mode=label_mode)
-    # An executor's workers may be on other machines, which see `out` but not our temporary folder.
-    with _stops_explained(out), locked(out) as work, Spool(work if executor else None) as spool:
+    with _stops_explained(out), ExitStack() as stack:
+        opened = open_paths(source, stack, group=column, classes=classes, encoding=encoding, label_mode=label_mode)
+        work = stack.enter_context(locked(out))
+        # An executor's workers may be on other machines, which see `out` but not our temporary folder.
+        spool = stack.enter_context(Spool(work if executor else None))
         old = manifest.load(out, unless_damaged=overwrite)
         version = old.identity_version if old and not overwrite else identity.VERSION
         found = collect(opened, classes, encoding, label_mode, spool, version)
@@ -150,6 +153,9 @@ def _stops_explained(out: Path) -> Iterator[None]:
         yield
     except MachineFault as fault:
         raise DataError(f"{fault} {_RESUME}") from fault.__cause__
+    except DataError as error:
+        error.args = (as_in_archive(str(error)),)
+        raise
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"{out}: interrupted. {_RESUME}")
         raise

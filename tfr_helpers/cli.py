@@ -106,6 +106,7 @@ def convert(
     ] = False,
     index: Annotated[bool, _option(None, "Also write .idx files for DALI and PyTorch.", "--index")] = False,
     overwrite: Annotated[bool, _option(None, "Replace the data set in OUT.", "--overwrite")] = False,
+    update: Annotated[bool, _option(None, "Bring OUT up to date. Each image keeps its split.", "--update")] = False,
     as_json: Json = False,
 ) -> None:
     """Check images and write them into TFRecord shards. Run it again to resume."""
@@ -142,18 +143,20 @@ def convert(
             executor=executor,
             index=index,
             overwrite=overwrite,
+            update=update,
             mask_255=mask_255,
             annotated_on=annotated_on,
         )
     for problem in report.problems[:50]:
         _warn(f"{problem.action}: {problem}")
     if as_json:
+        keys = ["written", "skipped", "splits"]
+        if update:
+            keys += ["added", "changed", "removed"]
+        if update or overwrite:
+            keys += ["moved"]
         problems = [asdict(problem) for problem in report.problems]
-        print(
-            json.dumps(
-                {"written": report.written, "skipped": report.skipped, "splits": report.splits, "problems": problems}
-            )
-        )
+        print(json.dumps({key: getattr(report, key) for key in keys} | {"problems": problems}))
     else:
         print(report.summary())
 

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -71,6 +72,24 @@ def test_after_a_kill_at_any_step_nothing_is_partial_and_resuming_gives_the_same
         tfr.write(pets, out, shards=3, index=True, overwrite=overwrite)
         assert contents(out) == reference and not (out / ".unfinished").exists()
     assert states == {"unfinished", 20, *[12] * overwrite}
+
+
+def test_after_a_kill_at_any_step_of_an_update_the_same_call_finishes_it(pets, tmp_path):
+    options = {"split": {"train": 0.5, "val": 0.5}, "shards": 3, "index": True}
+    old = tfr.write(pets, tmp_path / "old", **options).path
+    save(pets / "ant/new.jpg")
+    for name in ("0.jpg", "1.jpg"):
+        (pets / "cat" / name).unlink()
+    expected = contents(tfr.write(pets, shutil.copytree(old, tmp_path / "new"), update=True, **options).path)
+    states = set()
+    for step in range(1, 199, 7):
+        out = shutil.copytree(old, tmp_path / f"killed_{step}")
+        if strike(step, signal.SIGKILL, pets, out, "--update", "--split", "train,val").returncode == 0:
+            break
+        states.add(tfr.verify(out).records if (out / "manifest.json").exists() else "unfinished")
+        tfr.write(pets, out, update=True, **options)
+        assert contents(out) == expected
+    assert states == {20, "unfinished", 19}
 
 
 def test_ctrl_c_says_how_to_go_on_and_finished_shards_are_not_written_again(pets, out, reference, monkeypatch):

@@ -16,7 +16,7 @@ from tfr_helpers.records.label_files import label_file
 from tfr_helpers.records.manifest import Manifest, Shard, Split
 from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.records.record_file import RecordFile
-from tfr_helpers.storage.names import MANIFEST
+from tfr_helpers.storage.names import MANIFEST, REMOVED
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,6 +134,8 @@ def _copy_data_set(old: Manifest, files: list[RecordFile], folder: Path, problem
         return 0
     if listed_problems := sidecars.read_problems(files[0].path.parent):
         small_files |= sidecars.problems(listed_problems)
+    if REMOVED in old.sidecars and storage.is_file(removed := files[0].path.with_name(REMOVED)):
+        small_files[REMOVED] = storage.read_bytes(removed)
     manifest = replace(
         old, splits=splits, sidecars=sorted(small_files), fingerprint="repaired", inflated_bytes=inflated_bytes
     )

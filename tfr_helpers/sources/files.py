@@ -10,7 +10,7 @@ from tfr_helpers._support.names import Parts, natural
 from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path, stop_if_machine_fault
 from tfr_helpers.images import formats
 from tfr_helpers.sources.archives import is_archive, unpacked_until_exit
-from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, WORK, is_ours
+from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, REMOVED, WORK, is_ours
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "jpg", "jpeg", "png", "photos", "raw", "frames")
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found", "icon\r")
@@ -82,7 +82,7 @@ def walk(folder: PathLike) -> Tree:
             continue
         written: tuple[str, ...] = ()
         if any(entry.name in (WORK, MANIFEST) for entry in entries) and ((here / WORK).is_dir() or is_ours(here)):
-            written = (MANIFEST, PROBLEMS, LABEL_MAP, "index")
+            written = (MANIFEST, PROBLEMS, REMOVED, LABEL_MAP, "index")
         folders = []
         for entry in entries:
             if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER or entry.name in written:

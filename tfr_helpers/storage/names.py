@@ -5,6 +5,7 @@ from pathlib import Path
 from tfr_helpers.storage.files import matching, read_bytes
 
 MANIFEST, LABELS, LABEL_MAP, PROBLEMS = "manifest.json", "labels.txt", "label_map.pbtxt", "problems.jsonl"
+REMOVED = "removed.jsonl"  # the split of each sample that an update has taken out
 WORK = ".unfinished"  # the folder in which `write` keeps shards until all are whole
 SHARDS = "*-of-*.tfrecord"
 WRITER = "tfr_helpers"

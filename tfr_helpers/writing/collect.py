@@ -28,6 +28,7 @@ Opened: TypeAlias = Iterable[Sample] | dict[str, Iterable[Sample]]
 class Collected(NamedTuple):
     source: Source  # it has splits, settled classes, and a name for each sample
     colors: dict[str, Colors | None]  # those that each split's own source gives for its masks
+    has_own_order: bool  # `write` was given the classes
 
 
 def open_paths(source: Input | Mapping[str, Input], stack: ExitStack, **options: Any) -> Opened:
@@ -79,8 +80,8 @@ def collect(
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
     whole = replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
     if not isinstance(given, dict) or version == 1:
-        return Collected(whole, dict.fromkeys(named, first.colors))
-    return Collected(whole, {split: source.colors for split, source in sources.items()})
+        return Collected(whole, dict.fromkeys(named, first.colors), classes is not None)
+    return Collected(whole, {split: source.colors for split, source in sources.items()}, classes is not None)
 
 
 def _taken(given: Iterable[Sample], spool: Spool, version: int) -> Source:

@@ -11,10 +11,12 @@ from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.parts import IMAGE, SOURCE_ID
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
-from tfr_helpers.storage.names import LABEL_MAP, LABELS, MANIFEST, PROBLEMS, SHARDS, is_ours
+from tfr_helpers.sources.archives import as_in_archive
+from tfr_helpers.storage.names import LABEL_MAP, LABELS, MANIFEST, PROBLEMS, REMOVED, SHARDS, is_ours
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import Plan
+from tfr_helpers.writing.record import make_record
 from tfr_helpers.writing.shard import input_digest
 from tfr_helpers.writing.source_files import is_gone, paths_of
 
@@ -22,17 +24,44 @@ from tfr_helpers.writing.source_files import is_gone, paths_of
 def require_same(out: Path, old: Manifest, plan: Plan, options: Options) -> list[Problem]:
     """Raise unless the data set in `out` is whole and this very call wrote it. Give the problems that it lists."""
     fix = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
-    sizes = {shard.file: shard.bytes for shard in old.shards}
-    for name in old.files:
-        if not storage.is_file(out / name) or (name in sizes and storage.size_of(out / name) != sizes[name]):
-            raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
-    if old.fingerprint != identity.of_data_set(map(input_digest, plan.jobs), plan.draft.settings):
-        absent = plan.absent
+    if name := _damaged_file(out, old):
+        raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
+    if old.fingerprint != fingerprint_of(plan):
+        fix = f"To keep each image in its split, pass update=True (--update). {fix}"
+        absent = plan.files.absent
         hint = f" The input names {counted(len(absent), 'missing file')}, such as {min(absent)}." if absent else ""
         raise DataError(f"{out}: the data set here was written from other input or with other settings.{hint} {fix}")
+    return listed_problems(out, old, options)
+
+
+def listed_problems(out: Path, old: Manifest, options: Options) -> list[Problem]:
     problems = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
     options.stop_at_skipped(problems)
     return problems
+
+
+def fingerprint_of(plan: Plan) -> str:
+    return identity.of_data_set(map(input_digest, plan.jobs), plan.draft.settings)
+
+
+def _damaged_file(out: Path, old: Manifest) -> str | None:
+    sizes = {shard.file: shard.bytes for shard in old.shards}
+    for name in old.files:
+        if not storage.is_file(out / name) or (name in sizes and storage.size_of(out / name) != sizes[name]):
+            return name
+    return None
+
+
+def is_complete(out: Path, old: Manifest, plan: Plan) -> bool:
+    """Whether writing the same input again would add nothing. A decoder may have been installed since."""
+    if _damaged_file(out, old):
+        return False
+    skipped = {problem.file for problem in sidecars.read_problems(out) if problem.action == "skipped"}
+    for job in plan.jobs if skipped else ():
+        for sample in job.samples:
+            if as_in_archive(sample.where) in skipped and make_record(sample, job.settings, job.files).payload:
+                return False
+    return True
 
 
 def refuse_strangers(out: Path, ours: list[str], draft: Manifest, overwrite: bool) -> None:
@@ -48,19 +77,19 @@ def refuse_strangers(out: Path, ours: list[str], draft: Manifest, overwrite: boo
 def refuse_loss(out: Path, old: Manifest, plan: Plan) -> None:
     """A few missing files are skipped as always. Most of them, or a whole folder, point to a drive that is away."""
     skipped = [problem.file for problem in plan.problems if problem.action == "skipped"]  # such as orphaned labels
-    if not plan.absent and not skipped:
+    if not plan.files.absent and not skipped:
         return
     samples = [sample for job in plan.jobs for sample in job.samples]
-    left = sum(plan.absent.isdisjoint(paths_of(sample)) for sample in samples)
+    left = sum(plan.files.absent.isdisjoint(paths_of(sample)) for sample in samples)
     lost = len(samples) - left + len(skipped)
     had = sum(shard.records for shard in old.shards)
     skipped_before = sum(problem.action == "skipped" for problem in sidecars.read_problems(out))
-    folders = {os.path.dirname(path) for path in plan.absent}
+    folders = {os.path.dirname(path) for path in plan.files.absent}
     if left < had and lost > skipped_before and (lost - skipped_before > left or any(map(is_gone, folders))):
         raise DataError(
             f"{out}: its {had:,} records would be replaced by {left:,}, because the files of {counted(lost, 'sample')} "
-            f"are missing or incomplete, such as {min(plan.absent or skipped)}. Connect their drive; or, if they are "
-            "gone for good, take them out of the input or write to another folder."
+            f"are missing or incomplete, such as {min(plan.files.absent or skipped)}. Connect their drive; or, if they "
+            "are gone for good, take them out of the input or write to another folder."
         )
 
 
@@ -72,7 +101,7 @@ def own_files(out: Path, old: Manifest | None) -> list[str]:
     if not is_ours(out) and not (shards and _has_unreadable_manifest(out)):
         return []
     indexes = [name for path in shards for name in sidecars.index(path.name, [])]
-    return [*(path.name for path in shards), *indexes, LABELS, LABEL_MAP, PROBLEMS, MANIFEST]
+    return [*(path.name for path in shards), *indexes, LABELS, LABEL_MAP, PROBLEMS, REMOVED, MANIFEST]
 
 
 def _has_unreadable_manifest(out: Path) -> bool:

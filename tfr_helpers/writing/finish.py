@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tfr_helpers._support.problems import DataError, Problem, counted, list_first
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import Manifest, Shard, Split
+from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.sources.archives import as_in_archive
 from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import identity
@@ -20,6 +21,18 @@ class Finished(NamedTuple):
     problems: list[Problem]
     shards: dict[str, Path]  # by final name
     sidecars: dict[str, bytes]
+
+    @property
+    def record_files(self) -> list[RecordFile]:
+        """The shards, where they wait to be published."""
+        splits = self.manifest.splits.items()
+        return [RecordFile(self.shards[shard.file], name) for name, split in splits for shard in split.shards]
+
+    def amended(self, fingerprint: str, further: dict[str, bytes]) -> "Finished":
+        sidecars = sorted([*self.manifest.sidecars, *further])
+        manifest = replace(self.manifest, fingerprint=fingerprint, sidecars=sidecars)
+        files = self.sidecars | further | {MANIFEST: manifest.to_json().encode()}
+        return self._replace(manifest=manifest, sidecars=files)
 
 
 def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:

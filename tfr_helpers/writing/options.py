@@ -38,6 +38,10 @@ class Options:
         if self.index and self.compression:
             raise UsageError("An index cannot point into a compressed file. Leave out index or compression.")
 
+    @property
+    def group_name(self) -> str | None:
+        return self.group if isinstance(self.group, str) else None
+
     def stop_at_skipped(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
             if problem.action == "skipped" and self.on_error == "raise":

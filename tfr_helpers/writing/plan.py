@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     draft: Manifest  # all that is known before writing
     jobs: list[Job]
     problems: list[Problem]
-    absent: frozenset[str]  # the input's files that are missing
+    files: SourceFiles
 
 
 def make_plan(collected: Collected, options: Options, out: Path, version: int) -> Plan:
@@ -83,14 +83,14 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
         fingerprint="",
         identity_version=version,
     )
-    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files.absent)
+    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files)
 
 
 def _common_parts(samples: Sequence[Sample], label_mode: str) -> list[str]:
     """What the samples of one split have beside their image. All must have the same."""
-    parts = _parts(samples[0])
+    parts = parts_of(samples[0])
     for sample in samples:
-        if (own := _parts(sample)) != parts:
+        if (own := parts_of(sample)) != parts:
             part = min(set(own) ^ set(parts))
             has, lacks = (sample, samples[0]) if part in own else (samples[0], sample)
             fix = "Give it Boxes([], []) if it shows no object" if part == "boxes" else "Give it one"
@@ -101,7 +101,7 @@ def _common_parts(samples: Sequence[Sample], label_mode: str) -> list[str]:
     return [LABEL_PARTS[label_mode] if part == "label" else part for part in parts]
 
 
-def _parts(sample: Sample) -> list[str]:
+def parts_of(sample: Sample) -> list[str]:
     parts = [part for part in ("label", "mask", "boxes", "target") if getattr(sample, part) is not None]
     boxes, is_pair = sample.boxes, sample.target is not None
     if boxes is not None:
@@ -145,7 +145,7 @@ def _jobs(
 ) -> Iterator[Job]:
     """Shuffle a split, and cut it into shards that differ by at most one record."""
     total = len(samples)
-    if task_of(_parts(samples[0])) != "unlabelled":  # those are for predictions, which are wanted in order
+    if task_of(parts_of(samples[0])) != "unlabelled":  # those are for predictions, which are wanted in order
         samples = random.Random(f"{options.seed} {split}").sample(samples, total)
     size = record_bytes(samples, settings)
     count = min(total, options.shards or max(1, round(total * size / SHARD_BYTES)))

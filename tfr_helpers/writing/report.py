@@ -17,6 +17,8 @@ class WriteReport(Report):
         path: The data set's folder.
         problems: Each thing that was skipped, corrected or noted, with its `file`, `message` and `action`.
         unchanged: The data set was already there, and nothing was written.
+        added, changed, removed: With `update=True`, how many samples were. Otherwise None.
+        moved: How many of the images that the folder held are now in another split.
     """
 
     path: Path
@@ -24,6 +26,10 @@ class WriteReport(Report):
     problems: list[Problem]
     source_format: str
     unchanged: bool = False
+    added: int | None = None
+    changed: int | None = None
+    removed: int | None = None
+    moved: int = 0
 
     @property
     def splits(self) -> dict[str, int]:
@@ -55,6 +61,13 @@ class WriteReport(Report):
         parts: list[str | Table] = [
             f"{done} and skipped {self.skipped:,}. Task: {manifest.task}, from {self.source_format}."
         ]
+        if self.added is not None:
+            parts.append(f"Updated: {self.added:,} added, {self.changed:,} changed, {self.removed:,} removed.")
+        if self.moved:
+            why = "A model that was trained before may have seen some of val or test. update=True keeps the splits."
+            if self.added is not None:
+                why = "They have gained or lost their label."
+            parts.append(f"{counted(self.moved, 'image')} changed split. {why}")
         if manifest.classes:
             parts.append(f"Classes, by id from 0: {list_first(manifest.classes, 12)}.")
         if manifest.mask_255:

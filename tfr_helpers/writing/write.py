@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tfr_helpers._support.problems import (
     DataError,
     MachineFault,
     PathLike,
+    UsageError,
     check_choice,
     check_count,
     check_optional_count,
@@ -22,10 +25,10 @@ from tfr_helpers.sample import LABEL_MODES
 from tfr_helpers.sources.archives import as_in_archive
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
-from tfr_helpers.writing import existing, identity, mask_survey, splits
+from tfr_helpers.writing import existing, identity, splits
 from tfr_helpers.writing.collect import Input, collect, open_paths
-from tfr_helpers.writing.finish import finish
 from tfr_helpers.writing.groups import Group
+from tfr_helpers.writing.modes import Writing
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import make_plan
 from tfr_helpers.writing.report import WriteReport
@@ -55,6 +58,7 @@ def write(
     executor: Executor | None = None,
     index: bool = False,
     overwrite: bool = False,
+    update: bool = False,
     mask_255: str | None = None,
     annotated_on: str | None = None,
     encoding: str | None = None,
@@ -88,6 +92,8 @@ def write(
         executor: Write the shards on this `concurrent.futures.Executor`, such as Dask's, instead of on threads.
         index: Also write the `.idx` files that DALI and the `tfrecord` package read.
         overwrite: Replace the data set in `out`. It stays readable until the new one is whole.
+        update: Bring the data set in `out` up to date with the source. Each sample that it holds keeps its split, and
+            each class its id. New samples join their group, or are dealt out by `split`.
         mask_255: "foreground" or "ignore". The default is foreground if every mask is black and white.
         annotated_on: "stored" or "upright": whether boxes and masks were drawn before or after EXIF rotation,
             where their stated size does not tell.
@@ -96,6 +102,8 @@ def write(
     """
     out = local_path(out)
     check_choice("label_mode", label_mode, (None, *LABEL_MODES))
+    if update and overwrite:
+        raise UsageError("update=True keeps each image in its split, and overwrite=True deals them anew. Pass one.")
     if isinstance(compression, str):
         compression = compression.lower() or None
     options = Options(
@@ -111,29 +119,34 @@ def write(
         mask_255=mask_255,
         annotated_on=annotated_on,
     )
-    column = group if group and isinstance(group, str) else None
     with _stops_explained(out), ExitStack() as stack:
-        opened = open_paths(source, stack, group=column, classes=classes, encoding=encoding, label_mode=label_mode)
+        opened = open_paths(
+            source, stack, group=options.group_name, classes=classes, encoding=encoding, label_mode=label_mode
+        )
         work = stack.enter_context(locked(out))
         # An executor's workers may be on other machines, which see `out` but not our temporary folder.
         spool = stack.enter_context(Spool(work if executor else None))
         old = manifest.load(out, unless_damaged=overwrite)
-        version = old.identity_version if old and not overwrite else identity.VERSION
+        version = old.identity_version if old and not (overwrite or update) else identity.VERSION
         found = collect(opened, classes, encoding, label_mode, spool, version)
         with _disk_faults(out):
             plan = make_plan(found, options, out, version)
-            if old and not overwrite:
-                problems = existing.require_same(out, old, plan, options)
-                return WriteReport(out, old, problems, found.source.format, unchanged=True)
-            mask_survey.refuse_too_many_classes(plan.draft)
-            if old:
-                existing.refuse_loss(out, old, plan)
-            ours = existing.own_files(out, old)
-            existing.refuse_strangers(out, ours, plan.draft, overwrite)
-            done = finish(plan, run(plan.jobs, options.workers, executor, progress))
-            spool.close()
-            publish(out, done.shards, done.sidecars, ours)
-    return WriteReport(out, done.manifest, done.problems, found.source.format)
+            run_jobs = partial(run, workers=options.workers, executor=executor, progress=progress)
+            writing = Writing(out, found, plan, options, run_jobs)
+            if old is None:
+                report, done = writing.afresh(overwrite)
+            elif overwrite:
+                report, done = writing.over(old)
+            elif update:
+                report, done = writing.update(old)
+            else:
+                report, done = writing.again(old)
+            if done:
+                spool.close()
+                publish(out, done.shards, done.sidecars, existing.own_files(out, old))
+    if update and old is None:
+        return replace(report, added=report.written, changed=0, removed=0)
+    return report
 
 
 @contextmanager

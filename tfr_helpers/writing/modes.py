@@ -1,0 +1,73 @@
+"""What `write` does once its input is collected: write afresh, overwrite, or update."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tfr_helpers._support.problems import DataError
+from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.records.opening import open_records
+from tfr_helpers.writing import existing, held, mask_survey
+from tfr_helpers.writing.collect import Collected
+from tfr_helpers.writing.finish import Finished, finish
+from tfr_helpers.writing.options import Options
+from tfr_helpers.writing.plan import Plan
+from tfr_helpers.writing.report import WriteReport
+from tfr_helpers.writing.shard import Job, ShardResult
+from tfr_helpers.writing.update import history_of, plan_update
+
+Outcome = tuple[WriteReport, Finished | None]  # with what is to be published, if anything
+
+
+@dataclass(frozen=True)
+class Writing:
+    out: Path
+    found: Collected
+    plan: Plan  # for an empty folder
+    options: Options
+    run: Callable[[Sequence[Job]], list[ShardResult]]
+
+    def afresh(self, overwrite: bool) -> Outcome:
+        done = self._shards(self.plan, None, overwrite)
+        return self._report(done), done
+
+    def again(self, old: Manifest) -> Outcome:
+        problems = existing.require_same(self.out, old, self.plan, self.options)
+        return WriteReport(self.out, old, problems, self.found.source.format, unchanged=True), None
+
+    def over(self, old: Manifest) -> Outcome:
+        done = self._shards(self.plan, old, overwrite=True)
+        return replace(self._report(done), moved=self._moved(old, done)), done
+
+    def update(self, old: Manifest) -> Outcome:
+        """The fingerprint is that of writing afresh, so it tells of the input alone, and not of the history."""
+        fingerprint = existing.fingerprint_of(self.plan)
+        if fingerprint == old.fingerprint and existing.is_complete(self.out, old, self.plan):
+            problems = existing.listed_problems(self.out, old, self.options)
+            return WriteReport(self.out, old, problems, self.found.source.format, True, 0, 0, 0), None
+        history = history_of(self.out, old, self.options)
+        plan = plan_update(self.found, self.plan, self.options, self.out, old, history)
+        done = self._shards(plan, old, overwrite=True)
+        changes, gone = held.compare(history, held.held_in(done.record_files, self.options.group_name))
+        done = done.amended(fingerprint, held.removed_file(gone))
+        return replace(self._report(done), **changes._asdict()), done
+
+    def _shards(self, plan: Plan, old: Manifest | None, overwrite: bool) -> Finished:
+        mask_survey.refuse_too_many_classes(plan.draft)
+        if old:
+            existing.refuse_loss(self.out, old, plan)
+        existing.refuse_strangers(self.out, existing.own_files(self.out, old), plan.draft, overwrite)
+        return finish(plan, self.run(plan.jobs))
+
+    def _report(self, done: Finished) -> WriteReport:
+        return WriteReport(self.out, done.manifest, done.problems, self.found.source.format)
+
+    def _moved(self, old: Manifest, done: Finished) -> int:
+        if len({*old.splits, *done.manifest.splits}) == 1:
+            return 0
+        try:
+            before = held.held_in(open_records(self.out).files, None)
+        except (DataError, OSError):  # overwriting is how a damaged data set is replaced
+            return 0
+        changes, _ = held.compare(before, held.held_in(done.record_files, None))
+        return changes.moved

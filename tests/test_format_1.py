@@ -23,6 +23,8 @@ def test_a_frozen_data_set_opens_whole(task, storage):
         for key, value in example.items()
         if "name" not in key
     }
+    flags = [found.pop(key) for key in list(found) if key.endswith(("is_crowd", "difficult"))]
+    assert len(flags) == 6 * (task == "detection") and not any(map(np.any, flags))
     assert found.keys() | {"classes"} == expected.keys()
     for key, value in found.items():
         assert np.asarray(value) == pytest.approx(expected[key], abs=1e-6), key

@@ -119,7 +119,7 @@ class _Writer:
         values = record.extras
         for name, form in record.layout.parts.items():
             in_coco = self.task == "detection" and PARTS[name].coco
-            if isinstance(form, Values) and PARTS[name].given and not in_coco:
+            if isinstance(form, Values) and PARTS[name].given and not (in_coco or PARTS[name].is_flag):
                 values[record.layout.output_name(name)] = record[name]
         return values
 

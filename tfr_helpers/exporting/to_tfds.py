@@ -80,7 +80,9 @@ def _fullest_layout(where: str, splits: dict[str, Records]) -> Layout:
             raise DataError(f"{where}: TFDS cannot call a split {name!r}. Write it under a name of letters and digits.")
         own = records.layout
         lacking = {part for part in layout.parts if part not in own.parts}
-        further = {part for part in own.parts if part not in layout.parts and PARTS[part].given}
+        further = {
+            part for part in own.parts if part not in layout.parts and PARTS[part].given and not PARTS[part].is_flag
+        }
         if own.extras != layout.extras or further or (layout.task == "pairs" and lacking & {"target", "boxes"}):
             raise DataError(f"{where}: the split {name} has other features than the rest. Convert it on its own.")
     return layout

@@ -49,6 +49,8 @@ class _ImageParserWriter:
     def expression(self, form: Form) -> str | None:
         """The code that gives a part's value. Any features and lines that it needs are added to the parser."""
         match form:
+            case Values(dtype="bool", shape=(None,)):
+                return f"{self._many(form.key, form.kind)} != 0"
             case Values(shape=()):
                 return self._one(form.key, form.kind)
             case Values(shape=(None,)):

@@ -38,7 +38,8 @@ def batches(
     """Read one epoch of batches, ready for `model.fit(dataset, shuffle=False)`.
 
     A batch is `(images, labels)`; `(images, masks)`; `(images, {"boxes", "labels"})`; `({"target", "search"}, boxes)`
-    for pairs; or `images` alone where there are no labels. Tags are multi-hot floats, and numbers are float32.
+    for pairs; or `images` alone where there are no labels. Tags are multi-hot floats, and numbers are float32. Boxes
+    that are flagged as crowds are left out, except with `as_dict`.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.

@@ -30,7 +30,8 @@ def read(
 
     Each dict has `image` ([height, width, channels], uint8 unless the whole data set has another type) and `name`; and,
     where stored, `label` (an id, the ids of tags, or numbers), `mask` ([height, width, 1]), `boxes` ([n, 4]: ymin,
-    xmin, ymax, xmax in 0..1), `box_labels`, `box_masks`, `target`, `target_name` and your extras.
+    xmin, ymax, xmax in 0..1), `box_labels`, `box_masks`, the boxes' flags `is_crowd` and `difficult`, `target`,
+    `target_name` and your extras.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.

@@ -44,6 +44,10 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
                 example[name] = _boxes(stored, form, example["image"])
             case InstanceMasks():
                 example[name] = decode_instance_masks(stored[form.key], example["image"])
+    for name, part in layout.per_box.items():
+        if part.is_flag and "boxes" in example:
+            count = tf.shape(example["boxes"])[0]
+            example[name] = tf.concat([example[name], tf.zeros([count], tf.bool)], axis=0)[:count]
     return example
 
 

@@ -65,6 +65,9 @@ class Shaping:
         if not self.as_dict:
             example.pop("name")
             example.pop("target_name", None)
+        if not self.as_dict and self.layout.task == "detection" and "is_crowd" in self.layout.parts:
+            # A crowd's box is around many objects, so a model that learnt it as one would be wrong.
+            example = with_boxes(example, ~example[self.layout.output_name("is_crowd")], self.layout)
         if "tags" in self.layout.parts:
             example["label"] = _multi_hot(example["label"], self.class_count)
         for part, size in self.sizes.items():
@@ -109,13 +112,18 @@ class Shaping:
                 return inputs
             return inputs, tf.reshape(_dense(batch["boxes"]), [-1, 4])
         if layout.task == "detection":
-            per_box = [PARTS[name] for name in layout.parts if PARTS[name].per_box and PARTS[name].given]
-            return batch["image"], {part.per_box: batch[layout.output_name(part.name)] for part in per_box}
+            targets = {part.per_box: batch[name] for name, part in layout.per_box.items() if not part.is_flag}
+            return batch["image"], targets
         if layout.task == "segmentation":
             return batch["image"], batch["mask"]
         if layout.task in LABEL_TASKS:
             return batch["image"], batch["label"]
         return batch["image"]
+
+
+def with_boxes(example: Tensors, kept: tf.Tensor, layout: Layout) -> Tensors:
+    """Keep some of the boxes, each with its label, mask and flags."""
+    return example | {name: tf.boolean_mask(example[name], kept) for name in layout.per_box}
 
 
 def _multi_hot(ids: tf.Tensor, class_count: int) -> tf.Tensor:

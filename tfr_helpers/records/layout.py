@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from tfr_helpers.records.forms import Form, Image, Mask, Values
-from tfr_helpers.records.parts import EXTRA, PARTS
+from tfr_helpers.records.parts import EXTRA, PARTS, Part
 
 _TASKS = {
     "target": "pairs",
@@ -59,6 +59,11 @@ class Layout:
         if PARTS[part].output:
             return PARTS[part].output
         return f"image/{part}" if part in self.extras else part
+
+    @property
+    def per_box(self) -> dict[str, Part]:
+        """The parts that have one entry for each box, by their keys in those dicts."""
+        return {self.output_name(name): PARTS[name] for name in self.parts if PARTS[name].per_box}
 
     @property
     def outputs(self) -> dict[str, Form]:

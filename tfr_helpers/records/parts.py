@@ -26,6 +26,7 @@ class Part(NamedTuple):
     output: str = ""  # its name in those dicts, if that is another
     format: int = 1  # the first format that has it, if older readers would misread it
     given: bool = True  # whether readers give it
+    is_flag: bool = False  # it describes a box and is no target; other writers may leave it out
     per_box: str = ""  # if it has one entry for each box: its name among a detection batch's targets
     class_ids: bool = False
     padding: int = 0  # what stands in for it in the short rows of a batch, and in an unlabelled split of TFDS
@@ -72,7 +73,7 @@ PARTS = {
             "is_crowd",
             Values(IS_CROWD, "bool", (None,)),
             comes_with="box_labels",
-            given=False,
+            is_flag=True,
             per_box="is_crowd",
             tfds="is_crowd",
             coco="iscrowd",
@@ -81,7 +82,7 @@ PARTS = {
             "difficult",
             Values(DIFFICULT, "bool", (None,)),
             comes_with="box_labels",
-            given=False,
+            is_flag=True,
             per_box="difficult",
             coco="difficult",
         ),

@@ -32,7 +32,7 @@ class Unpacked:
         value = self.decode(self.layout.parts[part])
         if not PARTS[part].per_box or part == "boxes" or len(value) == len(self._boxes):
             return value
-        if not PARTS[part].given:  # flags, which other writers may leave out
+        if PARTS[part].is_flag:
             return np.append(value, np.zeros(len(self._boxes), value.dtype))[: len(self._boxes)]
         raise Fault(f"there are {len(self._boxes)} boxes, but {len(value)} {part.replace('_', ' ')}.")
 

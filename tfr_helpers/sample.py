@@ -13,6 +13,7 @@ from tfr_helpers._support.problems import DataError, PathLike
 Array: TypeAlias = NDArray[Any]
 ImageInput: TypeAlias = PathLike | bytes | Array
 Label: TypeAlias = int | str  # a class
+BOX_FORMATS = ("rel_yxyx", "yxyx", "xyxy", "xywh")  # Keras's names. The first is in 0..1, and the others in pixels
 LABEL_MODES = ("class", "tags", "number")
 # No extra can have one of these names. The list never grows: an extra keeps its name when a newer part has it too.
 RESERVED = ("image", "name", "label", "mask", "boxes", "box_labels", "box_masks", "target", "target_name", "original")

@@ -1,28 +1,61 @@
 """Random changes that move an image, its mask and its boxes together."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import tensorflow as tf
 
-from tfr_helpers._support.problems import check_choice
+from tfr_helpers._support.problems import UsageError, check_choice
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.records.forms import Image
 
-NAMES = ("flip", "vertical_flip", "brightness", "contrast")
+NAMES = ("crop", "flip", "vertical_flip", "brightness", "contrast")
 _DEFAULT = ("flip", "brightness", "contrast")
 
 
-def chosen(augment: bool | str | Collection[str] | None) -> tuple[str, ...]:
+# How each task's batch goes through a Keras layer, which moves masks and boxes only if it is handed them in a dict.
+_MAPS = {
+    "unlabelled": "batches.map(lambda images: layer(images, training=True))",
+    "segmentation": (
+        'batches.map(lambda images, masks: layer({"images": images, "segmentation_masks": masks}, training=True))'
+        '.map(lambda batch: (batch["images"], batch["segmentation_masks"]))'
+    ),
+    "detection": (
+        'batches.map(lambda images, targets: layer({"images": images, "bounding_boxes": targets}, training=True))'
+        '.map(lambda batch: (batch["images"], batch["bounding_boxes"]))'
+    ),
+    "pairs": 'batches.map(lambda pair, boxes: (pair | {"search": layer(pair["search"], training=True)}, boxes))',
+}
+_USUAL_MAP = "batches.map(lambda images, labels: (layer(images, training=True), labels))"
+_CARE = {
+    "segmentation": " Check that the layer resamples masks by nearest neighbour.",
+    "detection": ' Pass box_format="xyxy" here, and bounding_box_format="xyxy" to the layer.',
+    "pairs": " The layer must not move pixels, since the box would stay behind.",
+}
+
+
+def chosen(augment: Any, task: str) -> tuple[str, ...]:
     if augment is True:
         return _DEFAULT
-    names = (augment,) if isinstance(augment, str) else tuple(augment or ())
+    names = tuple(augment) if isinstance(augment, Iterable) and not isinstance(augment, str) else (augment,)
+    if any(map(callable, names)):
+        raise UsageError(
+            "augment= takes names, not a Keras layer or a function. Leave it out. A layer that changes colours needs "
+            f'value_range=(0, 1), or scale="float" here.{_CARE.get(task, "")} Then apply it to the batches: '
+            + _MAPS.get(task, _USUAL_MAP)
+        )
+    if not augment:
+        return ()
     for name in names:
         check_choice("augment", name, NAMES)
     return names
 
 
 def apply(example: Tensors, seed: tf.Tensor, names: Collection[str], images: Mapping[str, Image]) -> Tensors:
-    """`images` tells each image's stored type, whose range its pixels are kept in."""
+    """All but "crop", which is a part of resizing.
+
+    `images` tells each image's stored type, whose range its pixels are kept in.
+    """
     example = dict(example)
     mirror, flip, brightness, contrast = tf.unstack(tf.random.stateless_uniform([4], tf.stack([seed, 0])))
     if "flip" in names:

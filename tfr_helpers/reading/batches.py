@@ -21,6 +21,7 @@ def batches(
     *,
     batch_size: int = 32,
     size: Size | None = None,
+    resize: str = "stretch",
     scale: str | None = "unit",
     one_hot: bool = False,
     augment: bool | Collection[str] = False,
@@ -28,6 +29,7 @@ def batches(
     seed: int | None = None,
     channels: int = 3,
     as_dict: bool = False,
+    box_format: str = "rel_yxyx",
     ragged: bool = False,
     drop_remainder: bool = False,
     target_size: Size | None = None,
@@ -46,15 +48,19 @@ def batches(
         split: The split to read, or a list of splits. Without it, all splits are read, one after another.
         batch_size: The number of examples in a batch. The last may have fewer.
         size: Resize to this (height, width). Needed if the stored images differ in size.
+        resize: "stretch" changes the proportions. "pad" keeps them, and centres the image on black, where masks get
+            255. "crop" keeps them, and cuts out the centre. Masks and boxes follow.
         scale: None keeps the stored type; "float" gives 0..255, "unit" 0..1 and "centered" -0.5..0.5. Stored floats
             are left as they are.
         one_hot: Give labels and masks as one-hot vectors.
-        augment: True flips left and right and varies brightness and contrast. Or name some of "flip",
-            "vertical_flip", "brightness" and "contrast". Masks and boxes move with their image.
+        augment: True flips left and right and varies brightness and contrast. Or name some of "crop", "flip",
+            "vertical_flip", "brightness" and "contrast". "crop" takes a random 60% to 100% of each side, and resizes
+            that. Masks and boxes move with their image, and a box that is cropped away leaves with its label.
         shuffle: Give another order in each epoch.
         seed: Makes shuffling and augmentation repeatable. They still differ from epoch to epoch.
         channels: 3 for RGB, 1 for grey.
         as_dict: Give `read`'s dicts, batched. With `augment`, they also hold the untouched image as `original`.
+        box_format: As Keras names them: "rel_yxyx" in 0..1; or "yxyx", "xyxy" or "xywh" in the batch's pixels.
         ragged: Give boxes as ragged tensors. Otherwise they are padded with zeros, and their labels with -1.
         drop_remainder: Leave out a smaller last batch.
         target_size: For pairs, the size of the target, if it is not to be `size`.
@@ -66,7 +72,9 @@ def batches(
     batch_size = check_count("batch_size", batch_size)
     records = open_records(path, split, shape, dtype)
     records.require_readable()
-    shaping = Shaping.checked(records, size, target_size, channels, scale, one_hot, augment, as_dict)
+    shaping = Shaping.checked(
+        records, size, target_size, channels, scale, one_hot, augment, as_dict, resize, box_format
+    )
     dataset = serialized(records, shuffle, seed, shard)
     worker_count = 1 if shard is None else int(shard[1])
     count = workers.batch_count(len(records), worker_count, batch_size, drop_remainder)

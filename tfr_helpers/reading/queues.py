@@ -24,6 +24,7 @@ def queue_batches(
     *,
     batch_size: int = 32,
     size: Size | None = None,
+    resize: str = "stretch",
     scale: str | None = "unit",
     one_hot: bool = False,
     augment: bool | Collection[str] = False,
@@ -31,6 +32,7 @@ def queue_batches(
     seed: int | None = None,
     channels: int = 3,
     as_dict: bool = False,
+    box_format: str = "rel_yxyx",
     drop_remainder: bool = False,
     target_size: Size | None = None,
     shape: Sequence[int] | None = None,
@@ -68,7 +70,9 @@ def queue_batches(
     records.require_readable()
     if drop_remainder and epochs and len(records) * epochs < batch_size:
         raise UsageError(f"{records.where}: {len(records)} records fill no batch of {batch_size}. Lower batch_size.")
-    shaping = Shaping.checked(records, size, target_size, channels, scale, one_hot, augment, as_dict)
+    shaping = Shaping.checked(
+        records, size, target_size, channels, scale, one_hot, augment, as_dict, resize, box_format
+    )
 
     with tf.Graph().as_default() as graph, _without_deprecation_notices():
         v1.set_random_seed(seed)

@@ -1,5 +1,6 @@
 """What `batches` and `queue_batches` both do to each example and to each batch."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,13 @@ import tensorflow as tf
 from tfr_helpers._support.problems import UsageError, check_choice, check_size
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
+from tfr_helpers.reading import resizing
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors, parse
 from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import Records
 from tfr_helpers.records.parts import PARTS
+from tfr_helpers.sample import BOX_FORMATS
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Shaping:
     class_count: int  # 0 where it is not needed
     augment: tuple[str, ...]
     as_dict: bool
+    resize: str
+    box_format: str
 
     @classmethod
     def checked(
@@ -37,10 +42,17 @@ class Shaping:
         one_hot: bool,
         augment: Any,
         as_dict: bool,
+        resize: str,
+        box_format: str,
     ) -> "Shaping":
         check_choice("scale", scale, (None, "float", "unit", "centered"))
         check_choice("channels", channels, (1, 3))
+        check_choice("resize", resize, resizing.MODES)
+        check_choice("box_format", box_format, BOX_FORMATS)
         layout, sizes = records.layout, {}
+        if box_format != "rel_yxyx" and "boxes" not in layout.parts:
+            raise UsageError(f"{records.where}: the records have no boxes. Leave box_format= out.")
+        augment = augmentation.chosen(augment, layout.task)
         arguments = {"image": ("size", size), "target": ("target_size", size if target_size is None else target_size)}
         for part, image in layout.images.items():
             argument, given = arguments[part]
@@ -56,31 +68,72 @@ class Shaping:
             raise UsageError(f"{records.where}: multi-hot tags need a class list. Put a labels.txt beside the records.")
         if one_hot and not (classes and layout.has_classes):
             raise UsageError(f"{records.where}: one_hot needs labels and a class list. Leave it out.")
-        return cls(layout, sizes, channels, scale, bool(one_hot), len(classes), augmentation.chosen(augment), as_dict)
+        return cls(layout, sizes, channels, scale, bool(one_hot), len(classes), augment, as_dict, resize, box_format)
 
     @tf.autograph.experimental.do_not_convert
     def example(self, record: tf.Tensor, seed: tf.Tensor | None = None) -> Tensors:
         """Parse, resize, augment and scale one record."""
-        example = parse(record, self.layout, self.channels, self.sizes)
+        return self.finished(self._decoded(record), seed)
+
+    @tf.autograph.experimental.do_not_convert
+    def for_cache(self, record: tf.Tensor) -> Tensors:
+        """All that is the same in every epoch, with the images in their stored type, which is the smallest."""
+        example = self._decoded(record)
+        if self.crops:
+            example = resizing.shrunk_to_cover(example, self.decoded_sizes["image"])
+        for part, image in self.layout.images.items():
+            example[part] = _as_stored(example[part], tf.as_dtype(image.dtype))
+        return example
+
+    @property
+    def crops(self) -> bool:
+        return "crop" in self.augment
+
+    @property
+    def decoded_sizes(self) -> dict[str, Size]:
+        """How large each image must be, for even its smallest random crop to fill the batch."""
+        if not self.crops:
+            return self.sizes
+        height, width = (math.ceil(side / resizing.SMALLEST_CROP) for side in self.sizes["image"])
+        return self.sizes | {"image": (height, width)}
+
+    def _decoded(self, record: tf.Tensor) -> Tensors:
+        """Parse a record, and resize what is not to be cropped at random."""
+        layout = self.layout
+        example = parse(record, layout, self.channels, self.decoded_sizes)
         if not self.as_dict:
             example.pop("name")
             example.pop("target_name", None)
-        if not self.as_dict and self.layout.task == "detection" and "is_crowd" in self.layout.parts:
-            # A crowd's box is around many objects, so a model that learnt it as one would be wrong.
-            example = with_boxes(example, ~example[self.layout.output_name("is_crowd")], self.layout)
-        if "tags" in self.layout.parts:
+            if layout.task == "detection" and "is_crowd" in layout.parts:
+                # A crowd's box is around many objects, so a model that learnt it as one would be wrong.
+                example = resizing.with_boxes(example, ~example[layout.output_name("is_crowd")], layout)
+        if "tags" in layout.parts:
             example["label"] = _multi_hot(example["label"], self.class_count)
-        for part, size in self.sizes.items():
-            example[part] = _resized(example[part], size)
-        size = self.sizes["image"]
-        if "mask" in example and example["mask"].shape[:2] != size:
-            example["mask"] = tf.image.resize(example["mask"], size, "nearest")
-        if "box_masks" in example:
-            example["box_masks"] = tf.image.resize(example["box_masks"][..., None], size, "nearest")[..., 0]
+        if "target" in example:
+            example["target"] = self._fitted_alone(example["target"], "target")
+        if self.crops:
+            return example
+        return resizing.fitted(example, self.sizes["image"], self.resize, layout)
+
+    def _fitted_alone(self, image: tf.Tensor, part: str) -> tf.Tensor:
+        return resizing.fitted({"image": image}, self.sizes[part], self.resize, self.layout)["image"]
+
+    @tf.autograph.experimental.do_not_convert
+    def finished(self, example: Tensors, seed: tf.Tensor | None = None) -> Tensors:
+        """Augment, pad and scale a decoded example."""
+        example, size = dict(example), self.sizes["image"]
+        if self.augment and self.as_dict:
+            example["original"] = self._fitted_alone(example["image"], "image") if self.crops else example["image"]
+        if self.crops:
+            example = resizing.fitted(example, size, self.resize, self.layout, seed)
         if self.augment:
-            if self.as_dict:
-                example["original"] = example["image"]
             example = augmentation.apply(example, seed, self.augment, self.layout.images)
+        if self.resize == "pad":  # after augmenting, so that the margins stay black
+            example = resizing.padded(example, size)
+            for part in {"target", "original"} & example.keys():
+                example[part] = resizing.padded({"image": example[part]}, self.sizes.get(part, size))["image"]
+        if "boxes" in example:
+            example["boxes"] = _in_format(example["boxes"], self.box_format, size)
         # Here, and not for the batch, because one image is still in the processor's cache.
         for part, image in {**self.layout.images, "original": self.layout.image}.items():
             if part in example:
@@ -121,9 +174,16 @@ class Shaping:
         return batch["image"]
 
 
-def with_boxes(example: Tensors, kept: tf.Tensor, layout: Layout) -> Tensors:
-    """Keep some of the boxes, each with its label, mask and flags."""
-    return example | {name: tf.boolean_mask(example[name], kept) for name in layout.per_box}
+def _in_format(boxes: tf.Tensor, box_format: str, size: Size) -> tf.Tensor:
+    if box_format == "rel_yxyx":
+        return boxes
+    top, left, bottom, right = tf.unstack(boxes * [*size, *size], axis=1)
+    columns = {
+        "yxyx": [top, left, bottom, right],
+        "xyxy": [left, top, right, bottom],
+        "xywh": [left, top, right - left, bottom - top],
+    }
+    return tf.stack(columns[box_format], axis=1)
 
 
 def _multi_hot(ids: tf.Tensor, class_count: int) -> tf.Tensor:
@@ -133,16 +193,6 @@ def _multi_hot(ids: tf.Tensor, class_count: int) -> tf.Tensor:
 
 def _dense(value: Any) -> tf.Tensor:
     return value.to_tensor() if isinstance(value, tf.RaggedTensor) else value
-
-
-def _resized(image: tf.Tensor, size: Size) -> tf.Tensor:
-    """Resize without aliasing. Where both sides shrink, averaging areas does that in a quarter of the time."""
-    if image.shape[:2] == size:
-        return image
-    shrinks = tf.reduce_all(tf.shape(image)[:2] >= size)
-    return tf.cond(
-        shrinks, lambda: tf.image.resize(image, size, "area"), lambda: tf.image.resize(image, size, antialias=True)
-    )
 
 
 def _scaled(image: tf.Tensor, stored: tf.DType, scale: str | None) -> tf.Tensor:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 
 import tensorflow as tf
 
-from tfr_helpers._support.problems import UsageError, check_count
+from tfr_helpers._support.problems import PathLike, UsageError, check_count
 from tfr_helpers.reading import workers
+from tfr_helpers.reading.cache import cached_examples
 from tfr_helpers.reading.dataset import parallel_calls, serialized, share_of
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors
@@ -27,6 +28,7 @@ def batches(
     augment: bool | Collection[str] = False,
     shuffle: bool = False,
     seed: int | None = None,
+    cache: bool | PathLike | None = False,
     channels: int = 3,
     as_dict: bool = False,
     box_format: str = "rel_yxyx",
@@ -58,6 +60,9 @@ def batches(
             that. Masks and boxes move with their image, and a box that is cropped away leaves with its label.
         shuffle: Give another order in each epoch.
         seed: Makes shuffling and augmentation repeatable. They still differ from epoch to epoch.
+        cache: Keep the decoded, resized images, so that later epochs decode nothing. Order and augmentation still
+            change. True keeps them in memory. A path keeps them on disk, where they are written during this call, and
+            found again by later calls.
         channels: 3 for RGB, 1 for grey.
         as_dict: Give `read`'s dicts, batched. With `augment`, they also hold the untouched image as `original`.
         box_format: As Keras names them: "rel_yxyx" in 0..1; or "yxyx", "xyxy" or "xywh" in the batch's pixels.
@@ -75,18 +80,21 @@ def batches(
     shaping = Shaping.checked(
         records, size, target_size, channels, scale, one_hot, augment, as_dict, resize, box_format
     )
-    dataset = serialized(records, shuffle, seed, shard)
+    start, stop = share_of(records, shard)
     worker_count = 1 if shard is None else int(shard[1])
     count = workers.batch_count(len(records), worker_count, batch_size, drop_remainder)
     if not count:
         fewest = len(records) // worker_count
         raise UsageError(f"{records.where}: {fewest} records fill no batch of {batch_size}. Lower batch_size.")
+    if cache is False or cache is None:
+        dataset, finish = serialized(records, shuffle, seed, shard), shaping.example
+    else:
+        dataset, finish = cached_examples(records, shaping, cache, shuffle, seed, shard), shaping.finished
     if shaping.augment:
         # A seed for each example, since a stateful random op in a parallel map would depend on the threads' timing.
         dataset = tf.data.Dataset.zip(dataset, tf.data.Dataset.random(seed, rerandomize_each_iteration=True))
-    dataset = dataset.map(shaping.example, num_parallel_calls=parallel_calls())
+    dataset = dataset.map(finish, num_parallel_calls=parallel_calls())
     dataset = _batched(dataset, shaping, batch_size, ragged, drop_remainder)
-    start, stop = share_of(records, shard)
     own_count = workers.batch_count(stop - start, 1, batch_size, drop_remainder)
     dataset = workers.with_count(dataset, own_count, count, batch_size)
     return dataset.map(shaping.batch).prefetch(2)

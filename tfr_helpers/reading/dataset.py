@@ -96,13 +96,17 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
     # Keras needs the length to end an epoch, and a file that has lost records becomes an error.
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(stop - start))
     if shuffle:
-        fitting = int(_SHUFFLE_BYTES / record_bytes(records.files))
-        dataset = dataset.shuffle(min(stop - start, _SHUFFLE_RECORDS, max(fitting, 16)), seed)
+        dataset = dataset.shuffle(buffer_size(stop - start, record_bytes(records.files)), seed)
     if shard:
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         dataset = dataset.with_options(options)
     return dataset
+
+
+def buffer_size(count: int, bytes_each: float) -> int:
+    """How many of `count` elements a shuffle buffer may hold."""
+    return min(count, _SHUFFLE_RECORDS, max(int(_SHUFFLE_BYTES / bytes_each), 16))
 
 
 def share_of(records: Records, shard: tuple[int, int] | None) -> tuple[int, int]:

@@ -48,8 +48,8 @@ def queue_batches(
             for images, labels in batches:
                 ...
 
-    The arguments up to `dtype` are those of `batches`. Boxes are always padded. The threads' timing takes part in
-    shuffling, so `seed` does not make the order repeatable.
+    The arguments up to `dtype` are those of `batches`. Boxes are always padded, and nothing is cached. The threads'
+    timing takes part in shuffling, so `seed` does not make the order repeatable.
 
     `threads` decode at once. The queue holds up to `capacity` records, and when shuffling keeps `min_after_dequeue`
     of them to choose from: by default 1,000, or half of a given capacity. `epochs` is the number of passes, or None

@@ -22,6 +22,10 @@ def size_of(path: Path) -> int:
     return path.stat().st_size
 
 
+def modified_at(path: Path) -> int:
+    return path.stat().st_mtime_ns
+
+
 def open_file(path: Path) -> BinaryIO:
     return open(path, "rb")
 

@@ -171,11 +171,18 @@ def show(
     number: Annotated[int, _option("N", "How many examples to draw. The default is 12.", "-n")] = 12,
     shape: Shape = None,
     dtype: Dtype = None,
+    file_names: Annotated[bool, _option(None, "Put the file names under the titles.", "--file-names")] = False,
+    name: Annotated[
+        list[str] | None, _option("NAME", "Draw this file's record; * is any text. Repeat for more.", "--name")
+    ] = None,
+    label: Annotated[str | None, _option("CLASS", "Draw only records that have this class.", "--label")] = None,
+    start: Annotated[int, _option("N", "Pass over this many examples first.", "--start")] = 0,
 ) -> None:
-    """Draw the first examples with their labels, masks or boxes."""
+    """Draw some examples with their labels, masks or boxes."""
     tfr.count(path, _names(split))  # a wrong path is reported before TensorFlow has taken its seconds
     import_tensorflow()
-    figure = tfr.show(path, _names(split), n=number, file=output, **_raw(shape, dtype))
+    choice: dict[str, Any] = {"name": name or None, "label": label, "start": start, "file_names": file_names or None}
+    figure = tfr.show(path, _names(split), n=number, file=output, **choice, **_raw(shape, dtype))
     if output is None and not figure.canvas.required_interactive_framework:
         raise UsageError("There is no screen to open a window on. Save the picture with -o FILE.")
 

@@ -87,3 +87,36 @@ def test_an_extra_is_not_drawn_as_a_part(out, task, name):
     tfr.write([replace(sample, extra={name: 7}) for sample in task_samples(task, 2)], out)
     for source in (out, tfr.batches(out, size=(8, 8), as_dict=True)):
         assert sum(len(axis.images) for axis in tfr.show(source).axes) == (4 if task == "pairs" else 2)
+
+
+def titles_of(source, **options):
+    return sorted(axis.get_title() for axis in tfr.show(source, **options).axes if axis.images)
+
+
+def test_tags_are_titled_by_name_from_a_path_a_dataset_and_batches(out):
+    classes = ["haze", "road", "sea"]
+    samples = [tfr.Sample(picture(), label=tags) for tags in (["haze", "road"], ["sea"], [], ["road", "sea"], ["haze"])]
+    tfr.write(samples, out, label_mode="tags", classes=classes)
+    for source in (out, tfr.read(out), tfr.batches(out), tfr.batches(out, as_dict=True)):
+        assert titles_of(source, classes=classes) == ["haze", "haze, road", "no tags", "road, sea", "sea"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"), [([0.1, 31, 2.5], ["0.1", "2.5", "31"]), ([[1.5, -2], [3, 4]], ["1.5, -2", "3, 4"])]
+)
+def test_numbers_are_titled_as_numbers(out, labels, expected):
+    tfr.write([tfr.Sample(picture(), label=label) for label in labels], out, label_mode="number")
+    for source in (out, tfr.read(out), tfr.batches(out)):
+        assert titles_of(source) == expected
+
+
+@pytest.mark.parametrize("labels", [[1], [1.0], [[1]], [[0, 1]], [[0.0, 1.0]], [[0.2, 0.8]], [[-3.0, 2.5]], [True]])
+def test_ids_one_hot_rows_and_scores_name_one_class(labels):
+    assert titles_of((picture()[None], np.array(labels)), classes=["cat", "dog"]) == ["dog"]
+
+
+@pytest.mark.parametrize("box_format", ["rel_yxyx", "yxyx", "xyxy", "xywh"])
+def test_boxes_of_every_format_are_drawn_where_they_are(out, box_format):
+    tfr.write([tfr.Sample(picture(), boxes=tfr.Boxes([[4, 6, 20, 18]], ["cat"]))], out)
+    (axis,) = tfr.show(tfr.batches(out, box_format=box_format), box_format=box_format).axes
+    np.testing.assert_allclose(axis.patches[0].get_bbox().extents, [4, 6, 20, 18], atol=1e-4)

@@ -23,6 +23,18 @@ def examples_in(source: Any) -> Iterator[Example]:
             yield example
 
 
+def with_relative_boxes(example: Example, box_format: str) -> Example:
+    """Undo the `box_format` of `batches`."""
+    if box_format == "rel_yxyx" or "boxes" not in example:
+        return example
+    boxes = np.array(example["boxes"], float).reshape(-1, 4)
+    if box_format == "xywh":
+        boxes[:, 2:] += boxes[:, :2]
+    if box_format != "yxyx":
+        boxes = boxes[:, [1, 0, 3, 2]]
+    return example | {"boxes": boxes / (example["image"].shape[:2] * 2)}
+
+
 def _as_dict(element: Any) -> Example:
     inputs, targets = element[:2] if isinstance(element, tuple) else (element, None)
     parts = dict(inputs) if isinstance(inputs, Mapping) else {"image": inputs}

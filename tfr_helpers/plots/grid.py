@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfr_helpers.plots.examples import Example
-from tfr_helpers.plots.panel import add_legend, draw, title_of
+from tfr_helpers.plots.panel import add_legend, draw
 
 
 class _Grid(Figure):
@@ -54,9 +54,8 @@ def draw_grid(examples: list[Example], titles: list[str], classes: Sequence[str]
     is_centered = min(float(example["image"].min()) for example in examples) < 0
     offset = 0.5 if is_centered else 0.0
     for number, example in enumerate(examples):
-        title = titles[number] if number < len(titles) else title_of(example, classes)
         if beside:
             draw(axes[2 * number], {"image": example[beside]}, beside, classes, offset, side)
-        draw(axes[panels * number + panels - 1], example, title, classes, offset, side)
+        draw(axes[panels * number + panels - 1], example, titles[number], classes, offset, side)
     add_legend(figure, examples, classes)
     return figure

@@ -11,24 +11,11 @@ from matplotlib.patches import Patch, Rectangle
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.examples import Example
 from tfr_helpers.plots.text import literal
+from tfr_helpers.plots.titles import class_name
 from tfr_helpers.records.parts import NO_LABEL
 from tfr_helpers.sample import Array
 
 _COLORS = ("#bcbd22", "#ff5a36", "#00b7eb", "#ffd400", "#3ddc84", "#ff6ec7", "#b388ff", "#ff9f1c", "#2ec4b6", "#d7ccc8")
-
-
-def _name(number: int, classes: Sequence[str] | None) -> str:
-    return str(classes[number]) if classes is not None and 0 <= number < len(classes) else str(number)
-
-
-def title_of(example: Example, classes: Sequence[str] | None) -> str:
-    if "label" in example:
-        label = example["label"]
-        return _name(int(label.argmax() if label.size > 1 else label.item()), classes)
-    name = example["name"].item() if "name" in example else ""
-    if isinstance(name, bytes):
-        name = name.decode(errors="replace")
-    return str(name).rsplit("/", 1)[-1]
 
 
 def _displayable(image: Array, offset: float) -> Array:
@@ -64,7 +51,7 @@ def draw(axis: Axes, example: Example, title: str, classes: Sequence[str] | None
         if labels is None:
             _draw_box(axis, box, (height, width), _color(IGNORE), None)
         elif (number := int(labels[index])) >= 0:
-            _draw_box(axis, box, (height, width), _color(number), _name(number, classes))
+            _draw_box(axis, box, (height, width), _color(number), class_name(number, classes))
 
     room = int(side * 14)  # characters
     lines = [line if len(line) <= room else "…" + line[1 - room :] for line in title.split("\n")]
@@ -100,5 +87,5 @@ def add_legend(figure: Figure, examples: list[Example], classes: Sequence[str] |
         handles = [Patch(facecolor=_color(number), edgecolor="grey") for number in ids]
         legend = figure.legend(handles, [""] * len(ids), loc="outside lower center", ncols=6, frameon=False, fontsize=9)
         for number, text in zip(ids, legend.get_texts(), strict=True):
-            style = literal("ignore" if number == IGNORE else _name(number, classes))
+            style = literal("ignore" if number == IGNORE else class_name(number, classes))
             text.set(text=style.pop("s"), color="black", **style)

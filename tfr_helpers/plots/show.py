@@ -8,11 +8,22 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from tfr_helpers._support.problems import DataError, PathLike, UsageError, check_count, check_optional_count, local_path
+from tfr_helpers._support.problems import (
+    DataError,
+    PathLike,
+    UsageError,
+    check_choice,
+    check_count,
+    check_optional_count,
+    local_path,
+)
 from tfr_helpers._support.reports import in_notebook
-from tfr_helpers.plots.examples import examples_in
+from tfr_helpers.plots.examples import examples_in, with_relative_boxes
+from tfr_helpers.plots.finding import Place, examples_at, find
 from tfr_helpers.plots.grid import draw_grid
-from tfr_helpers.records.opening import SplitNames, open_records
+from tfr_helpers.plots.titles import file_name, label_text, title_of
+from tfr_helpers.records.opening import Records, SplitNames, open_records
+from tfr_helpers.sample import BOX_FORMATS
 
 
 def show(
@@ -26,12 +37,17 @@ def show(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     file: PathLike | None = None,
+    file_names: bool | None = None,
+    name: str | Sequence[str] | None = None,
+    label: str | int | None = None,
+    start: int = 0,
+    box_format: str = "rel_yxyx",
 ) -> Figure:
-    """Draw the first examples with their labels, mask overlays, boxes or targets, and return the figure.
+    """Draw some examples with their labels, mask overlays, boxes or targets, and return the figure.
 
     Args:
         source: A path, a dataset from `read` or `batches`, or one batch or example.
-        split: For a path, the split to draw, or a list of splits. The default is the first.
+        split: For a path, the split to draw, or a list of splits. The default is the first, or with `name`, all.
         n: How many examples to draw at most.
         classes: Names for the ids. A path brings its own.
         titles: Your own title for each example, such as a prediction.
@@ -39,24 +55,43 @@ def show(
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         file: Save the figure here, instead of showing it.
+        file_names: Put each file's name under its title. With `name`, that is the default.
+        name: For a path, draw the records of this name, or of a list of names in its order. The folder and the suffix
+            may be left out, and `*` stands for any text. It reads every record's name.
+        label: For a path, draw the records that have this class, by name or id, in their label, tags, mask or boxes.
+        start: Pass over this many examples first.
+        box_format: For a dataset or batch, the `box_format` that it was made with.
     """
     check_count("n", n)
+    check_count("start", start, least=0)
     check_optional_count("columns", columns)
+    check_choice("box_format", box_format, BOX_FORMATS)
+    if file_names is None:
+        file_names = name is not None
     if _is_path(source):
-        from tfr_helpers.reading import dataset
-
         records = open_records(source, split, shape, dtype)
-        if split is None:
+        if split is None and name is None:
             records = records.of_split(next(iter(records.splits), None))
-        records.require_readable()
-        if classes is None:
-            classes = records.classes
-        source = dataset.examples(records)
-    examples = list(islice(examples_in(source), n))
+        places = _chosen(records, name, label, start, n)
+        classes = records.classes if classes is None else classes
+        examples = examples_at(places)
+        tasks: list[str | None] = [place.split.layout.task for place in places]
+    else:
+        if name is not None or label is not None:
+            raise UsageError("name= and label= search a data set on disk. Pass its path, or .filter the dataset.")
+        examples = [with_relative_boxes(one, box_format) for one in islice(examples_in(source), start, start + n)]
+        tasks = [None] * len(examples)
     if not examples:
-        raise DataError("There is nothing to show: the dataset or batch is empty.")
-    own_titles = [] if titles is None else [str(title) for title in titles[:n]]
-    figure = draw_grid(examples, own_titles, classes, columns)
+        state = f"ends before start={start}" if start else "is empty"
+        raise DataError(f"There is nothing to show: the dataset or batch {state}.")
+    if file_names and not any(map(file_name, examples)):
+        raise UsageError("These examples have no file names. Leave file_names= out, or make batches with as_dict=True.")
+
+    labels = [label_text(example, classes, task) for example, task in zip(examples, tasks, strict=True)]
+    for number, title in enumerate([] if titles is None else titles[: len(examples)]):
+        labels[number] = str(title)
+    texts = [title_of(example, text, file_names) for example, text in zip(examples, labels, strict=True)]
+    figure = draw_grid(examples, texts, classes, columns)
 
     if file is not None:
         try:
@@ -71,6 +106,17 @@ def show(
         else:
             plt.close(figure)
     return figure
+
+
+def _chosen(records: Records, name: Any, label: Any, start: int, n: int) -> list[Place]:
+    splits = list(records.readable_splits().values())
+    places = list(islice(find(splits, name, label), start + n))
+    if not places and (name is not None or label is not None):
+        asked = [f"{key}={value!r}" for key, value in (("name", name), ("label", label)) if value is not None]
+        raise DataError(f"{records.where}: no record has {' and '.join(asked)}. Check it, and the split.")
+    if 0 < len(places) <= start:
+        raise UsageError(f"start={start} is past the end: there are {len(places):,} to show. Pass a lower one.")
+    return places[start:]
 
 
 def _is_path(source: Any) -> bool:

@@ -120,3 +120,51 @@ def test_boxes_of_every_format_are_drawn_where_they_are(out, box_format):
     tfr.write([tfr.Sample(picture(), boxes=tfr.Boxes([[4, 6, 20, 18]], ["cat"]))], out)
     (axis,) = tfr.show(tfr.batches(out, box_format=box_format), box_format=box_format).axes
     np.testing.assert_allclose(axis.patches[0].get_bbox().extents, [4, 6, 20, 18], atol=1e-4)
+
+
+LONG = [
+    "Tomato___Tomato_Yellow_Leaf_Curl_Virus",
+    "Tomato___Spider_mites Two-spotted_spider_mite",
+    "WWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWW",
+    "Corn_(maize)___Cercospora_leaf_spot Gray_leaf_spot " * 40,
+]
+
+
+def long_named(kind, side):
+    for number in range(12):
+        image, name = picture(side, side), f"{LONG[number % 4][:60]}/{number}.png"
+        if kind == "labels":
+            yield tfr.Sample(image, label=LONG[number % 4], name=name)
+        elif kind == "boxes":
+            corners = np.random.default_rng(number).uniform(0, 0.8 * side, (9, 2))
+            yield tfr.Sample(image, boxes=tfr.Boxes(np.c_[corners, corners + 0.2 * side], (LONG * 3)[:9]), name=name)
+        else:
+            yield tfr.Sample(image, mask=np.resize(np.uint8([1, 2, 3, 4]), (side, side)), name=name)
+
+
+@pytest.mark.parametrize("kind", ["labels", "boxes", "masks"])
+@pytest.mark.parametrize(("side", "options"), [(32, {}), (100, {}), (100, {"columns": 8}), (100, {"n": 1})])
+def test_long_names_stay_in_the_figure_and_off_each_other(out, kind, side, options):
+    tfr.write(long_named(kind, side), out, classes=["background", *LONG])
+    figure = tfr.show(out, file_names=True, **options)
+    figure.draw_without_rendering()
+    texts = [text for axis in figure.axes for text in (axis.title, *axis.texts)]
+    texts += [text for legend in figure.legends for text in legend.get_texts()]
+    places = [text.get_window_extent() for text in texts if text.get_text()]
+    assert len(places) >= options.get("n", 12)
+    for place in places:
+        assert place.count_overlaps(places) == 1  # itself
+        assert figure.bbox.contains(*place.min) and figure.bbox.contains(*place.max)
+
+
+def test_a_long_title_is_wrapped_and_loses_nothing(out):
+    tfr.write([tfr.Sample(picture(), label=LONG[0])], out)
+    (title,) = titles_of(out)
+    assert "\n" in title and title.replace("\n", "") == LONG[0]
+
+
+def test_a_box_whose_name_finds_no_room_is_named_in_a_legend(out):
+    tfr.write([tfr.Sample(picture(), boxes=tfr.Boxes([[4, 6, 20, 18]] * 6, list("abcdef")))], out)
+    figure = tfr.show(out)
+    names = [text.get_text() for text in (*figure.axes[0].texts, *figure.legends[0].get_texts())]
+    assert names == list("abcdef")

@@ -8,9 +8,16 @@ from collections.abc import Sequence
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
+from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.examples import Example
-from tfr_helpers.plots.panel import add_legend, draw
+from tfr_helpers.plots.panel import TITLE_SIZE, color_of, draw
+from tfr_helpers.plots.text import fitted, literal, width_of
+from tfr_helpers.plots.titles import class_name
+
+_USABLE = 0.92  # the share of a panel that the gaps between panels leave
+_LINE = 0.16  # the height of a line of a title, in inches
 
 
 class _Grid(Figure):
@@ -45,17 +52,40 @@ def draw_grid(examples: list[Example], titles: list[str], classes: Sequence[str]
 
     side = min(1.4 if is_small else 2.4, 9 / (columns * panels))  # in inches
     aspect = float(np.clip(np.median([e["image"].shape[0] / e["image"].shape[1] for e in examples]), 0.5, 1.3))
-    size = side * columns * panels, (side * aspect + 0.3) * rows + 0.3 * ("mask" in first)
-    figure = plt.figure(figsize=size, layout="constrained", facecolor="white", FigureClass=_Grid)
+    room = _USABLE * 72 * side * aspect, _USABLE * 72 * side  # in points
+    titles = [fitted(title, room[1], TITLE_SIZE, most_lines=3) for title in titles]
+    lines = max(title.count("\n") + 1 for title in titles)
+    size = side * columns * panels, (side * aspect + 0.15 + _LINE * lines) * rows
+    figure = plt.figure(figsize=size, layout="compressed", facecolor="white", FigureClass=_Grid)
     axes = figure.subplots(rows, columns * panels, squeeze=False).ravel()
     for axis in axes:
         axis.set_axis_off()
 
     is_centered = min(float(example["image"].min()) for example in examples) < 0
     offset = 0.5 if is_centered else 0.0
+    unnamed: set[int] = set()
     for number, example in enumerate(examples):
         if beside:
-            draw(axes[2 * number], {"image": example[beside]}, beside, classes, offset, side)
-        draw(axes[panels * number + panels - 1], example, titles[number], classes, offset, side)
-    add_legend(figure, examples, classes)
+            draw(axes[2 * number], {"image": example[beside]}, beside, classes, offset, room)
+        unnamed |= draw(axes[panels * number + panels - 1], example, titles[number], classes, offset, room)
+    if unnamed:
+        _add_legend(figure, sorted(unnamed)[:24], classes)
     return figure
+
+
+def _add_legend(figure: Figure, ids: list[int], classes: Sequence[str] | None) -> None:
+    room = _USABLE * 72 * figure.get_figwidth()
+    patch = 5 * TITLE_SIZE  # what a colour and the gaps around it take
+    names = ["ignore" if number == IGNORE else class_name(number, classes) for number in ids]
+    names = [fitted(name, room - patch, TITLE_SIZE, most_lines=1) for name in names]
+    widest = max(width_of(name, TITLE_SIZE) for name in names)
+    columns = max(1, int(room // (widest + patch)))
+    figure.set_figheight(figure.get_figheight() + 0.1 + 1.3 * _LINE * math.ceil(len(ids) / columns))
+
+    handles = [Patch(facecolor=color_of(number), edgecolor="grey") for number in ids]
+    legend = figure.legend(
+        handles, [""] * len(ids), loc="outside lower center", ncols=columns, frameon=False, fontsize=TITLE_SIZE
+    )
+    for name, text in zip(names, legend.get_texts(), strict=True):
+        style = literal(name)
+        text.set(text=style.pop("s"), color="black", **style)

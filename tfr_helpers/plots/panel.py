@@ -5,17 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox
 
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.examples import Example
-from tfr_helpers.plots.text import literal
+from tfr_helpers.plots.text import fitted, literal, width_of
 from tfr_helpers.plots.titles import class_name
 from tfr_helpers.records.parts import NO_LABEL
 from tfr_helpers.sample import Array
 
-_COLORS = ("#bcbd22", "#ff5a36", "#00b7eb", "#ffd400", "#3ddc84", "#ff6ec7", "#b388ff", "#ff9f1c", "#2ec4b6", "#d7ccc8")
+TITLE_SIZE, _TAG_SIZE = 9, 7  # in points
+_COLORS = (
+    *("#bcbd22", "#ff5a36", "#00b7eb", "#ffd400", "#3ddc84", "#ff6ec7", "#b388ff", "#ff9f1c", "#2ec4b6", "#d7ccc8"),
+    *("#5c7cfa", "#c9f24d", "#ffb3ba", "#a0e7ff", "#c08552", "#e040fb", "#9e9e9e", "#2e9e44", "#fff3a0", "#d9667b"),
+)
 
 
 def _displayable(image: Array, offset: float) -> Array:
@@ -32,11 +36,14 @@ def _displayable(image: Array, offset: float) -> Array:
     return np.broadcast_to(pixels.clip(0, 1), (*pixels.shape[:2], 3))
 
 
-def _color(number: int) -> str:
+def color_of(number: int) -> str:
     return "#ffffff" if number == IGNORE else _COLORS[number % len(_COLORS)]
 
 
-def draw(axis: Axes, example: Example, title: str, classes: Sequence[str] | None, offset: float, side: float) -> None:
+def draw(
+    axis: Axes, example: Example, title: str, classes: Sequence[str] | None, offset: float, room: tuple[float, float]
+) -> set[int]:
+    """`room` is the panel's height and width in points. Return the class ids whose colours a legend must explain."""
     pixels = _displayable(example["image"], offset).copy()
     height, width = pixels.shape[:2]
     labels = example.get("box_labels")
@@ -44,19 +51,31 @@ def draw(axis: Axes, example: Example, title: str, classes: Sequence[str] | None
         labels = np.where(labels.any(1), labels.argmax(1), NO_LABEL)
     for number, region in _regions(example, labels):
         if region.shape == (height, width):
-            pixels[region] = 0.5 * pixels[region] + 0.5 * np.array(to_rgb(_color(int(number))))
+            pixels[region] = 0.5 * pixels[region] + 0.5 * np.array(to_rgb(color_of(int(number))))
     axis.imshow(pixels, extent=(0, width, height, 0))
 
-    for index, box in enumerate(np.reshape(example.get("boxes", []), (-1, 4)).tolist()):
-        if labels is None:
-            _draw_box(axis, box, (height, width), _color(IGNORE), None)
-        elif (number := int(labels[index])) >= 0:
-            _draw_box(axis, box, (height, width), _color(number), class_name(number, classes))
+    style = literal(title)
+    axis.set_title(style.pop("s"), **style, size=TITLE_SIZE, color="black")
 
-    room = int(side * 14)  # characters
-    lines = [line if len(line) <= room else "…" + line[1 - room :] for line in title.split("\n")]
-    style = literal("\n".join(lines))
-    axis.set_title(style.pop("s"), **style, size=9, color="black")
+    unnamed = set(np.unique(example["mask"]).tolist()) - {0} if "mask" in example else set()
+    points = min(room[0] / height, room[1] / width)  # for each pixel
+    taken: list[Bbox] = []
+    for index, sides in enumerate(np.reshape(example.get("boxes", []), (-1, 4)) * (height, width, height, width)):
+        number = IGNORE if labels is None else int(labels[index])
+        if number == NO_LABEL:
+            continue
+        box = Bbox.from_extents(*sides[[1, 0, 3, 2]])
+        axis.add_patch(Rectangle((box.x0, box.y0), box.width, box.height, fill=False, color=color_of(number), lw=1.5))
+        if labels is None:
+            continue
+        name = fitted(class_name(number, classes), 0.6 * width * points, _TAG_SIZE, most_lines=1)
+        tag_size = (_TAG_SIZE + 3) / points, (width_of(name, _TAG_SIZE) + 3) / points
+        if place := _free_place(box, tag_size, (height, width), taken):
+            taken.append(place)
+            _draw_tag(axis, name, place, color_of(number))
+        else:
+            unnamed.add(number)
+    return unnamed
 
 
 def _regions(example: Example, box_labels: Array | None) -> list[tuple[int, Array]]:
@@ -69,23 +88,19 @@ def _regions(example: Example, box_labels: Array | None) -> list[tuple[int, Arra
     return regions
 
 
-def _draw_box(axis: Axes, box: list[float], size: tuple[int, int], color: str, name: str | None) -> None:
-    top, left, bottom, right = box
+def _free_place(box: Bbox, size: tuple[float, float], image: tuple[int, int], taken: list[Bbox]) -> Bbox | None:
+    """Room for a box's name: on the image, above, inside or below the box, and over no other name."""
     height, width = size
-    corner = left * width, top * height
-    axis.add_patch(Rectangle(corner, (right - left) * width, (bottom - top) * height, fill=False, color=color, lw=1.5))
-    if name is not None:
-        tag = {"facecolor": color, "edgecolor": "none", "pad": 0.8}
-        place = "top" if top < 0.1 else "bottom"  # inside the box, where there is no room above it
-        text = axis.text(*corner, **literal(name), size=7, va=place, color="black", bbox=tag)
-        text.set_in_layout(False)
+    left = max(0, min(box.x0, image[1] - width))
+    for top in (box.y0 - height, max(box.y0, 0), box.y1, box.y1 - height):
+        place = Bbox.from_bounds(left, top, width, height)
+        if 0 <= top <= image[0] - height and not place.count_overlaps(taken):
+            return place
+    return None
 
 
-def add_legend(figure: Figure, examples: list[Example], classes: Sequence[str] | None) -> None:
-    ids = sorted({int(n) for example in examples if "mask" in example for n in np.unique(example["mask"])} - {0})[:24]
-    if ids:
-        handles = [Patch(facecolor=_color(number), edgecolor="grey") for number in ids]
-        legend = figure.legend(handles, [""] * len(ids), loc="outside lower center", ncols=6, frameon=False, fontsize=9)
-        for number, text in zip(ids, legend.get_texts(), strict=True):
-            style = literal("ignore" if number == IGNORE else class_name(number, classes))
-            text.set(text=style.pop("s"), color="black", **style)
+def _draw_tag(axis: Axes, name: str, place: Bbox, color: str) -> None:
+    background = {"facecolor": color, "edgecolor": "none", "pad": 0.8}
+    middle = (place.y0 + place.y1) / 2
+    text = axis.text(place.x0, middle, **literal(name), size=_TAG_SIZE, va="center", color="black", bbox=background)
+    text.set_in_layout(False)

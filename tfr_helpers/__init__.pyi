@@ -8,6 +8,7 @@ from .inspection.inspect import inspect as inspect
 from .inspection.recipe import recipe as recipe
 from .inspection.repair import repair as repair
 from .inspection.verify import verify as verify
+from .plots.browse import browse as browse
 from .plots.show import show as show
 from .reading.batches import batches as batches
 from .reading.dataset import read as read

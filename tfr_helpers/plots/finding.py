@@ -36,7 +36,7 @@ def find(splits: Sequence[Records], name: Any = None, label: Any = None) -> Iter
 def _class_id(label: Any, splits: Sequence[Records]) -> int:
     where, classes = splits[0].where, splits[0].classes
     if not any(split.layout.has_classes for split in splits):
-        raise UsageError(f"{where}: these records have no classes. Leave label= out, or choose another split.")
+        raise UsageError(f"{where}: these records have no classes. Choose another split, or no class.")
     if not isinstance(label, str):
         return check_count("label", label, least=0)
     if label in classes:

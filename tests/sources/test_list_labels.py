@@ -75,9 +75,7 @@ def test_tags_by_id_by_column_and_with_spaces(table, text, options, labels, clas
 
 
 def test_an_empty_cell_of_tags_is_noted_and_an_empty_yes_or_no_is_skipped(table):
-    assert "1 row with an empty cell" in messages(
-        tfr.from_list(table("file,tags\na.jpg,p\nb.jpg,\n"), label_mode="tags")
-    )
+    assert "no tag, in 1 row" in messages(tfr.from_list(table("file,tags\na.jpg,p\nb.jpg,\n"), label_mode="tags"))
     source = tfr.from_list(table("file,p,q\na.jpg,1,0\nb.jpg,1,\nc.jpg,1,0,1\n"), label_mode="tags")
     assert [(problem.action, problem.file[-1]) for problem in source.problems] == [("skipped", "3"), ("skipped", "4")]
 
@@ -212,3 +210,13 @@ def test_write_and_the_command_pass_the_mode_on(table, tmp_path):
     assert tfr.write(table("a.jpg,p q\n"), tmp_path / "c", label_mode="tags").manifest.classes == ["p", "q"]
     with pytest.raises(tfr.UsageError, match="the same label_mode="):
         tfr.write(tfr.from_list(path), tmp_path / "d", label_mode="tags")
+
+
+@pytest.mark.parametrize(
+    ("cells", "noted"), [(["40", "#DIV/0!", "7.5"], True), (["007", "008", "9"], False), (["p1", "p2", "3"], False)]
+)
+def test_numbers_that_one_cell_turns_into_text_are_noted(table, cells, noted):
+    rows = "".join(f"{name}.jpg,cat,{cell}\n" for name, cell in zip("abc", cells, strict=True))
+    source = tfr.from_list(table("file,label,age\n" + rows), extras=["age"])
+    assert [sample.extra["age"] for sample in source] == cells
+    assert messages(source) == "the column 'age' is stored as text, since it holds '#DIV/0!'." * noted

@@ -117,6 +117,5 @@ def unused_columns(table: Table, label: list[int], extras: Sequence[str]) -> lis
     if label:
         heads = list_first(repr(table.header[column]) for column in label)
         message = f"the label is the {'column' if len(label) == 1 else 'columns'} {heads}"
-    return [
-        Problem(str(table.path), f"{message}; {list_first(unused)} was not stored. extras= keeps columns.", "noted")
-    ]
+    message += f"; {list_first(unused)} {'was' if len(unused) == 1 else 'were'} not stored. extras= keeps columns."
+    return [Problem(str(table.path), message, "noted")]

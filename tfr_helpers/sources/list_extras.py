@@ -21,6 +21,7 @@ class ExtraReader:
     def __init__(self, tables: Sequence[Table], names: Sequence[str]) -> None:
         self._columns = {table.path: _columns(table, names) for table in tables}
         self._readers = {}
+        self.notes: list[str] = []
         for name in names:
             having = [table for table in tables if name in self._columns[table.path]]
             if not having:
@@ -28,7 +29,12 @@ class ExtraReader:
                 raise UsageError(f"{tables[0].path}: it has no column {name!r} ({heads}). Correct extras= or group=.")
             if name in RESERVED:
                 raise UsageError(f"An extra cannot be called {name!r}, as a part of each record is. Rename the column.")
-            self._readers[name] = _reader_for([(table, self._columns[table.path][name]) for table in having])
+            columns = [(table, self._columns[table.path][name]) for table in having]
+            self._readers[name] = _reader_for(columns)
+            if self._readers[name] is str and (odd := _few_that_are_no_numbers(columns)):
+                self.notes.append(
+                    f"the column {name!r} is stored as text, since it holds {list_first(map(repr, odd), 3)}."
+                )
 
     def read(self, entry: Entry) -> dict[str, Any]:
         columns = self._columns[entry.table.path]
@@ -55,6 +61,13 @@ def _reader_for(columns: list[tuple[Table, int]]) -> Callable[[str], Any]:
         table.settle_decimal_marks([column])
     settled = (row.cell(column) for table, column in columns for row in table.rows)
     return _float if all(_is_number(cell) or cell.lower() in _NO_VALUE for cell in settled) else str
+
+
+def _few_that_are_no_numbers(columns: list[tuple[Table, int]]) -> list[str]:
+    cells = [row.cell(column) for table, column in columns for row in table.rows]
+    filled = [cell for cell in cells if cell.lower() not in _NO_VALUE]
+    odd = [cell[:40] for cell in filled if not re.fullmatch(r"[-+]?[0-9.,]+", cell) and not _is_number(cell)]
+    return list(dict.fromkeys(odd)) if len(odd) < len(filled) / 2 else []
 
 
 def _is_number(cell: str) -> bool:

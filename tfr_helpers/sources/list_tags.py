@@ -10,7 +10,7 @@ from tfr_helpers.sample import Label, Sample
 from tfr_helpers.sources.list_entries import Entry, is_numbered_label
 
 _YES = {"1", "1.0", "1,0", "+1", "true", "yes", "y", "x"}
-_ZERO, _MINUS_ONE = {"0", "0.0", "0,0"}, {"-1", "-1.0", "-1,0"}
+_ZERO, _MINUS_ONE = {"0", "0.0", "0,0"}, {"-1", "-1.0", "-1,0", "−1"}
 _NO = _ZERO | _MINUS_ONE | {"false", "no", "n"}
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 

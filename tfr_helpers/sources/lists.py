@@ -119,6 +119,8 @@ class _Rows:
         """`read` gives an entry's label, and any extras that come with it."""
         groups: Groups = defaultdict(list)
         extra_reader = ExtraReader(self.tables, self._extras)
+        for note in extra_reader.notes:
+            self.note(note)
         places = {table.path: (table.path_column(), table.near(self._finder)) for table in self.tables}
         for entry in self.entries:
             path_column, near = places[entry.table.path]
@@ -177,9 +179,7 @@ def _with_tags(rows: _Rows, names: list[str] | None) -> tuple[Groups, list[str] 
     if reader.classes:
         return groups, names or reader.classes
     if empty := sum(not any(entry.cells) for entry in rows.entries if reader.has_tags(entry.split)):
-        rows.note(
-            f"{counted(empty, 'row')} with an empty cell became images with no tag. Remove any that are unlabelled."
-        )
+        rows.note(f"an empty cell was read as no tag, in {counted(empty, 'row')}. Remove any that are only unlabelled.")
     if rows.are_ids([tag for sample in _all(groups) for tag in sample.label or ()], names):
         groups = {split: [list_tags.with_ids(sample) for sample in found] for split, found in groups.items()}
     return groups, names

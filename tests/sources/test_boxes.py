@@ -137,7 +137,9 @@ def test_coco_keeps_ids_crowds_and_on_request_instance_masks(tmp_path, out, kind
     assert (record["image/object/is_crowd"], record["image/object/class/text"]) == ([1], [b"cat"])
     assert json.loads((out / "manifest.json").read_text())["coco_ids"] == [None, 17]
     np.testing.assert_array_equal(by_name(out)["a.jpg"]["box_masks"], [expected])
-    assert next(iter(tfr.batches(out, size=(12, 20), augment=True)))[1]["masks"].shape == (2, 1, 12, 20)
+    options = {"size": (12, 20), "augment": True}
+    assert next(iter(tfr.batches(out, as_dict=True, **options)))["box_masks"].shape == (2, 1, 12, 20)
+    assert next(iter(tfr.batches(out, **options)))[1]["masks"].shape == (2, 0, 12, 20)  # a crowd is no target
 
 
 def test_bad_boxes_are_mended_or_dropped_and_each_is_named(out):

@@ -103,7 +103,7 @@ def _short_forms(name: str) -> tuple[str, ...]:
 
 
 def examples_at(places: Sequence[Place]) -> list[Example]:
-    from tfr_helpers.reading.parse import parse
+    from tfr_helpers.reading.dataset import parsed
 
     payloads = {}
     for file in dict.fromkeys(place.file for place in places):
@@ -113,7 +113,9 @@ def examples_at(places: Sequence[Place]) -> list[Example]:
                 payloads[file, record.number] = record.payload
             if record.number == max(numbers):
                 break
-    examples: list[Example] = []
-    for split, file, number in places:
-        examples += examples_in(parse(payloads[file, number], split.layout, channels=3))
-    return examples
+    examples: dict[Place, Example] = {}
+    for split in dict.fromkeys(place.split for place in places):
+        own = [place for place in places if place.split is split]
+        dataset = parsed([payloads[place.file, place.number] for place in own], split.layout)
+        examples.update(zip(own, examples_in(dataset), strict=True))
+    return [examples[place] for place in places]

@@ -9,6 +9,7 @@ from tfr_helpers._support.problems import DataError, UsageError, check_choice, c
 from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
+from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.sampling import record_bytes
 
@@ -46,19 +47,13 @@ def read(
     check_choice("channels", channels, (1, 3))
     records = open_records(path, split, shape, dtype)
     records.require_readable()
-    return examples(records, channels, shuffle, seed, shard)
+    return parsed(serialized(records, shuffle, seed, shard), records.layout, channels)
 
 
-def examples(
-    records: Records,
-    channels: int = 3,
-    shuffle: bool = False,
-    seed: int | None = None,
-    shard: tuple[int, int] | None = None,
-) -> tf.data.Dataset:
-    dataset = serialized(records, shuffle, seed, shard)
+def parsed(payloads: tf.data.Dataset | list[bytes], layout: Layout, channels: int = 3) -> tf.data.Dataset:
+    dataset = tf.data.Dataset.from_tensor_slices(payloads) if isinstance(payloads, list) else payloads
     return dataset.map(
-        tf.autograph.experimental.do_not_convert(lambda record: parse(record, records.layout, channels)),
+        tf.autograph.experimental.do_not_convert(lambda record: parse(record, layout, channels)),
         num_parallel_calls=parallel_calls(),
     )
 

@@ -1,10 +1,10 @@
 """The two composed sets: garments pasted onto pieces of photographs, so that every box is exact."""
 
 import io
-import json
 import random
 
 import numpy as np
+from box_formats import in_four_formats
 from PIL import Image
 
 Garments = dict[str, np.ndarray]
@@ -48,10 +48,7 @@ def _place(
 def scenes(garments: Garments, photos: list[Image.Image]) -> dict[str, bytes]:
     """500 scenes with none to three objects, annotated as VOC, COCO, YOLO and CSV."""
     rng, width, height = random.Random(1), 96, 64
-    files, texts = {}, {"classes.txt": "".join(f"{name}\n" for name in CLASSES)}
-    rows = ["filename,width,height,class,xmin,ymin,xmax,ymax"]
-    coco_ids = dict(zip(CLASSES, (1, 4, 9), strict=True))  # with gaps, as COCO's own have
-    coco = {"images": [], "annotations": [], "categories": [{"id": n, "name": name} for name, n in coco_ids.items()]}
+    files, images = {}, {}
     for number in range(500):
         scene, objects, stem = _backdrop(rng, photos, width, height), {}, f"{number:03d}"
         for _ in range((2, 0, 3, 1)[number] if number < 4 else rng.choice((0, 1, 1, 2, 2, 2, 3, 3))):
@@ -61,21 +58,9 @@ def scenes(garments: Garments, photos: list[Image.Image]) -> dict[str, bytes]:
             ):
                 objects[box] = name
         files[f"images/{stem}.jpg"] = _jpeg(scene)
-        coco["images"].append({"id": number, "file_name": f"{stem}.jpg", "width": width, "height": height})
-        xml = [f"<filename>{stem}.jpg</filename>", f"<size><width>{width}</width><height>{height}</height></size>"]
-        texts[f"labels/{stem}.txt"] = ""
-        rows += [] if objects else [f"{stem}.jpg,{width},{height},,,,,"]
-        for (x1, y1, x2, y2), name in objects.items():
-            sides = f"<xmin>{x1}</xmin><ymin>{y1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax>"
-            xml.append(f"<object><name>{name}</name><bndbox>{sides}</bndbox></object>")
-            fractions = (x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height
-            texts[f"labels/{stem}.txt"] += f"{CLASSES.index(name)} {' '.join(f'{v:.6f}' for v in fractions)}\n"
-            rows.append(f"{stem}.jpg,{width},{height},{name},{x1},{y1},{x2},{y2}")
-            annotation = {"image_id": number, "category_id": coco_ids[name], "bbox": [x1, y1, x2 - x1, y2 - y1]}
-            coco["annotations"].append({"id": len(rows), **annotation, "area": (x2 - x1) * (y2 - y1), "iscrowd": 0})
-        texts[f"annotations/{stem}.xml"] = "<annotation>\n" + "".join(f"  {line}\n" for line in xml) + "</annotation>\n"
-    texts |= {"coco.json": json.dumps(coco), "boxes.csv": "\n".join(rows) + "\n"}
-    return files | {name: text.encode() for name, text in texts.items()}
+        images[stem] = [(name, box) for box, name in objects.items()]
+    coco_ids = dict(zip(CLASSES, (1, 4, 9), strict=True))  # with gaps, as COCO's own have
+    return files | in_four_formats(images, coco_ids, width, height)
 
 
 def pairs(garments: Garments, photos: list[Image.Image]) -> dict[str, bytes]:

@@ -4,6 +4,9 @@ apt-get install dataset-fashion-mnist
 pip install nibabel
 pip download --no-deps scikit-image==0.26.0
 pip download --no-deps --no-binary TotalSegmentator TotalSegmentator==2.18.0
+git clone https://github.com/nairshanker/Final_RICEproject_ImageRecognition_flowers flowers    # at fdef40c52e67
+git clone https://github.com/a-hwang/building-facade-segmentation facades                      # at fdf532443d1c
+git clone https://github.com/jsansao/ChessPiecesv23 chess                                      # at 246442c35465
 python data_samples/rebuild.py FOLDER_WITH_THE_DOWNLOADS
 """
 
@@ -16,6 +19,7 @@ from pathlib import Path
 
 import compose
 import numpy as np
+import photographs
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -88,10 +92,20 @@ def build_liver(downloads: Path) -> None:
     save_zip("liver", files)
 
 
+def build_photographs(downloads: Path) -> None:
+    flowers, new_flowers = photographs.flowers(downloads / "flowers")
+    save_zip("flowers", flowers)
+    save_folder("new_flowers", new_flowers)
+    (HERE / "licenses" / "flowers.txt").write_bytes(flowers["LICENSE.txt"])
+    save_zip("facades", photographs.facades(downloads / "facades"))
+    save_zip("chess", photographs.chess(downloads / "chess"))
+
+
 def main(downloads: Path) -> None:
     build_clothes()
     build_photos(downloads)
     build_liver(downloads)
+    build_photographs(downloads)
     images, labels = fashion("train")
     garments = {name: images[labels == label][200:] for label, name in enumerate(CLOTHES)}
     photos = [Image.open(path).convert("RGB") for path in sorted((HERE / "photos").iterdir())]

@@ -15,8 +15,8 @@ def sample_data(name: str, copy_to: PathLike | None = None) -> Path:
     """Return the folder of a bundled data set. Nothing is downloaded.
 
     Args:
-        name: "clothes" (class folders), "new_clothes" (unlabelled), "photos", "liver" (images and masks),
-            "scenes" (boxes, in four formats) or "pairs".
+        name: "flowers" or "clothes" (class folders); "new_flowers", "new_clothes" or "photos" (unlabelled); "liver"
+            (images and masks); "facades" (COCO polygons); "chess" or "scenes" (boxes, in four formats); or "pairs".
         copy_to: Make a copy that you may change, in a folder `name` inside this one, and return that.
             Without it, a zipped set is unpacked once into your cache folder: `~/.cache/tfr_helpers` on Linux.
     """

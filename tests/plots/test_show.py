@@ -168,3 +168,11 @@ def test_a_box_whose_name_finds_no_room_is_named_in_a_legend(out):
     figure = tfr.show(out)
     names = [text.get_text() for text in (*figure.axes[0].texts, *figure.legends[0].get_texts())]
     assert names == list("abcdef")
+
+
+def test_the_objects_of_a_crowded_image_are_not_hidden_under_their_names(out):
+    corners = [[3 * n, 6, 3 * n + 2, 18] for n in range(12)]
+    tfr.write([tfr.Sample(picture(), boxes=tfr.Boxes(corners, ["pawn", "rook"] * 6))], out)
+    figure = tfr.show(out)
+    assert (len(figure.axes[0].patches), len(figure.axes[0].texts)) == (12, 0)
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["pawn", "rook"]

@@ -50,7 +50,8 @@ def draw_grid(examples: list[Example], titles: list[str], classes: Sequence[str]
     columns = min(len(examples), columns or usual_columns)
     rows = math.ceil(len(examples) / columns)
 
-    side = min(1.4 if is_small else 2.4, 9 / (columns * panels))  # in inches
+    largest = 1.4 if is_small else max(2.4, min(4.5, first["image"].shape[1] / 85))  # in inches
+    side = min(largest, 9 / (columns * panels))
     aspect = float(np.clip(np.median([e["image"].shape[0] / e["image"].shape[1] for e in examples]), 0.5, 1.3))
     room = _USABLE * 72 * side * aspect, _USABLE * 72 * side  # in points
     titles = [fitted(title, room[1], TITLE_SIZE, most_lines=3) for title in titles]

@@ -59,6 +59,8 @@ def draw(
 
     unnamed = set(np.unique(example["mask"]).tolist()) - {0} if "mask" in example else set()
     points = min(room[0] / height, room[1] / width)  # for each pixel
+    # Many names would hide the objects, so a legend takes their place if each class has a colour of its own.
+    is_crowded = labels is not None and np.sum(labels != NO_LABEL) > 10 and labels.max() < len(_COLORS)
     taken: list[Bbox] = []
     for index, sides in enumerate(np.reshape(example.get("boxes", []), (-1, 4)) * (height, width, height, width)):
         number = IGNORE if labels is None else int(labels[index])
@@ -70,7 +72,7 @@ def draw(
             continue
         name = fitted(class_name(number, classes), 0.6 * width * points, _TAG_SIZE, most_lines=1)
         tag_size = (_TAG_SIZE + 3) / points, (width_of(name, _TAG_SIZE) + 3) / points
-        if place := _free_place(box, tag_size, (height, width), taken):
+        if not is_crowded and (place := _free_place(box, tag_size, (height, width), taken)):
             taken.append(place)
             _draw_tag(axis, name, place, color_of(number))
         else:

@@ -13,7 +13,7 @@ from tfr_helpers.inspection.class_counts import ClassCounts
 from tfr_helpers.inspection.findings import Finding, checked_records
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
-from tfr_helpers.records.raw import swapped_sizes
+from tfr_helpers.records.raw import fitting_shapes, swapped_sizes
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
 
@@ -34,6 +34,7 @@ class Inspection(Report):
             of its values (for bytes, of their sizes), and any `image` formats and sizes.
         classes: How often each class occurs, by name.
         classes_by_split: The same for each labelled split. It lists every class in the order of the ids, also with 0.
+        fitting_shapes: For raw pixels that are stored without a shape, those that fit, the likeliest first.
         problems: Damage that was met on the way, as `verify` reports it.
     """
 
@@ -50,6 +51,7 @@ class Inspection(Report):
     notes: list[str]
     problems: list[Finding]
     classes_by_split: dict[str, dict[str, int]] = field(default_factory=dict)
+    fitting_shapes: list[tuple[int, ...]] = field(default_factory=list)
 
     def _parts(self) -> list[str | Table]:
         records = counted(self.records, "record")
@@ -123,9 +125,16 @@ def inspect(
         features=_features(survey, layout),
         classes=class_counts.in_all(layouts, names),
         classes_by_split=class_counts.by_split(layouts, names),
+        fitting_shapes=_fitting_shapes(layout, survey),
         notes=notes,
         problems=problems,
     )
+
+
+def _fitting_shapes(layout: Layout | None, survey: Survey) -> list[tuple[int, ...]]:
+    if layout is None or not layout.image.raw or layout.image.height_key or layout.image.shape[0]:
+        return []
+    return fitting_shapes(survey, layout.image.key)
 
 
 def _compression(records: Records) -> str | None:

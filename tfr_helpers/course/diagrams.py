@@ -151,14 +151,14 @@ def box_conventions(image: Any, voc: Numbers, coco: Numbers, yolo: Numbers, tabl
     panels: tuple[tuple[str, Numbers, list[Numbers], Numbers | None], ...] = (
         ("Pascal VOC: two corners, in pixels", voc, [voc[:2], voc[2:]], None),
         ("COCO: top left, width, height, in pixels", coco, [coco[:2]], coco),
-        ("YOLO: centre, width, height, in fractions", yolo, [(x, y)], (x - w / 2, y - h / 2, w, h)),
+        ("YOLO: centre, width, height, normalized", yolo, [(x, y)], (x - w / 2, y - h / 2, w, h)),
         ("CSV: as its header says; here two corners", table, [table[:2], table[2:]], None),
     )
-    _, axes = plt.subplots(2, 2, figsize=(7, 5.2), layout="constrained")
+    _, axes = plt.subplots(2, 2, figsize=(7.4, 5.6), layout="constrained")
     for axis, (title, numbers, points, sized) in zip(axes.flat, panels, strict=True):
         left, top, across, down = sized or (*numbers[:2], numbers[2] - numbers[0], numbers[3] - numbers[1])
         axis.imshow(image, extent=(0, width, height, 0))
-        axis.add_patch(Rectangle((left, top), across, down, fill=False, color="white", linestyle=":"))
+        axis.add_patch(Rectangle((left, top), across, down, fill=False, color="#ffd400", lw=1.5))
         axis.scatter(*zip(*points, strict=True), color="#ff3b1f", edgecolor="white", s=60, zorder=4)
         if sized:
             px, py = points[0]
@@ -169,5 +169,6 @@ def box_conventions(image: Any, voc: Numbers, coco: Numbers, yolo: Numbers, tabl
                     start,
                     arrowprops={"arrowstyle": "<->", "color": "#ff3b1f", "lw": 2, "shrinkA": 0, "shrinkB": 0},
                 )
+        axis.set(xlim=(0, min(width, 1.35 * voc[2])), ylim=(min(height, 1.25 * voc[3]), 0))  # a small box comes near
         axis.set_title(f"{title}\n{', '.join(f'{value:.3g}' for value in numbers)}")
     plt.show()

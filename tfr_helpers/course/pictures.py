@@ -1,7 +1,7 @@
 """Plain pictures and charts. Unlike `tfr.show`, they draw exactly what they are given, mistakes included."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -43,4 +43,42 @@ def bars(charts: Mapping[str, Mapping[str, float]]) -> None:
         axis.set_xticks([])
         axis.margins(x=0.18)
         axis.spines[["top", "right", "bottom"]].set_visible(False)
+    plt.show()
+
+
+def curves(*histories: Any) -> None:
+    """Draw what Keras's `fit` returned: each metric by epoch, on the training and the validation data.
+
+    Several histories follow each other, divided by a dotted line.
+    """
+    logs = [history.history for history in histories]
+    names = [name for name in logs[0] if f"val_{name}" in logs[0]]
+    _, axes = plt.subplots(1, len(names), figsize=(4.2 * len(names), 2.5), layout="constrained", squeeze=False)
+    for axis, name in zip(axes.flat, names, strict=True):
+        for key, label, color in ((name, "training", STRONG), (f"val_{name}", "validation", "#e07b22")):
+            values = [value for log in logs for value in log[key]]
+            axis.plot(range(1, len(values) + 1), values, color=color, label=label, marker=".")
+        for epoch in np.cumsum([len(log[name]) for log in logs])[:-1]:
+            axis.axvline(epoch + 0.5, color=INK, linestyle=":", linewidth=0.8)
+        axis.set_title(name, loc="left")
+        axis.set_xlabel("epoch")
+        axis.locator_params(axis="x", integer=True)
+        axis.spines[["top", "right"]].set_visible(False)
+    axes[0, 0].legend(frameon=False)
+    plt.show()
+
+
+def confusion(counts: Any, classes: Sequence[str]) -> None:
+    """Draw a confusion matrix: a row for each true class, and a column for each predicted one."""
+    counts = np.asarray(counts)
+    side = min(9, 1.6 + 0.42 * len(classes))
+    _, axis = plt.subplots(figsize=(side, side), layout="compressed")
+    axis.imshow(counts, cmap="Blues")
+    for (row, column), count in np.ndenumerate(counts):
+        if count:
+            color = "white" if count > counts.max() / 2 else INK
+            axis.text(column, row, str(count), ha="center", va="center", color=color)
+    axis.set_xticks(range(len(classes)), classes, rotation=40, ha="right", parse_math=False)
+    axis.set_yticks(range(len(classes)), classes, parse_math=False)
+    axis.set(xlabel="predicted", ylabel="ground truth")
     plt.show()

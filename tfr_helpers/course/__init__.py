@@ -1,6 +1,21 @@
-"""What the lessons share: a clean start, pictures, and diagrams. Your own projects need none of it."""
+"""What the lessons share: a clean start, pictures, diagrams, a pretrained network, and the way to your own data."""
 
-from tfr_helpers.course.pictures import bars, grid
-from tfr_helpers.course.session import expect_error, start
+from tfr_helpers.course.own import own_data
+from tfr_helpers.course.pictures import bars, confusion, curves, grid
+from tfr_helpers.course.pretrained import resnet18
+from tfr_helpers.course.session import beside_notebook, check, expect_error, start
+from tfr_helpers.course.stand_ins import stand_in
 
-__all__ = ["bars", "expect_error", "grid", "start"]
+__all__ = [
+    "bars",
+    "beside_notebook",
+    "check",
+    "confusion",
+    "curves",
+    "expect_error",
+    "grid",
+    "own_data",
+    "resnet18",
+    "stand_in",
+    "start",
+]

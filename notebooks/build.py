@@ -12,6 +12,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import jupytext
@@ -34,6 +35,15 @@ def sources() -> list[Path]:
     return sorted((HERE / "src").glob("[0-9][0-9]_*.py"))
 
 
+def _text(source: Path) -> str:
+    """A lesson's source. A recipe that several lessons have is imported there, and is pasted in here."""
+
+    def recipe(found: re.Match[str]) -> str:
+        return (HERE / "src" / "recipes" / f"{found[1]}.py").read_text("utf-8")
+
+    return re.sub(r"^from recipes\.(\w+) import \w+\n", recipe, source.read_text("utf-8"), flags=re.MULTILINE)
+
+
 def _link(source: Path) -> str:
     title = re.search(r'^"""\n# (.+)', source.read_text("utf-8"), re.MULTILINE)
     return f"[{title[1] if title else source.stem}]({source.stem}.ipynb)"
@@ -42,7 +52,7 @@ def _link(source: Path) -> str:
 def _course_map() -> str:
     rows = ["| Lesson | The question it answers | Recipes to copy |", "|:--|:--|:--|"]
     for source in sources()[1:]:
-        text = source.read_text("utf-8")
+        text = _text(source)
         question = " ".join(re.findall(r"\*\*(.+?)\*\*", text, re.DOTALL)[0].split())
         recipes = re.findall(r"^# Recipe, ready to copy: (.+)", text, re.MULTILINE)
         rows.append(f"| {_link(source)} | {question} | {'; '.join(recipes)} |")
@@ -76,7 +86,7 @@ def _badge(setup: str, source: Path) -> str:
 
 def assemble(source: Path) -> NotebookNode:
     """The notebook that a source stands for, not yet run."""
-    cells = jupytext.read(source, fmt="py:percent").cells
+    cells = jupytext.reads(_text(source), fmt="py:percent").cells
     setup = SETUP.read_text("utf-8").strip()
     navigation = _navigation(source)
     cells[0].source += f"\n\n{navigation}{_badge(setup, source)}"
@@ -113,7 +123,8 @@ def _keep_outputs(notebook: NotebookNode, path: Path) -> bool:
     return True
 
 
-def _run(notebook: NotebookNode) -> None:
+def run(notebook: NotebookNode, folder: str | Path) -> None:
+    """Run it as if it lay in this folder."""
     NotebookClient(
         notebook,
         timeout=600,
@@ -122,7 +133,7 @@ def _run(notebook: NotebookNode) -> None:
         coalesce_streams=True,
         # nbval does not see what C++ libraries print, so it must not be stored either.
         extra_arguments=["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False"],
-    ).execute(env={**os.environ, "TQDM_DISABLE": "1", "NO_GCE_CHECK": "true"})
+    ).execute(cwd=folder, env={**os.environ, "TQDM_DISABLE": "1", "NO_GCE_CHECK": "true"})
     notebook.metadata = nbformat.from_dict(METADATA)
 
 
@@ -144,7 +155,8 @@ def main() -> None:
         notebook, path = assemble(source), HERE / f"{source.stem}.ipynb"
         if not (arguments.changed and _keep_outputs(notebook, path)):
             print(f"Running {path.name}", flush=True)
-            _run(notebook)
+            with tempfile.TemporaryDirectory() as folder:
+                run(notebook, folder)
         nbformat.write(notebook, path)
 
 

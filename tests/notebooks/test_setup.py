@@ -4,6 +4,7 @@ import importlib.util
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -46,3 +47,39 @@ def test_make_colab_fills_in_the_field_adds_badges_and_keeps_the_outputs(tmp_pat
         ].source and "old/home" not in path.read_text("utf-8")
         assert 'SOURCE = "https://github.com/owner/name"' in cells[1].source
         assert [cell.get("outputs") for cell in cells] == [cell.get("outputs") for cell in before]
+
+
+@pytest.fixture
+def broken(tmp_path, monkeypatch):
+    """A module that is present and fails. pip is replaced by a function, which cures it at the given call."""
+    (tmp_path / "needed.py").write_text("raise ImportError('needs a later protobuf')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    real_run, state = subprocess.run, {"cured_at": None, "calls": []}
+
+    def run(command, **options):
+        if "pip" not in command:
+            return real_run(command, **options)
+        state["calls"].append(command[6:])
+        state["pins"] = Path(command[5]).read_text()
+        if len(state["calls"]) == state["cured_at"]:
+            (tmp_path / "needed.py").write_text("")
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(subprocess, "run", run)
+    return state
+
+
+NEEDING = CELL.replace("NEEDS = {}", 'NEEDS = {"needed": "needed<2", "json": "fine"}')
+
+
+@pytest.mark.parametrize("cured_at", [1, 2])
+def test_a_package_that_is_present_but_unusable_is_installed_again(broken, cured_at):
+    broken["cured_at"] = cured_at
+    exec(NEEDING, {})
+    assert broken["calls"] == [["needed<2"], ["--force-reinstall", "--no-deps", "needed<2"]][:cured_at]
+    assert "tensorflow==" in broken["pins"] and "tensorflow-metadata" not in broken["pins"]
+
+
+def test_a_package_that_stays_unusable_is_named_with_its_error(broken):
+    with pytest.raises(RuntimeError, match="needed was installed, but cannot be imported: ImportError: needs a later"):
+        exec(NEEDING, {})

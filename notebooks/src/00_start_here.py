@@ -2,20 +2,21 @@
 """
 # 00 · Start here
 
-**How do I get from a folder of images to a trained model?**
+**How do I get from a folder of photos to a trained model?**
 
 In the next five minutes you will do it once, with the course's package, `tfr_helpers`, doing the
 heavy work. The other lessons open each step, build it in plain TensorFlow, and show how it goes
-wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU.
+wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU. One cell near
+the end downloads a pretrained network of 47 MB; all before it runs offline.
 
 Every lesson opens with the same two cells. The first, which is folded, installs the package if it
 is missing. The second calls `course.start()` before it imports TensorFlow. That silences
-TensorFlow's start-up messages and moves to a scratch folder, so nothing that you run here touches
-your own files.
+TensorFlow's start-up messages and moves to a scratch folder, which is removed when the kernel stops.
+Only what you make from your own data is kept, in a folder `my_work` beside the notebook.
 """
 
 # %% tags=["setup"]
-NEEDS = {}
+NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
 
 # %%
 from tfr_helpers import course
@@ -24,6 +25,7 @@ course.start()
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 import tfr_helpers as tfr
 from tfr_helpers.course import diagrams
@@ -34,7 +36,7 @@ from tfr_helpers.course import diagrams
 
 Training reads every image many times: once in each pass over the data, which is called an *epoch*.
 It pays to do the fiddly work once, beforehand: find each image's label, check that the file is
-sound, and pack the two together.
+not corrupt, and pack the two together.
 
 One packed example is a *record*. A *TFRecord file* is records laid end to end, and when a data set
 is spread over several such files, each is a *shard*.
@@ -47,13 +49,13 @@ diagrams.journey()
 """
 ## From a folder to records
 
-Our images are 2,000 small grey photographs of clothes, from Zalando's Fashion-MNIST. There is one
-folder for each class.
+Our images are 600 photos of flowers from Flickr, by
+[these photographers](../data_samples/licenses/flowers.txt). There is one folder for each class.
 """
 
 # %%
-clothes = tfr.sample_data("clothes", copy_to=".")
-sorted(folder.name for folder in clothes.iterdir())
+flowers = tfr.sample_data("flowers", copy_to=".")
+sorted(path.name for path in flowers.iterdir() if path.is_dir())
 
 # %% [markdown]
 """
@@ -63,7 +65,7 @@ can tell us how the model does on images that are new to it.
 """
 
 # %%
-tfr.write(clothes, "records", split={"train": 0.8, "val": 0.2})
+tfr.write(flowers, "records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
@@ -75,7 +77,7 @@ the records*.
 """
 
 # %%
-tfr.show("records", "train")
+tfr.show("records", "train", n=8)
 
 # %% [markdown]
 """
@@ -86,64 +88,109 @@ Each title fits its picture, and the classes are mixed, because `write` shuffled
 """
 ## From records to a model
 
-A model takes its examples a *batch* at a time. `batches` decodes the records, scales the pixels to
-0..1, and stacks them. It gives RGB unless you ask for one channel.
+A model takes its examples a *batch* at a time, and all in one size. `batches` decodes the records,
+resizes the photos, scales their pixels to 0..1, and stacks them. For training it also shuffles them,
+and *augments* them: each is flipped and brightened at random, so that no epoch is quite like another.
 """
 
 # %%
-train = tfr.batches("records", "train", batch_size=32, channels=1, shuffle=True, seed=0)
-val = tfr.batches("records", "val", batch_size=32, channels=1)
+small = {"size": (64, 64), "cache": True}  # the cache saves decoding them in every epoch
+train = tfr.batches("records", "train", augment=True, shuffle=True, seed=0, **small)
+val = tfr.batches("records", "val", **small)
 
 images, labels = next(iter(train))
 images.shape, labels.shape
 
 # %% [markdown]
 """
-That is 32 images of 28 by 28 pixels with one channel, and 32 class ids. A small convolutional
-network will do for these. It ends in ten scores, one for each class.
+That is 32 images of 64 by 64 pixels with three colour channels, and 32 class ids. We start with a
+small convolutional network. It ends in five probabilities, one for each class.
 """
 
 # %%
 model = keras.Sequential(
     [
-        keras.Input((28, 28, 1)),
-        keras.layers.Conv2D(16, 3, activation="relu"),
-        keras.layers.MaxPooling2D(),
-        keras.layers.Flatten(),
-        keras.layers.Dense(10, activation="softmax"),
+        keras.Input((64, 64, 3)),
+        keras.layers.Rescaling(2, offset=-1),
+        keras.layers.Conv2D(16, 3, strides=2, activation="relu"),
+        keras.layers.Conv2D(32, 3, strides=2, activation="relu"),
+        keras.layers.Conv2D(32, 3, strides=2, activation="relu"),
+        keras.layers.GlobalAveragePooling2D(),
+        keras.layers.Dense(5, activation="softmax"),
     ]
 )
-model.compile(keras.optimizers.Adam(0.003), "sparse_categorical_crossentropy", metrics=["accuracy"])
+model.compile(keras.optimizers.Adam(0.005), "sparse_categorical_crossentropy", metrics=["accuracy"])
 
 # %% [markdown]
 """
-Guessing would be right one time in ten. We pass `shuffle=False` because the dataset shuffles
-itself; Keras cannot do it for a dataset, and warns if it is asked to.
+Guessing would be right one time in five. `fit` trains, and scores the validation split after each
+epoch. We pass `shuffle=False` because the dataset shuffles itself; Keras cannot do it for a dataset,
+and warns if it is asked to.
 """
 
 # %% tags=["nbval-ignore-output"]
-model.fit(train, epochs=6, shuffle=False, verbose=0)
-loss, accuracy = model.evaluate(val, verbose=0)
-print(f"Right on {accuracy:.0%} of the validation images")
-assert accuracy > 0.7
+history = model.fit(train, validation_data=val, epochs=20, shuffle=False, verbose=0)
+course.curves(history)
+
+accuracy = history.history["val_accuracy"][-1]
+print(f"Right on {accuracy:.0%} of the validation photos")
+assert accuracy > 0.4, "With the lesson's settings, the network gets well above guessing."
 
 # %% [markdown]
 """
-Here are some of its answers. A wrong one has the true class in brackets.
+These are *learning curves*. The *loss* is the error that training lowers. The network has learnt
+something, but it is often wrong. Here are some of its mistakes, with the true class in brackets.
 """
 
 # %%
 names = tfr.class_names("records")
-images, labels = next(iter(val))
-guesses = np.argmax(model(images), axis=1)
-titles = [
-    names[guess] if guess == label else f"{names[guess]}\n(is {names[label]})"
-    for guess, label in zip(guesses, labels.numpy(), strict=True)
-]
-tfr.show(images, titles=titles)
+guesses = model.predict(val, verbose=0).argmax(axis=1)
+truth = np.concatenate([labels for _, labels in val])
+files = [example["name"].numpy() for example in tfr.read("records", "val")]
+
+wrong = np.flatnonzero(guesses != truth)[:8]
+titles = [f"{names[guesses[n]]} (is {names[truth[n]]})" for n in wrong]
+tfr.show("records", name=[files[n] for n in wrong], titles=titles, file_names=False)
 
 # %% [markdown]
 """
+## The same records, and a pretrained network
+
+A few hundred photos are too few to learn from nothing what petals and leaves look like. So borrow a
+network that has learnt from a million other photos. We keep it as it is, let it describe each photo
+by 512 numbers, and train only a last layer on those. This is *transfer learning*, the subject of
+[lesson 12](12_transfer_learning.ipynb).
+"""
+
+
+# %%
+def train_on_pretrained(records, size):
+    describe = keras.Sequential([course.resnet18(), keras.layers.GlobalAveragePooling2D()])
+
+    def described(split):
+        batches = tfr.batches(records, split, size=size)
+        return describe.predict(batches, verbose=0), np.concatenate([y for _, y in batches])
+
+    last = keras.Sequential([keras.layers.Dense(len(tfr.class_names(records)), "softmax")])
+    last.compile(
+        keras.optimizers.Adam(0.003), "sparse_categorical_crossentropy", metrics=["accuracy"]
+    )
+    train, val = described("train"), described("val")
+    history = last.fit(*train, validation_data=val, batch_size=16, epochs=20, verbose=0)
+    course.curves(history)
+    whole = keras.Sequential([keras.Input((*size, 3)), describe, last])
+    return whole, history.history["val_accuracy"][-1]
+
+
+# %% tags=["nbval-ignore-output"]
+better_model, better = train_on_pretrained("records", size=(128, 128))
+print(f"Right on {better:.0%} of the validation photos, against {accuracy:.0%} before")
+assert better > 0.72, "With the lesson's settings, the pretrained network does far better."
+
+# %% [markdown]
+"""
+The records did not change. They hold the photos, and each reader chooses its own size.
+
 ## The classic mistake: finding out in the middle of training
 
 Suppose that one download was cut short. Nothing about the file's name gives it away, and Keras's
@@ -151,13 +198,11 @@ own folder loader accepts it.
 """
 
 # %%
-import tensorflow as tf
+download = tfr.sample_data("flowers", copy_to="download")
+whole = min(download.glob("daisy/*.jpg")).read_bytes()
+(download / "daisy" / "cut.jpg").write_bytes(whole[:2000])
 
-download = tfr.sample_data("clothes", copy_to="download")
-whole = (download / "bag" / "0023.png").read_bytes()
-(download / "bag" / "cut.png").write_bytes(whole[:200])
-
-from_files = keras.utils.image_dataset_from_directory(download, image_size=(28, 28), verbose=False)
+from_files = keras.utils.image_dataset_from_directory(download, image_size=(64, 64), verbose=False)
 with course.expect_error(tf.errors.InvalidArgumentError):
     for _ in from_files:
         pass
@@ -176,7 +221,7 @@ tfr.write(download, "checked")
 """
 ## When records pay, and when they do not
 
-You do not always need them. If your images are sound, have one label each, and lie on a fast local
+You do not always need them. If your images are intact, have one label each, and lie on a fast local
 disk, `keras.utils.image_dataset_from_directory` is enough. Records pay in these cases:
 
 | Your situation | What records change |
@@ -194,23 +239,39 @@ The price is a second copy of the data, which you must write again when the imag
 """
 ## Your own data
 
-Change the first path to a folder of yours that has one subfolder for each class. Give it in full,
-such as `"~/pictures/pets"`, because this notebook is working in its scratch folder. To keep the
-records, change the second path too. If your folder has `train` and `val` folders already, take
-`split=` out.
+Sort your photos into one folder for each class; 30 of each are enough to start. Then set `MY_DATA`
+to the folder that holds those, or to a zip of it. A relative path starts beside this notebook.
+
+In Colab, upload the zip with the folder icon on the left, or give a path that starts with
+`/content/drive/MyDrive`, and Drive is mounted for you. Colab's own disk is wiped when you leave, so
+the model is also downloaded to your computer.
 """
 
-# %%
-MY_IMAGES = "clothes"
-MY_RECORDS = "my_records"
-
-report = tfr.write(MY_IMAGES, MY_RECORDS, split={"train": 0.8, "val": 0.2}, overwrite=True)
-print(report.splits, "skipped:", report.skipped)
-tfr.show(MY_RECORDS, n=6)
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos" or "my_photos.zip"
 
 # %% [markdown]
 """
-The same two steps run in a terminal:
+`own_data` calls `tfr.write`. It keeps your `train` and `val` folders if you have them, and otherwise
+holds back a fifth. `max_side` shrinks large photos once, so that training need not.
+"""
+
+# %%
+mine = course.own_data(MY_DATA, "classification", lesson="00", max_side=512)
+tfr.show(mine.records, n=4)
+
+# %% tags=["nbval-ignore-output"]
+my_model, my_score = train_on_pretrained(mine.records, size=mine.size(224))
+print(f"Right on {my_score:.0%} of your validation photos")
+mine.save(my_model)
+assert my_model.output_shape[-1] == len(mine.classes)
+
+# %% [markdown]
+"""
+The records and the model outlive the kernel. `keras.models.load_model` loads the model again, with no
+need of this package, and `classes.txt` beside it names its outputs.
+
+Writing and looking also run in a terminal:
 
 ```
 tfr convert pets/ records/ --split train=0.8,val=0.2
@@ -222,9 +283,10 @@ tfr show records/ -o look.png
 """
 ## The course
 
-Each lesson stands alone and runs in about a minute. To train on your own images, read 02 and 03,
-then the one of 04 to 07 that is your task. If you have inherited TensorFlow 1 code, read 01, 08
-and 09. If you have inherited record files, go to 10.
+Each lesson stands alone, and runs in a minute or two. For a good model of your own photos, go straight
+to the project of your task: 12, 13 or 14. To build the pipeline yourself, read 02 and 03, and then one
+of 04 to 07. If you have inherited TensorFlow 1 code, read 01, 08 and 09. If you have inherited record
+files, go to 10.
 
 A *recipe* is a cell that needs only TensorFlow and its usual companions, not `tfr_helpers`. It is
 marked "ready to copy", and is tested on its own.
@@ -239,55 +301,74 @@ marked "ready to copy", and is tested on its own.
 - A record is one example, packed. A shard is a file of records.
 - `tfr.write` checks and packs images once, and `tfr.batches` feeds them to Keras in every epoch.
 - Draw what comes out of the records before you train on it. Most faults raise no error.
+- With few photos, start from a pretrained network.
+
+Further reading: TensorFlow's tutorials on
+[loading images](https://www.tensorflow.org/tutorials/load_data/images) and on
+[TFRecord files](https://www.tensorflow.org/tutorials/load_data/tfrecord).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-Each exercise has a starter cell that runs as it is, and below it a folded solution. Click on the
-folded line to open it.
+Each exercise has a starter cell that ends in a check. Change the cell until it prints "Correct". Below
+it is a folded solution; click on the folded line to open it.
 
-**1.** Write the clothes again in three splits: 70% `train`, 15% `val` and 15% `test`. How many
-records does each get?
+**1.** Write the flowers again in three splits: 70% `train`, 15% `val` and 15% `test`.
 """
 
 # %% tags=["exercise"]
-tfr.write(clothes, "three", split={"train": 0.8, "val": 0.2}, overwrite=True).splits
+report = tfr.write(flowers, "three", split={"train": 0.8, "val": 0.2}, overwrite=True)
+
+course.check(report.splits == {"train": 420, "val": 90, "test": 90}, "Give split= a third entry.")
 
 # %% tags=["solution"]
 # @title Solution 1
 fractions = {"train": 0.7, "val": 0.15, "test": 0.15}
-tfr.write(clothes, "three", split=fractions, overwrite=True).splits
+report = tfr.write(flowers, "three", split=fractions, overwrite=True)
+
+course.check(report.splits == {"train": 420, "val": 90, "test": 90}, "Give split= a third entry.")
 
 # %% [markdown]
 """
-**2.** A pretrained network wants RGB images of 96 by 96 pixels, with values from 0 to 255. Make
-such batches from the same records. In JupyterLab, Shift-Tab inside the brackets shows the
-arguments.
+**2.** Another pretrained network wants images of 96 by 96 pixels, with values from 0 to 255. Make
+such batches from the same records. In JupyterLab, Shift-Tab inside the brackets shows the arguments.
 """
 
 # %% tags=["exercise"]
-images, labels = next(iter(tfr.batches("records", "val", channels=1)))
-images.shape, round(float(np.max(images)))
+images, _ = next(iter(tfr.batches("records", "val", size=(64, 64))))
+
+course.check(images.shape[1:3] == (96, 96) and np.max(images) > 200, "Look at size= and scale=.")
 
 # %% tags=["solution"]
 # @title Solution 2
-images, labels = next(iter(tfr.batches("records", "val", size=(96, 96), scale="float")))
-images.shape, round(float(np.max(images)))
+images, _ = next(iter(tfr.batches("records", "val", size=(96, 96), scale="float")))
+
+course.check(images.shape[1:3] == (96, 96) and np.max(images) > 200, "Look at size= and scale=.")
 
 # %% [markdown]
 """
-**3.** Which class does the model get wrong most often? The validation batches are not shuffled, so
-the predictions and the labels below are in the same order.
+**3.** Which flowers does the small network get wrong? From `guesses` and `truth`, count for each
+class name how many of its photos were given another class.
 """
 
 # %% tags=["exercise"]
-guesses = model.predict(val, verbose=0).argmax(axis=1)
-truth = np.concatenate([labels for _, labels in val])
-guesses.shape, truth.shape
+mistakes = {}
+
+expected = tf.math.bincount(truth[guesses != truth].astype("int32"), minlength=5)
+course.check(
+    [mistakes.get(name, 0) for name in names] == list(expected), "Count by the true class."
+)
 
 # %% tags=["solution"]
 # @title Solution 3
-wrong = np.bincount(truth[guesses != truth], minlength=len(names))
-course.bars({"Mistakes, of 40 images a class": dict(zip(names, wrong, strict=True))})
+mistakes = dict.fromkeys(names, 0)
+for guess, label in zip(guesses, truth, strict=True):
+    if guess != label:
+        mistakes[names[label]] += 1
+
+expected = tf.math.bincount(truth[guesses != truth].astype("int32"), minlength=5)
+course.check(
+    [mistakes.get(name, 0) for name in names] == list(expected), "Count by the true class."
+)

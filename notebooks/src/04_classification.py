@@ -34,21 +34,22 @@ import tfr_helpers as tfr
 """
 ## Where labels come from
 
-A model does not know the word "coat". It learns a class *id*, a whole number from 0, and one list
+A model does not know the word "daisy". It learns a class *id*, an integer from 0, and one list
 of names says what each id means. Everything in this lesson depends on that list being made once and
 kept.
 
-With one folder for each class, the list is the sorted folder names. Sort them yourself: a directory
+Our photos of flowers ([credits](../data_samples/licenses/flowers.txt)) lie in one folder for each
+class, so the list is the sorted folder names. Sort them yourself: a directory
 listing comes in whatever order the disk has, and that differs between machines.
 """
 
 # %%
-clothes = tfr.sample_data("clothes", copy_to=".")
-classes = sorted(folder.name for folder in clothes.iterdir())
+flowers = tfr.sample_data("flowers", copy_to=".")
+classes = sorted(path.name for path in flowers.iterdir() if path.is_dir())
 items = [
     (path, label)
     for label, name in enumerate(classes)
-    for path in sorted((clothes / name).glob("*.png"))
+    for path in sorted((flowers / name).glob("*.jpg"))
 ]
 print(classes)
 print(len(items), "images; the first is", items[0][0].as_posix(), "with label", items[0][1])
@@ -97,11 +98,11 @@ miss the validation split altogether. A *stratified* split cuts each class separ
 rng = random.Random(0)
 train_items, val_items = [], []
 for label in range(len(classes)):
-    members = rng.sample([item for item in items if item[1] == label], k=200)
-    train_items += members[:160]
-    val_items += members[160:]
+    members = rng.sample([item for item in items if item[1] == label], k=120)
+    train_items += members[:96]
+    val_items += members[96:]
 
-by_chance = Counter(label for _, label in rng.sample(items, k=400))
+by_chance = Counter(label for _, label in rng.sample(items, k=120))
 print("validation images a class, by chance: ", sorted(by_chance.values()))
 print(
     "validation images a class, stratified:",
@@ -110,7 +111,7 @@ print(
 
 # %% [markdown]
 """
-Each record is a `tf.train.Example`: a dict from keys to lists of bytes, whole numbers or floats. We
+Each record is a `tf.train.Example`: a dict from keys to lists of bytes, integers or floats. We
 store the file's own bytes, its name and its label. The keys are those of TF-Slim, which many other
 tools read.
 """
@@ -172,17 +173,17 @@ SPEC = {
 
 def parse(record):
     example = tf.io.parse_single_example(record, SPEC)
-    return tf.io.decode_png(example["image/encoded"], channels=1), example["image/class/label"]
+    return tf.io.decode_jpeg(example["image/encoded"], channels=3), example["image/class/label"]
 
 
 train_files = sorted(str(path) for path in Path("by_hand").glob("train-*"))
 examples = tf.data.TFRecordDataset(train_files).map(parse)
-tfr.show(examples, classes=classes)
+tfr.show(examples, classes=classes, n=4)
 
 # %% [markdown]
 """
-The pixels come out as whole numbers from 0 to 255. Networks train better on small floats, and three
-scalings are in common use. Any of them works for a model of your own, as long as training and
+The pixels come out as integers from 0 to 255. Networks train better on small floats, so the pixels
+are *normalized*, and three scalings are in common use. Any of them works for a model of your own, as long as training and
 prediction use the same one. A pretrained model needs the one that it was trained with.
 """
 
@@ -207,7 +208,7 @@ print(label.numpy(), "->", tf.one_hot(label, len(classes)).numpy())
 
 ### Writing the classes in order
 
-"The reader shuffles anyway" is only half true. `shuffle(100)` holds 100 records and picks among
+"The reader shuffles anyway" is only half true. `shuffle(30)` holds 30 records and picks among
 those, so it can only mix neighbours. Let us write the training items as they were listed, class
 after class, and count the classes in a batch of 32.
 """
@@ -215,8 +216,9 @@ after class, and count the classes in a batch of 32.
 
 # %%
 def classes_in_a_batch(files):
-    batches = tf.data.TFRecordDataset(files).map(parse).shuffle(100, seed=0).batch(32)
-    return round(float(np.mean([len(set(labels.numpy())) for _, labels in batches])), 1)
+    labels = tf.data.TFRecordDataset(files).map(parse).map(lambda image, label: label)
+    batches = labels.shuffle(30, seed=0).batch(32)
+    return round(float(np.mean([len(set(batch.numpy())) for batch in batches])), 1)
 
 
 write_split("sorted", train_items, shards=1)
@@ -225,7 +227,7 @@ print("shuffled at writing:   ", classes_in_a_batch(train_files))
 
 # %% [markdown]
 """
-From the first file the model would see about three classes at a time, and keep unlearning the
+From the first file the model would see about two of the five classes at a time, and keep unlearning the
 earlier ones. The larger the data set, the worse it gets, because the buffer covers less of a class.
 
 ### A default for the missing label
@@ -235,8 +237,9 @@ that each prediction can be traced to its image. Our parser refuses them, and ri
 """
 
 # %%
-new_clothes = tfr.sample_data("new_clothes", copy_to=".")
-write_split("test", [(new_clothes / f"{n}.png", None) for n in range(1, 13)], shards=1)
+new_flowers = tfr.sample_data("new_flowers", copy_to=".")
+new_paths = [new_flowers / f"{number}.jpg" for number in range(1, 13)]
+write_split("test", [(path, None) for path in new_paths], shards=1)
 test_records = tf.data.TFRecordDataset("by_hand/test-00000-of-00001.tfrecord")
 
 with course.expect_error(tf.errors.InvalidArgumentError):
@@ -252,14 +255,14 @@ The quick way to silence that is `default_value=0`. See what it does.
 def parse_with_default(record):
     lenient = SPEC | {"image/class/label": tf.io.FixedLenFeature([], tf.int64, default_value=0)}
     example = tf.io.parse_single_example(record, lenient)
-    return tf.io.decode_png(example["image/encoded"], channels=1), example["image/class/label"]
+    return tf.io.decode_jpeg(example["image/encoded"], channels=3), example["image/class/label"]
 
 
-tfr.show(test_records.map(parse_with_default), classes=classes, n=6)
+tfr.show(test_records.map(parse_with_default), classes=classes, n=4)
 
 # %% [markdown]
 """
-Everything is now an ankle boot, because that is class 0, and `model.evaluate` would report an
+Everything is now a daisy, because that is class 0, and `model.evaluate` would report an
 accuracy against these labels without a murmur. A mistyped key has the same effect on a split that
 *does* have labels. Give a label no default. Leave it out of the parser when it is not there.
 """
@@ -268,8 +271,12 @@ accuracy against these labels without a murmur. A mistyped key has the same effe
 """
 ## Recipes
 
-These three cells are the lesson's code, made general. The first lists and splits, the second
-writes, and the third reads.
+These cells are the lesson's code, made general. Together they go from a folder to a trained model, and
+on to its predictions. Where a file is not what a recipe assumes, it raises, and never passes over it.
+
+The first three list and split the files, make a record of each, and write the shards. *EXIF rotation*
+is a tag by which a phone tells viewers to turn its photo. TensorFlow ignores the tag, so the pixels
+are turned when they are written.
 """
 
 # %% tags=["recipe"]
@@ -277,22 +284,31 @@ writes, and the third reads.
 import random
 from pathlib import Path
 
+from PIL import Image
+
 
 def split_class_folders(root, val_fraction=0.2, seed=0):
     """Return (class names, train items, val items). Items are (path, class id), shuffled.
 
-    Assumes root/class/image, with JPEG or PNG images. Each class is split on its own.
+    Assumes root/class/image. Hidden files and Windows' own are passed over; any other file must be
+    an image that Pillow reads. Each class is split on its own.
     """
+
+    def visible(folder):
+        hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
+        return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))
+
     rng, train, val = random.Random(seed), [], []
-    folders = [path for path in Path(root).iterdir() if path.is_dir()]
-    classes = sorted(path.name for path in folders if not path.name.startswith((".", "__")))
+    classes = sorted(path.name for path in visible(Path(root)) if path.is_dir())
+    if len(classes) < 2:
+        raise ValueError(f"{root} needs a folder for each class, and has {classes}")
     for label, name in enumerate(classes):
-        paths = sorted(Path(root, name).glob("[!.]*"))
-        paths = [path for path in paths if path.suffix.lower() in (".jpg", ".jpeg", ".png")]
-        if not paths:
-            raise ValueError(
-                f"{Path(root, name)} holds no images. Is {root} above the class folders?"
-            )
+        paths = visible(Path(root, name))
+        others = [
+            path for path in paths if path.suffix.lower() not in Image.registered_extensions()
+        ]
+        if others or not paths:
+            raise ValueError(f"{Path(root, name)} must hold images alone, and has {others[:3]}")
         rng.shuffle(paths)
         cut = round(len(paths) * val_fraction)
         val += [(path, label) for path in paths[:cut]]
@@ -303,54 +319,74 @@ def split_class_folders(root, val_fraction=0.2, seed=0):
 
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: write labelled images into shards
+# Recipe, ready to copy: store an image with its label
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
+from PIL import Image, ImageOps
 
 
-def write_labelled(items, classes, out, split, shards=1):
-    """Write (path, class id) items to out/split-*.tfrecord, and the names to out/labels.txt.
+def labelled_record(path, label):
+    """Return a serialized Example with TF-Slim's keys.
 
-    Assumes sound JPEG or PNG files, in shuffled order, and no older shards of this split in out.
+    Assumes one picture of 8 bits. An upright JPEG or PNG keeps its bytes. Any other is turned
+    upright, and stored as RGB: a JPEG as a JPEG of quality 95, and the rest as PNG.
     """
-
-    def text(value):
-        return tf.train.Feature(bytes_list=tf.train.BytesList(value=[value]))
-
-    Path(out).mkdir(parents=True, exist_ok=True)
-    shards = min(shards, len(items))
-    for shard in range(shards):
-        with tf.io.TFRecordWriter(f"{out}/{split}-{shard:05d}-of-{shards:05d}.tfrecord") as writer:
-            for path, label in items[shard::shards]:
-                features = {
-                    "image/encoded": text(Path(path).read_bytes()),
-                    "image/filename": text(Path(path).name.encode()),
-                    "image/class/label": tf.train.Feature(
-                        int64_list=tf.train.Int64List(value=[label])
-                    ),
-                }
-                example = tf.train.Example(features=tf.train.Features(feature=features))
-                writer.write(example.SerializeToString())
-    lines = "".join(f"{label}:{name}\n" for label, name in enumerate(classes))
-    Path(out, "labels.txt").write_text(lines, encoding="utf-8")
+    with Image.open(path) as image:
+        kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"  # MPO is many a phone's JPEG
+        if image.mode.startswith(("I", "F")) or (
+            kind == "png" and getattr(image, "n_frames", 1) > 1
+        ):
+            raise ValueError(f"{path} has more than 8 bits, or several frames. Convert it first")
+        is_kept = image.format in ("JPEG", "MPO", "PNG") and image.getexif().get(0x0112, 1) < 2
+        pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))  # a cut file fails here
+    encode = tf.io.encode_jpeg if kind == "jpeg" else tf.io.encode_png
+    data = Path(path).read_bytes() if is_kept else encode(pixels).numpy()
+    example = tf.train.Example()
+    feature = example.features.feature
+    feature["image/encoded"].bytes_list.value.append(data)
+    feature["image/format"].bytes_list.value.append(kind.encode())
+    feature["image/filename"].bytes_list.value.append(Path(path).name.encode())
+    feature["image/height"].int64_list.value.append(pixels.shape[0])
+    feature["image/width"].int64_list.value.append(pixels.shape[1])
+    feature["image/class/label"].int64_list.value.append(label)
+    return example.SerializeToString()
 
 
 # %% tags=["recipe"]
+from recipes.write_shards import write_shards
+
+# %%
+names, for_training, for_validation = split_class_folders(flowers)
+for split, chosen in {"train": for_training, "val": for_validation}.items():
+    records = (labelled_record(path, label) for path, label in chosen)
+    print(*write_shards(records, "from_recipes", split, shards=2, classes=names))
+
+# %% [markdown]
+"""
+The next two read. *Augmentation* changes each image a little, differently in each epoch, so that the
+model cannot learn the training images by heart. It belongs in the reader, never in the records, and
+only on the training split.
+"""
+
+# %% tags=["recipe"]
 # Recipe, ready to copy: read labelled images in batches
+import glob
 from pathlib import Path
 
 import tensorflow as tf
 
 
-def labelled_batches(folder, split, size, batch_size=32, shuffle=False):
+def labelled_batches(files, size, batch_size=32, shuffle=False):
     """Return batches of (RGB images in 0..1, class ids). size is (height, width).
 
-    Assumes uncompressed folder/split-*.tfrecord files that hold JPEG or PNG bytes and a label.
+    Assumes a file, a pattern or a list: uncompressed records with JPEG or PNG bytes and a label.
     """
-    files = sorted(str(path) for path in Path(folder).glob(f"{split}-*.tfrecord"))
-    if not files:
-        raise FileNotFoundError(f"No {split}-*.tfrecord in {folder}")
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
     spec = {
         "image/encoded": tf.io.FixedLenFeature([], tf.string),
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
@@ -362,225 +398,273 @@ def labelled_batches(folder, split, size, batch_size=32, shuffle=False):
         return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
 
     records = tf.data.TFRecordDataset(files)
+    count = records.reduce(0, lambda count, _: count + 1)  # Keras needs the length
+    records = records.apply(tf.data.experimental.assert_cardinality(int(count)))
     if shuffle:
         records = records.shuffle(2000)
-    examples = records.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
-    return examples.batch(batch_size).prefetch(tf.data.AUTOTUNE)
+    return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
+
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: augment a batch of images
+import tensorflow as tf
+
+
+def augment(images, labels):
+    """Crop, flip and brighten each image at random. Use it as batches.map(augment).
+
+    Assumes images in 0..1, and labels that stay true in a mirror.
+    """
+    count, size = tf.shape(images)[0], images.shape[1:3]
+    top_left = tf.random.uniform([count, 2], 0.0, 0.15)
+    bottom_right = tf.random.uniform([count, 2], 0.85, 1.0)
+    windows = tf.concat([top_left, bottom_right], axis=1)
+    images = tf.image.crop_and_resize(images, windows, tf.range(count), size)
+    images = tf.image.random_flip_left_right(images)
+    images += tf.random.uniform([count, 1, 1, 1], -0.1, 0.1)
+    return tf.clip_by_value(images, 0, 1), labels
 
 
 # %% [markdown]
 """
-Together they go from the folder to batches in three lines.
+Look at it beside the original. A flip is harmless for a flower, but would ruin a letter or a road sign.
 """
 
 # %%
-names, for_training, for_validation = split_class_folders(clothes)
-write_labelled(for_training, names, "from_recipes", "train", shards=4)
-labelled_batches("from_recipes", "train", size=(28, 28), shuffle=True).element_spec
+images, labels = next(iter(labelled_batches("from_recipes/val-*", size=(160, 160), batch_size=3)))
+tfr.show({"original": images, "image": augment(images, labels)[0]}, titles=["augmented"] * 3)
 
 # %% [markdown]
 """
+### Train, and predict by name
+
+The model is a small convolutional network, with one probability for each class. Our labels are ids,
+so the loss is the sparse one.
+"""
+
+
+# %%
+def train_classifier(train, val, class_count, epochs):
+    model = keras.Sequential([keras.Input((None, None, 3)), keras.layers.Rescaling(2, offset=-1)])
+    for filters in (16, 32, 48):
+        model.add(keras.layers.Conv2D(filters, 3, strides=2, padding="same", activation="relu"))
+    model.add(keras.layers.GlobalAveragePooling2D())
+    model.add(keras.layers.Dense(class_count, activation="softmax"))
+
+    rate = keras.optimizers.schedules.CosineDecay(0.006, epochs * len(train))
+    model.compile(
+        keras.optimizers.Adam(rate), "sparse_categorical_crossentropy", metrics=["accuracy"]
+    )
+    history = model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0)
+    course.curves(history)
+    return model, history.history["val_accuracy"][-1]
+
+
+# %% tags=["nbval-ignore-output"]
+train = labelled_batches("from_recipes/train-*", size=(64, 64), batch_size=16, shuffle=True)
+val = labelled_batches("from_recipes/val-*", size=(64, 64)).cache()
+
+model, accuracy = train_classifier(train.map(augment), val, len(names), epochs=15)
+print(f"Validation accuracy: {accuracy:.0%}")
+assert accuracy > 0.4, "With the lesson's settings, it gets well above the 20% of guessing."
+
+# %% [markdown]
+"""
+That is what a small network learns from 480 photos. On the same photos,
+[lesson 12](12_transfer_learning.ipynb) gets much further with a pretrained one.
+
+New images need no records. The last recipe gives each prediction together with its file. Pairing
+predictions with a separate listing of the folder would go wrong as soon as `10.jpg` sorted before
+`2.jpg`.
+"""
+
+# %% tags=["recipe"]
+from recipes.predict_files import predict_files
+
+# %% tags=["nbval-ignore-output"]
+predicted = predict_files(model, new_paths, size=(64, 64))
+rows = [(path.name, names[chances.argmax()]) for path, chances in predicted]
+with open("predictions.csv", "w", newline="") as file:
+    csv.writer(file).writerows([("file", "class"), *rows])
+
+assert [name for name, _ in rows] == [path.name for path in new_paths]
+tfr.show("by_hand", "test", titles=[": ".join(row) for row in rows], n=8)
+
+# %% [markdown]
+"""
+The upper row has the photos that a default value labelled as daisies.
+
 ## The same with `tfr_helpers`
 
-`tfr.write` does all of the above, and adds what the recipes assume: it decodes every image, names
-the bad ones, converts formats that TensorFlow cannot read, and records each shard's length in a
-*manifest*, so that a lost shard is noticed. Given a dict, it writes a split from each entry, and
-`split=` divides only `train`.
+`tfr.write` does all of the above, and goes on where the recipes raise: it names each bad file and
+skips it. It also records each shard's length in a *manifest*, so that a lost shard is noticed. Given
+a dict, it writes a split from each entry, and `split=` divides only `train`.
 """
 
 # %%
-sources = {"train": clothes, "test": new_clothes}
+sources = {"train": flowers, "test": new_flowers}
 tfr.write(sources, "records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
 It detects the other conventions too. You can also name one, with `from_folders`, `from_filenames`
 or `from_list`, and look at the samples before anything is written. A wrong label stops it, with the
-line to mend.
+line to fix.
 """
 
 # %%
-Path("list.txt").write_text("clothes/bag/0023.png bag\nclothes/coat/0019.png caot\n")
+Path("list.txt").write_text("new_flowers/1.jpg roses\nnew_flowers/2.jpg dasiy\n")
 with course.expect_error(tfr.DataError):
-    tfr.from_list("list.txt", classes=["bag", "coat"])
+    tfr.from_list("list.txt", classes=["daisy", "roses"])
 
 # %% [markdown]
 """
-With `storage="raw"` the records hold pixels instead of PNG bytes. The reading code stays the same,
-and so does what it gives.
+`tfr.batches` has the scalings, the one-hot labels and the augmentation as options. With
+`storage="raw"` the records hold pixels instead of JPEG bytes, and the reading code stays the same.
 """
 
 # %%
-tfr.write(sources, "raw_records", split={"train": 0.8, "val": 0.2}, storage="raw")
-encoded, raw = (next(iter(tfr.batches(path, "val")))[0] for path in ("records", "raw_records"))
-np.array_equal(encoded, raw)
+tfr.write(sources, "raw_records", size=(64, 64), storage="raw")
+options = {"size": (64, 64), "scale": "centered", "one_hot": True, "augment": ["crop", "flip"]}
+for path in ("records", "raw_records"):
+    images, labels = next(iter(tfr.batches(path, "train", **options)))
+    print(f"{path:12}", images.shape, labels.shape)
 
 # %% [markdown]
 """
-*Augmentation* changes each image a little, differently in each epoch, so that the model cannot
-learn the training images by heart. It belongs in the reader, never in the records, and only on the
-training split. Look at it beside the original: a flip is harmless for a shoe, but would ruin a
-letter or a road sign.
+For a test split that is in records, ask for dicts, so that each name arrives in the same batch as its
+image.
 """
 
 # %%
-batch = next(iter(tfr.batches("records", "train", augment=True, seed=3, as_dict=True)))
-tfr.show(batch, classes=tfr.class_names("records"), n=6)
-
-# %% [markdown]
-"""
-### Train, and predict by name
-
-We take centred pixels and one-hot labels, and use one dict of options for every split, so that they
-cannot drift apart.
-"""
-
-# %%
-options = {"channels": 1, "scale": "centered"}
-train = tfr.batches("records", "train", one_hot=True, augment=True, shuffle=True, seed=0, **options)
-val = tfr.batches("records", "val", one_hot=True, **options)
-
-model = keras.Sequential(
-    [
-        keras.Input((28, 28, 1)),
-        keras.layers.Conv2D(16, 3, activation="relu"),
-        keras.layers.MaxPooling2D(),
-        keras.layers.Conv2D(32, 3, activation="relu"),
-        keras.layers.MaxPooling2D(),
-        keras.layers.Flatten(),
-        keras.layers.Dense(len(classes), activation="softmax"),
-    ]
-)
-model.compile(keras.optimizers.Adam(0.004), "categorical_crossentropy", metrics=["accuracy"])
-
-# %% tags=["nbval-ignore-output"]
-model.fit(train, epochs=12, shuffle=False, verbose=0)
-loss, accuracy = model.evaluate(val, verbose=0)
-print(f"Validation accuracy: {accuracy:.0%}")
-assert accuracy >= 0.75
-
-# %% [markdown]
-"""
-For the test split we ask for dicts, so that each name arrives in the same batch as its image.
-Pairing predictions with a separate listing of the folder would go wrong as soon as `10.png` sorted
-before `2.png`.
-"""
-
-# %% tags=["nbval-ignore-output"]
-names, rows = tfr.class_names("records"), []
-for batch in tfr.batches("records", "test", as_dict=True, **options):
-    guesses = np.argmax(model(batch["image"]), axis=1)
-    rows += [
-        (name.decode(), names[guess])
-        for name, guess in zip(batch["name"].numpy(), guesses, strict=True)
-    ]
-
-with open("predictions.csv", "w", newline="") as file:
-    csv.writer(file).writerows([("file", "class"), *rows])
-print(rows[:3])
-assert [name for name, _ in rows] == [f"{n}.png" for n in range(1, 13)]
-
-# %%
-tfr.show("records", "test", titles=[f"{name}\n{guess}" for name, guess in rows])
-
-# %% [markdown]
-"""
-These are the images that a default value labelled as ankle boots. The model does better, though it
-can still confuse shirts, pullovers and coats, which are hard to tell apart at this size.
-"""
+batch = next(iter(tfr.batches("records", "test", size=(64, 64), as_dict=True)))
+batch["name"][:3].numpy(), model(batch["image"]).shape
 
 # %% [markdown]
 """
 ## Your own data
 
-Change the path to the full path of your class folders, your folder of `cat.0.jpg` files, or your
-list file. `max_side` shrinks large photographs once, so that training need not. If the source has
-`train` and `val` folders of its own, they are kept.
+Set `MY_DATA` to your class folders, your folder of `cat.0.jpg` files, your list file, or a zip of one
+of those. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
+says what to do in Colab. `own_data` calls `tfr.write`, and keeps your `train` and `val` folders if
+you have them.
 """
 
-# %%
-MY_SOURCE = "clothes"
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos" or "my_photos.zip"
 
-report = tfr.write(MY_SOURCE, "my_records", max_side=512, overwrite=True)
-print(report)
-tfr.show("my_records", n=6)
+# %%
+mine = course.own_data(MY_DATA, "classification", lesson="04", max_side=512)
+tfr.show(mine.records, n=4)
+
+# %% tags=["nbval-ignore-output"]
+changes = ["crop", "flip"]  # take "flip" out if a mirror would change a label
+options = {"size": mine.size(80, multiple=8), "batch_size": 16, "cache": True}
+my_train = tfr.batches(mine.records, "train", augment=changes, shuffle=True, **options)
+my_val = tfr.batches(mine.records, "val", **options)
+
+my_epochs = max(20, 200 // len(my_train))  # few photos make short epochs, so they need more
+my_model, my_score = train_classifier(my_train, my_val, len(mine.classes), my_epochs)
+print(f"Validation accuracy: {my_score:.0%}, on images of {options['size']}")
+mine.save(my_model)
+assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% [markdown]
 """
+If the score disappoints you, and you have fewer than some thousands of photos, give the same `MY_DATA`
+to [lesson 12](12_transfer_learning.ipynb).
+
 ## Summary
 
 - Make the class list once, sorted, and keep it beside the records. Ids start at 0.
 - Split each class separately, and shuffle before you write. The reader's buffer only mixes
   neighbours.
-- Store ids and the files' own bytes. Scale, one-hot encode and augment when reading.
+- Store ids and the files' own bytes. Normalize, one-hot encode and augment when reading.
 - Never give a label a default value. Unlabelled records carry their file names instead.
+
+Further reading: TensorFlow's tutorials on
+[image classification](https://www.tensorflow.org/tutorials/images/classification) and on
+[data augmentation](https://www.tensorflow.org/tutorials/images/data_augmentation).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** The validation folder below has no coats. If each split makes its own class list, which id
-does a shirt get in each? Mend the code so that both agree.
+**1.** The validation folder below has no roses. Each split makes its own class list, so a tulip gets
+two different ids. Fix the code, so that both splits agree.
 """
 
 # %% tags=["exercise"]
-folders = {"train": ["bag", "coat", "shirt"], "val": ["bag", "shirt"]}
-{split: sorted(found).index("shirt") for split, found in folders.items()}
+folders = {"train": ["daisy", "roses", "tulips"], "val": ["daisy", "tulips"]}
+tulip_ids = {split: sorted(found).index("tulips") for split, found in folders.items()}
+
+course.check(tulip_ids == {"train": 2, "val": 2}, "Make one sorted list from all the splits.")
 
 # %% tags=["solution"]
 # @title Solution 1
-# One list, made from all the splits, serves every split.
 shared = sorted({name for found in folders.values() for name in found})
-{split: shared.index("shirt") for split in folders}
+tulip_ids = {split: shared.index("tulips") for split in folders}
+
+course.check(tulip_ids == {"train": 2, "val": 2}, "Make one sorted list from all the splits.")
 
 # %% [markdown]
 """
-**2.** Pretend that images whose names start with the same two digits show the same garment. A
-garment must not be in both splits, or validation would reward memorising. Count the garments that
-are, then pass `group=` to `tfr.write` to bring that to 0.
+**2.** One photographer often takes several photos of one flower. If those lie in both splits,
+validation rewards memorizing. Pass `group=` to `tfr.write`, with a function of a sample, so that no
+photographer is in both.
 """
 
-
 # %% tags=["exercise"]
-def in_both_splits(path):
-    def garments(split):
-        return {Path(e["name"].numpy().decode()).name[:2] for e in tfr.read(path, split)}
+credits = (flowers / "LICENSE.txt").read_text("utf-8").splitlines()
+author = {
+    line.split()[0]: line.split("/photos/")[1].split("/")[0] for line in credits if "CC-BY" in line
+}
+tfr.write(flowers, "grouped", split={"train": 0.8, "val": 0.2}, overwrite=True)
 
-    return len(garments("train") & garments("val"))
-
-
-tfr.write(clothes, "grouped", split={"train": 0.8, "val": 0.2}, overwrite=True)
-in_both_splits("grouped")
+a, b = (
+    {author[e["name"].numpy().decode()] for e in tfr.read("grouped", s)} for s in ("train", "val")
+)
+course.check(not a & b, f"{len(a & b)} photographers are in both. A sample has a .name.")
 
 # %% tags=["solution"]
 # @title Solution 2
+fractions = {"train": 0.8, "val": 0.2}
 tfr.write(
-    clothes,
-    "grouped",
-    split={"train": 0.8, "val": 0.2},
-    group=lambda sample: sample.image.name[:2],
-    overwrite=True,
+    flowers, "grouped", split=fractions, group=lambda sample: author[sample.name], overwrite=True
 )
-in_both_splits("grouped")
+
+a, b = (
+    {author[e["name"].numpy().decode()] for e in tfr.read("grouped", s)} for s in ("train", "val")
+)
+course.check(not a & b, f"{len(a & b)} photographers are in both. A sample has a .name.")
 
 # %% [markdown]
 """
-**3.** Store a second label with each image: whether it is footwear. Pass it as
-`extra={"footwear": ...}`, and count the footwear in what `tfr.read` gives back.
+**3.** Write `parse_name`, which takes a serialized record and returns its file name and its label. Use
+no default value.
 """
 
+
 # %% tags=["exercise"]
-samples = [tfr.Sample(path, label=classes[label]) for path, label in val_items]
-tfr.write(samples, "two_labels", overwrite=True)
-sorted(tfr.read("two_labels").element_spec)
+def parse_name(record):
+    return b"", -1
+
+
+name, label = parse_name(to_record(new_paths[0], label=3))
+course.check(name == b"1.jpg" and label == 3, 'Add "image/filename" to a spec, as a tf.string.')
+
 
 # %% tags=["solution"]
 # @title Solution 3
-shoes = {"ankle_boot", "sandal", "sneaker"}
-samples = [
-    tfr.Sample(path, label=classes[label], extra={"footwear": classes[label] in shoes})
-    for path, label in val_items
-]
-tfr.write(samples, "two_labels", overwrite=True)
-sum(bool(example["footwear"]) for example in tfr.read("two_labels"))
+def parse_name(record):
+    spec = {
+        "image/filename": tf.io.FixedLenFeature([], tf.string),
+        "image/class/label": tf.io.FixedLenFeature([], tf.int64),
+    }
+    example = tf.io.parse_single_example(record, spec)
+    return example["image/filename"], example["image/class/label"]
+
+
+name, label = parse_name(to_record(new_paths[0], label=3))
+course.check(name == b"1.jpg" and label == 3, 'Add "image/filename" to a spec, as a tf.string.')

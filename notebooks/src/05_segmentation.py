@@ -18,6 +18,7 @@ from tfr_helpers import course
 
 course.start()
 
+import random
 from pathlib import Path
 
 import keras
@@ -229,8 +230,33 @@ everyone, so we will not teach the model otherwise.
 """
 ## Recipes
 
-The keys are DeepLab's, which other segmentation code reads too.
+These go from two folders to a trained model. The first three pair the files, make a record of each
+pair, and write the shards. The keys are DeepLab's, which other segmentation code reads too.
 """
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: pair images and masks by name
+from pathlib import Path
+
+
+def pair_by_name(images, masks, ending=""):
+    """Return (image path, mask path) for the files of two folders.
+
+    Assumes that the mask of a.jpg is a + ending, with any suffix. A file without a partner raises.
+    """
+
+    def by_stem(folder, ending):
+        paths = sorted(path for path in Path(folder).glob("[!.]*") if path.name != "Thumbs.db")
+        found = {path.stem.removesuffix(ending): path for path in paths}
+        if not paths or len(found) < len(paths):
+            raise ValueError(f"{folder} has no files, or two that differ only in their suffix")
+        return found
+
+    images, masks = by_stem(images, ""), by_stem(masks, ending)
+    if alone := sorted(images.keys() ^ masks.keys()):
+        raise ValueError(f"{len(alone)} files have no partner, such as {alone[:3]}")
+    return [(images[stem], masks[stem]) for stem in images]
+
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: store an image with its mask
@@ -241,114 +267,137 @@ import tensorflow as tf
 from PIL import Image
 
 
-def mask_record(image_path, mask_path, white_is_class_1=False):
-    """Return a serialised Example with the image's bytes and the mask as a PNG of class ids.
+def mask_record(image_path, mask_path, white_is_class_1=None):
+    """Return a serialized Example with the image as JPEG or PNG, and the mask as a PNG of class ids.
 
-    Assumes a JPEG, PNG, or grey or 24-bit BMP image with no EXIF rotation, and a grey or palette
-    mask of ids. For black and white masks of any mode, pass white_is_class_1=True.
+    Assumes an 8-bit image with no EXIF rotation, and a grey or palette mask of ids up to 255. For
+    black and white masks, say whether white is class 1 (True) or "ignore" (False).
     """
     with Image.open(image_path) as image, Image.open(mask_path) as mask:
-        if image.size != mask.size:
-            raise ValueError(f"{image_path} is {image.size}, but its mask is {mask.size}")
-        ids = np.asarray(mask.convert("L")) > 127 if white_is_class_1 else np.asarray(mask)
-    if ids.ndim != 2:
-        raise ValueError(f"{mask_path} is RGB: pass white_is_class_1, or map its colours to ids")
-    values = {
-        "image/encoded": Path(image_path).read_bytes(),
-        "image/filename": Path(image_path).name.encode(),
-        "image/segmentation/class/encoded": tf.io.encode_png(
-            ids.astype(np.uint8)[..., None]
-        ).numpy(),
-        "image/segmentation/class/format": b"png",
-    }
-    example = tf.train.Example()
-    for key, value in values.items():
-        example.features.feature[key].bytes_list.value.append(value)
-    return example.SerializeToString()
+        if max(file.getexif().get(0x0112, 1) for file in (image, mask)) > 1:
+            raise ValueError(f"{image_path} or its mask has EXIF rotation. Turn both upright first")
+        if image.mode.startswith(("I", "F")) or mask.format == "JPEG" or image.size != mask.size:
+            raise ValueError(f"{image_path} needs 8 bits, and a lossless mask of size {image.size}")
+        pixels, data = np.asarray(image.convert("RGB")), Path(image_path).read_bytes()
+        if image.format not in ("JPEG", "MPO", "PNG"):
+            data = tf.io.encode_png(pixels).numpy()
+        as_grey = white_is_class_1 and mask.mode in ("RGB", "P")
+        ids = np.asarray(mask.convert("L") if as_grey else mask)
+    values = set(np.unique(ids).tolist())
+    if ids.ndim != 2 or not values <= set(range(256)):
+        raise ValueError(f"{mask_path} has colours, or values outside 0..255. Map them to ids")
+    if white_is_class_1 and not (values <= {0, 255} or values <= {0, 1}):
+        raise ValueError(f"{mask_path} is not black and white: it has {sorted(values)[:9]}")
+    if white_is_class_1 is None and values == {0, 255}:
+        raise ValueError(f"{mask_path} is black and white. Pass white_is_class_1=True or False")
+    png = tf.io.encode_png(np.uint8(ids > 0 if white_is_class_1 else ids)[..., None]).numpy()
+    texts = {"encoded": data, "filename": Path(image_path).name.encode()}
+    texts |= {"segmentation/class/encoded": png, "segmentation/class/format": b"png"}
+    feature = {f"image/{key}": {"bytes_list": {"value": [text]}} for key, text in texts.items()}
+    return tf.train.Example(features={"feature": feature}).SerializeToString()
 
 
 # %% tags=["recipe"]
+from recipes.write_shards import write_shards
+
+# %% [markdown]
+"""
+The split needs thought. Neighbouring slices are 3 mm apart and nearly the same picture, so a random
+split would put a twin of each validation slice into training. We hold out whole blocks of 8 slices.
+With several patients, you would keep each patient in one split.
+"""
+
+
+# %%
+def split_of(path):
+    block = int(path.stem.removeprefix("slice_")) // 8
+    return "val" if block in (2, 10, 12) else "train"
+
+
+found = pair_by_name(liver / "images", liver / "masks", ending="_mask")
+random.Random(0).shuffle(found)
+for split in ("train", "val"):
+    records = (
+        mask_record(*pair, white_is_class_1=True) for pair in found if split_of(pair[0]) == split
+    )
+    print(*write_shards(records, "from_recipes", split))
+
+# %% tags=["recipe"]
 # Recipe, ready to copy: read images and masks, resized and flipped together
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
-def mask_batches(files, size, batch_size=8, flip=False):
+def mask_batches(files, size, batch_size=8, flip=False, shuffle=False):
     """Return batches of (RGB images in 0..1, uint8 masks [b, h, w, 1]). size is (height, width).
 
-    Assumes a list of files with encoded images and grey PNGs of ids, under DeepLab's keys.
+    Assumes a file, a pattern or a list, with encoded images and grey PNGs under DeepLab's keys.
     """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
     keys = ("image/encoded", "image/segmentation/class/encoded")
+    spec = {key: tf.io.FixedLenFeature([], tf.string) for key in keys}
 
     def parse(record):
-        spec = {key: tf.io.FixedLenFeature([], tf.string) for key in keys}
         example = tf.io.parse_single_example(record, spec)
         image = tf.io.decode_image(example[keys[0]], channels=3, expand_animations=False)
         image = tf.image.resize(image, size, antialias=True) / 255
         mask = tf.image.resize(tf.io.decode_png(example[keys[1]], channels=1), size, "nearest")
         if flip:
-            seed = tf.random.uniform([2], maxval=2**31 - 1, dtype=tf.int32)
-            image = tf.image.stateless_random_flip_left_right(image, seed)
-            mask = tf.image.stateless_random_flip_left_right(mask, seed)
+            toss = tf.random.uniform([]) < 0.5
+            image, mask = tf.where(toss, image[:, ::-1], image), tf.where(toss, mask[:, ::-1], mask)
         return image, mask
 
-    records = tf.data.TFRecordDataset([str(file) for file in files])
+    records = tf.data.TFRecordDataset(files)
+    count = records.reduce(0, lambda count, _: count + 1)  # Keras needs the length
+    records = records.apply(tf.data.experimental.assert_cardinality(int(count)))
+    if shuffle:
+        records = records.shuffle(2000)
     return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
 
-
-# %% [markdown]
-"""
-## The same with `tfr_helpers`
-
-`from_masks` pairs by name, and names any file that is left over. `write` reads palettes properly,
-refuses lossy masks, and looks at *all* the masks to decide whether 255 is the object or "ignore".
-
-The split needs thought. Neighbouring slices are 3 mm apart and nearly the same picture, so a random
-split would put a twin of each validation slice into training. We hold out whole blocks of 8 slices.
-With several patients, you would pass `group=` to keep each patient in one split.
-"""
-
-
-# %%
-def block(sample):
-    return int(sample.image.stem.removeprefix("slice_")) // 8
-
-
-source = tfr.from_masks(liver / "images", liver / "masks")
-splits = {
-    "train": [sample for sample in source if block(sample) not in (2, 10, 12)],
-    "val": [sample for sample in source if block(sample) in (2, 10, 12)],
-}
-tfr.write(splits, "records", classes=["background", "liver"])
 
 # %% [markdown]
 """
 ### A small U-Net
 
 A U-Net shrinks the image to see the context, grows it again, and joins in the earlier layers to get
-the edges back. It ends in one probability for each pixel.
+the edges back. It ends in one score for each class at each pixel. The loss passes over pixels whose
+id is 255.
 """
 
 
 # %%
-def conv(x, filters):
-    return keras.layers.Conv2D(filters, 3, padding="same", activation="relu")(x)
+def unet(class_count):
+    def conv(x, filters):
+        return keras.layers.Conv2D(filters, 3, padding="same", activation="relu")(x)
+
+    images = keras.Input((None, None, 3))  # each side a multiple of 8
+    x, skipped = conv(keras.layers.Rescaling(2, offset=-1)(images), 8), []
+    for filters in (16, 24, 32):
+        skipped.append(x)
+        x = conv(keras.layers.MaxPooling2D()(x), filters)
+    for filters in (24, 16, 8):
+        x = conv(keras.layers.concatenate([keras.layers.UpSampling2D()(x), skipped.pop()]), filters)
+    return keras.Model(images, keras.layers.Conv2D(class_count, 1)(x))
 
 
-inputs = keras.Input((48, 64, 1))
-x, skipped = conv(inputs, 8), []
-for filters in (16, 24, 32):
-    skipped.append(x)
-    x = conv(keras.layers.MaxPooling2D()(x), filters)
-for filters in (24, 16, 8):
-    x = conv(keras.layers.concatenate([keras.layers.UpSampling2D()(x), skipped.pop()]), filters)
-model = keras.Model(inputs, keras.layers.Conv2D(1, 1, activation="sigmoid")(x))
+def fit_masks(model, train, val, epochs):
+    rate = keras.optimizers.schedules.CosineDecay(0.004, epochs * len(train))
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
+    model.compile(keras.optimizers.Adam(rate), loss)
+    course.curves(model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0))
+
 
 # %% [markdown]
 """
 Accuracy would flatter it, since nearly every pixel is background. The *Dice score* counts only the
-organ: twice the overlap, divided by the two areas. It is 1 for a perfect match and 0 for none. Our
-baseline ignores the image, and always answers with the usual liver: the pixels that are liver in at
-least half of the training slices that show one.
+organ: twice the overlap of the prediction and the *ground truth*, the true mask, divided by their two
+areas. It is 1 for a perfect match and 0 for none. Our baseline ignores the image, and always answers
+with the usual liver: the pixels that are liver in at least half of the training slices that show one.
 """
 
 
@@ -357,28 +406,25 @@ def dice(predicted, true):
     return 2 * np.sum(predicted * true) / (np.sum(predicted) + np.sum(true))
 
 
-options = {"size": (48, 64), "channels": 1, "scale": "centered"}
-_, train_masks = next(tfr.batches("records", "train", batch_size=99, **options).as_numpy_iterator())
-val_images, val_masks = next(tfr.batches("records", "val", **options).as_numpy_iterator())
+SIZE = (48, 64)
+_, train_masks = next(mask_batches("from_recipes/train-*", SIZE, 99).as_numpy_iterator())
+val_images, val_masks = next(mask_batches("from_recipes/val-*", SIZE, 99).as_numpy_iterator())
 usual = train_masks[train_masks.any(axis=(1, 2, 3))].mean(axis=0) >= 0.5
 baseline = dice(np.broadcast_to(usual, val_masks.shape), val_masks)
 print(f"Dice of the usual liver: {baseline:.2f}")
 
 # %% tags=["nbval-ignore-output"]
-train = tfr.batches("records", "train", batch_size=8, shuffle=True, seed=0, **options)
-model.compile(
-    keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.004, 50 * len(train))),
-    "binary_crossentropy",
-)
-model.fit(train, epochs=50, shuffle=False, verbose=0)
+model = unet(class_count=2)
+train = mask_batches("from_recipes/train-*", SIZE, shuffle=True)
+fit_masks(model, train, mask_batches("from_recipes/val-*", SIZE, 99), epochs=24)
 
-predicted = (np.asarray(model(val_images)) > 0.5).astype(np.uint8)
+predicted = model.predict_on_batch(val_images).argmax(axis=-1)[..., None]
 print(f"Dice of the U-Net: {dice(predicted, val_masks):.2f}")
-assert dice(predicted, val_masks) > baseline + 0.15
+assert dice(predicted, val_masks) > baseline + 0.15, "The lesson's U-Net beats the baseline well."
 
 # %% [markdown]
 """
-The upper row is the truth, and the lower is the prediction, on slices with more and more liver.
+The upper row is the ground truth, and the lower is the prediction, on slices with more and more liver.
 """
 
 # %%
@@ -387,30 +433,88 @@ both = (
     np.concatenate([val_images[chosen]] * 2),
     np.concatenate([val_masks[chosen], predicted[chosen]]),
 )
-tfr.show(both, classes=["background", "liver"], titles=["true"] * 4 + ["predicted"] * 4, columns=4)
+titles = ["ground truth"] * 4 + ["predicted"] * 4
+tfr.show(both, classes=["background", "liver"], titles=titles, columns=4)
 
 # %% [markdown]
 """
 This shows that the pipeline works, and nothing more. Training and validation come from one patient
 and one scanner, and one patient proves nothing about the next.
+
+The last recipe predicts for image files. We grow each answer to its image's size, and save it as a
+mask under the image's name.
 """
+
+# %% tags=["recipe"]
+from recipes.predict_files import predict_files
+
+# %%
+Path("predicted").mkdir(exist_ok=True)
+for path, scores in predict_files(model, images[100:102], SIZE):
+    ids = tf.image.resize(scores, (96, 120)).numpy().argmax(axis=-1)
+    Image.fromarray(ids.astype(np.uint8)).save(f"predicted/{path.stem}.png")
+sorted(path.name for path in Path("predicted").iterdir())
+
+# %% [markdown]
+"""
+## The same with `tfr_helpers`
+
+`from_masks` pairs by name, and names any file that is left over. `write` reads palettes properly,
+turns a rotated photo together with its mask, and looks at *all* the masks to decide whether 255 is the
+object or "ignore". With several patients, `group=` keeps each in one split.
+"""
+
+# %%
+source = tfr.from_masks(liver / "images", liver / "masks")
+splits = {name: [s for s in source if split_of(s.image) == name] for name in ("train", "val")}
+tfr.write(splits, "records", classes=["background", "liver"])
 
 # %% [markdown]
 """
 ## Your own data
 
-Change the path to the full path of a folder that holds `images` and `masks`. For other layouts,
-pass both folders to `tfr.from_masks`, and add `colors=` if the masks are in colour.
+Set `MY_DATA` to a folder that holds `images` and `masks`, or to a zip of it. A relative path starts
+beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. For
+another layout, or masks in colour, set it to what `tfr.from_masks` returns, and pass that function
+full paths.
+
+`own_data` calls `tfr.write`, and divides the images at random unless you have `train` and `val`
+folders. For slices or video frames, as in our stand-in, that flatters the score: add `group=`.
 """
 
-# %%
-MY_FOLDER = "liver"
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("liver")  # yours, such as "my_scans" or "my_scans.zip"
 
-print(tfr.write(MY_FOLDER, "my_records", max_side=512, overwrite=True))
-tfr.show("my_records", n=8)
+# %%
+mine = course.own_data(MY_DATA, "segmentation", lesson="05", max_side=512)
+tfr.show(mine.records, n=4)
 
 # %% [markdown]
 """
+With any number of classes, the usual score is the *mean IoU*, intersection over union: for each class,
+the overlap divided by the area that the prediction and the ground truth cover together.
+"""
+
+# %% tags=["nbval-ignore-output"]
+options = {"size": mine.size(64, multiple=8), "batch_size": 4, "cache": True}
+my_train = tfr.batches(mine.records, "train", shuffle=True, **options)
+my_val = tfr.batches(mine.records, "val", **options)
+my_model = unet(len(mine.classes))
+fit_masks(my_model, my_train, my_val, epochs=20)
+
+mean_iou = keras.metrics.MeanIoU(len(mine.classes), ignore_class=255)
+for batch, masks in my_val:
+    mean_iou.update_state(masks, my_model.predict_on_batch(batch).argmax(axis=-1))
+my_score = float(mean_iou.result())
+print(f"Mean IoU: {my_score:.2f}, on images of {options['size']}")
+mine.save(my_model)
+assert my_model.output_shape[-1] == len(mine.classes)
+
+# %% [markdown]
+"""
+For photographs, give the same `MY_DATA` to [lesson 13](13_segmentation_project.ipynb), which builds
+on a pretrained network.
+
 ## Summary
 
 - Pair images and masks by name, and put both in one record.
@@ -418,39 +522,56 @@ tfr.show("my_records", n=8)
   nearest.
 - One random choice moves both the image and the mask.
 - Split by patient, or at least by block, and judge by Dice against a baseline.
+
+Further reading: the [U-Net paper](https://arxiv.org/abs/1505.04597), and TensorFlow's
+[segmentation tutorial](https://www.tensorflow.org/tutorials/images/segmentation).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** What accuracy does a model get on the validation slices if it never finds any liver? And what
-Dice score?
+**1.** What accuracy does a model get on the validation slices if it never finds any liver? Work it out
+from `val_masks`, and compare it with that model's Dice score of 0.
 """
 
 # %% tags=["exercise"]
-nothing = np.zeros_like(val_masks)
-nothing.shape
+accuracy = 0.5
+
+course.check(abs(accuracy + val_masks.mean() - 1) < 0.001, "It is right wherever the mask is 0.")
 
 # %% tags=["solution"]
 # @title Solution 1
-print(f"accuracy {np.mean(nothing == val_masks):.0%}, Dice {dice(nothing, val_masks):.0f}")
+accuracy = np.mean(np.zeros_like(val_masks) == val_masks)
+
+course.check(abs(accuracy + val_masks.mean() - 1) < 0.001, "It is right wherever the mask is 0.")
 
 # %% [markdown]
 """
-**2.** This crop takes different windows from the image and from the mask. Mend it, so that the
-overlay fits.
+**2.** This function takes different windows from the image and from the mask. Rewrite it, so that it
+takes one random window from both. The check passes it the mask twice.
 """
 
+
 # %% tags=["exercise"]
-crop = tf.image.stateless_random_crop
-tfr.show((crop(image, (64, 64, 1), (1, 0)), crop(mask, (64, 64, 1), (2, 0))))
+def crop_both(image, mask):
+    return tf.image.random_crop(image, (64, 64, 1)), tf.image.random_crop(mask, (64, 64, 1))
+
+
+crops = np.array([crop_both(mask, mask) for _ in range(10)])
+course.check((crops[:, 0] == crops[:, 1]).all() and (crops[0] != crops).any(), "Try tf.concat.")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-# Joined into one tensor, they cannot be treated differently.
-joined = crop(tf.concat([image, mask], axis=-1), (64, 64, 2), (1, 0))
-tfr.show((joined[..., :1], joined[..., 1:]))
+def crop_both(image, mask):
+    # Joined into one tensor, they cannot be treated differently.
+    joined = tf.image.random_crop(tf.concat([image, mask], axis=-1), (64, 64, 2))
+    return joined[..., :1], joined[..., 1:]
+
+
+crops = np.array([crop_both(mask, mask) for _ in range(10)])
+course.check((crops[:, 0] == crops[:, 1]).all() and (crops[0] != crops).any(), "Try tf.concat.")
 
 # %% [markdown]
 """
@@ -461,9 +582,11 @@ takes it for the object. Tell it otherwise, so that the value comes back as 255.
 # %% tags=["exercise"]
 samples = [tfr.Sample(image, mask=mask) for image, mask in pairs[100:102]]
 tfr.write(samples, "ignored", overwrite=True)
-np.unique(next(iter(tfr.read("ignored")))["mask"])
+
+course.check(np.max(next(iter(tfr.read("ignored")))["mask"]) == 255, "Look at mask_255=.")
 
 # %% tags=["solution"]
 # @title Solution 3
 tfr.write(samples, "ignored", mask_255="ignore", overwrite=True)
-np.unique(next(iter(tfr.read("ignored")))["mask"])
+
+course.check(np.max(next(iter(tfr.read("ignored")))["mask"]) == 255, "Look at mask_255=.")

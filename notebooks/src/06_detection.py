@@ -4,9 +4,9 @@
 
 **How do I store any number of boxes with an image, and keep them on their objects?**
 
-A box is four numbers, and every tool means something different by them. In this lesson you convert
-four conventions into one, store none or many boxes in a record, batch and flip them, and train a
-small detector. It builds on the variable-length features of
+A *bounding box* is the rectangle around an object. It is four numbers, and every tool means something
+different by them. In this lesson you convert four conventions into one, store none or many boxes in a
+record, batch and flip them, and train a small detector. It builds on the variable-length features of
 [lesson 02](02_inside_a_tfrecord.ipynb).
 """
 
@@ -20,6 +20,7 @@ course.start()
 
 import csv
 import json
+import random
 from xml.etree import ElementTree
 
 import keras
@@ -34,35 +35,37 @@ from tfr_helpers.course import diagrams
 """
 ## One box, four conventions
 
-Our 500 scenes are composed: garments pasted onto pieces of photographs, so that every box is exact.
-They come annotated in four formats. Here is the first object of the first scene, in each.
+Our 289 photos show a chess board, and were labelled by Roboflow. They come annotated in four formats.
+Here is one piece in each, with the top left part of its photo.
 """
 
 # %%
-scenes = tfr.sample_data("scenes", copy_to=".")
-rows = list(csv.DictReader((scenes / "boxes.csv").read_text().splitlines()))
+chess = tfr.sample_data("chess", copy_to=".")
+rows = list(csv.DictReader((chess / "boxes.csv").read_text().splitlines()))
+row = next(row for row in rows if row["filename"] == "150.jpg")
+annotations = json.loads((chess / "coco.json").read_text())["annotations"]
 
 voc = [
-    int(side.text)
-    for side in ElementTree.parse(scenes / "annotations/000.xml").find("object/bndbox")
+    int(side.text) for side in ElementTree.parse(chess / "annotations/150.xml").find(".//bndbox")
 ]
-coco = json.loads((scenes / "coco.json").read_text())["annotations"][0]["bbox"]
-yolo = [float(value) for value in (scenes / "labels/000.txt").read_text().split()[1:5]]
-table = [int(rows[0][side]) for side in ("xmin", "ymin", "xmax", "ymax")]
+coco = next(found["bbox"] for found in annotations if found["image_id"] == 150)
+yolo = [float(value) for value in (chess / "labels/150.txt").read_text().split()[1:5]]
+table = [int(row[side]) for side in ("xmin", "ymin", "xmax", "ymax")]
 
-picture = Image.open(scenes / "images/000.jpg")
+picture = Image.open(chess / "images/150.jpg")
 diagrams.box_conventions(picture, voc, coco, yolo, table)
 
 # %% [markdown]
 """
-TensorFlow's own operations use a fifth: `ymin, xmin, ymax, xmax`, with **y first**, as fractions of
-the height and width. Fractions have a great advantage: they stay true when the image is resized.
-Convert at the edge of your program, and use one form inside.
+TensorFlow's own operations use a fifth: `ymin, xmin, ymax, xmax`, with **y first**, and *normalized*:
+divided by the height and width, so that they lie in 0..1. Normalized boxes have a great advantage:
+they stay true when the image is resized. Convert at the edge of your program, and use one form
+inside.
 """
 
 
 # %%
-def from_corners(x1, y1, x2, y2, width=96, height=64):
+def from_corners(x1, y1, x2, y2, width=384, height=256):
     return [y1 / height, x1 / width, y2 / height, x2 / width]
 
 
@@ -92,14 +95,21 @@ background. A *label map* names them:
 ```
 item {
   id: 1
-  name: 'bag'
+  name: 'black'
 }
 ```
+
+The annotations name twelve kinds of piece. We keep only the colour here, and leave the kinds to
+[lesson 14](14_detection_project.ipynb).
 """
 
 # %%
-CLASSES = ["background", "bag", "sneaker", "trouser"]
+CLASSES = ["background", "black", "white"]
 SIDES = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
+
+
+def colour_id(piece):
+    return CLASSES.index("white" if piece.startswith("white") else "black")
 
 
 def to_record(name):
@@ -110,9 +120,9 @@ def to_record(name):
     ]
     features = {key: tfr.float_feature([box[i] for box in boxes]) for i, key in enumerate(SIDES)}
     features["image/object/class/label"] = tfr.int64_feature(
-        [CLASSES.index(row["class"]) for row in objects]
+        [colour_id(row["class"]) for row in objects]
     )
-    features["image/encoded"] = tfr.bytes_feature((scenes / "images" / name).read_bytes())
+    features["image/encoded"] = tfr.bytes_feature((chess / "images" / name).read_bytes())
     return tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
 
 
@@ -131,21 +141,22 @@ def parse(record):
     example = tf.io.parse_single_example(record, spec)
     return {
         "image": tf.ensure_shape(
-            tf.io.decode_jpeg(example["image/encoded"], channels=3), (64, 96, 3)
+            tf.io.decode_jpeg(example["image/encoded"], channels=3), (256, 384, 3)
         ),
         "boxes": tf.stack([tf.sparse.to_dense(example[key]) for key in SIDES], axis=1),
         "box_labels": tf.sparse.to_dense(example["image/object/class/label"]),
     }
 
 
-four = tf.data.Dataset.from_tensor_slices([to_record(f"00{n}.jpg") for n in range(4)]).map(parse)
+records = [to_record(name) for name in ("150.jpg", "255.jpg", "030.jpg", "000.jpg")]
+four = tf.data.Dataset.from_tensor_slices(records).map(parse)
 tfr.show(four, classes=CLASSES, titles=[f"boxes: {example['boxes'].shape}" for example in four])
 
 # %% [markdown]
 """
 ## Batches of unequal length
 
-A plain `batch` cannot stack two boxes on top of none.
+A plain `batch` cannot stack three boxes on top of none.
 """
 
 # %%
@@ -174,7 +185,7 @@ print("ragged:            ", next(iter(labels.ragged_batch(4))).to_list())
 
 ### Moving the image without its boxes
 
-Resizing needs nothing, thanks to the fractions. A flip does: each `x` becomes `1 - x`, and the left
+Resizing needs nothing, since the boxes are normalized. A flip does: each `x` becomes `1 - x`, and the left
 and right sides change places.
 """
 
@@ -184,18 +195,18 @@ ymin, xmin, ymax, xmax = tf.unstack(example["boxes"], axis=1)
 mirrored = example | {"image": example["image"][:, ::-1]}
 versions = {
     "original": example,
-    "resized": example | {"image": tf.image.resize(example["image"], (64, 56))},
+    "resized": example | {"image": tf.image.resize(example["image"], (256, 256))},
     "flipped, boxes forgotten": mirrored,
     "flipped, boxes too": mirrored | {"boxes": tf.stack([ymin, 1 - xmax, ymax, 1 - xmin], axis=1)},
 }
-tfr.show(iter(versions.values()), classes=CLASSES, titles=list(versions))
+tfr.show(iter(versions.values()), classes=CLASSES, titles=list(versions), columns=2)
 
 # %% [markdown]
 """
 ### Forgetting EXIF rotation
 
 A phone stores its pixels as the sensor saw them, with an EXIF tag that says how to turn them. Most
-viewers and many labelling tools obey the tag. TensorFlow does not. We save our scene as a phone
+viewers and many labelling tools obey the tag. TensorFlow does not. We save our photo as a phone
 held upright would.
 """
 
@@ -225,7 +236,7 @@ loss into NaN or infinity.
 """
 
 # %%
-bad = {"reversed": (60, 40, 30, 10), "empty": (20, 20, 20, 20), "overhanging": (80, 30, 110, 60)}
+bad = {"reversed": (60, 40, 30, 10), "empty": (20, 20, 20, 20), "overhanging": (350, 30, 400, 90)}
 {name: float(tf.round(tf.math.log(float(x2 - x1)))) for name, (x1, y1, x2, y2) in bad.items()}
 
 # %% [markdown]
@@ -237,10 +248,43 @@ drop and clip such boxes when writing, and say that you did.
 # %% [markdown]
 """
 ## Recipes
+
+These go from Pascal VOC files to a trained detector. The first three read an annotation, make a record
+of it, and write the shards.
 """
 
 # %% tags=["recipe"]
+# Recipe, ready to copy: read a Pascal VOC file
+from pathlib import Path
+from xml.etree import ElementTree
+
+from PIL import Image
+
+
+def read_voc(xml_path, images):
+    """Return (the image's path, its boxes as x1, y1, x2, y2 in pixels, their class names).
+
+    Assumes that the folder images has the file that the XML names, in the size that it states.
+    """
+    root = ElementTree.parse(xml_path).getroot()
+    path = Path(images, root.findtext("filename", "").strip())
+    stated = tuple(int(root.findtext(f"size/{side}", "0")) for side in ("width", "height"))
+    with Image.open(path) as image:
+        if stated not in (image.size, (0, 0)):
+            raise ValueError(f"{xml_path} states the size {stated}, but {path} is {image.size}")
+    corners, names = [], []
+    for found in root.findall("object"):
+        sides = [found.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
+        if not all(sides) or not found.findtext("name"):
+            raise ValueError(f"{xml_path} has an object without a name or a whole bndbox")
+        corners.append([float(side) for side in sides])
+        names.append(found.findtext("name").strip())
+    return path, corners, names
+
+
+# %% tags=["recipe"]
 # Recipe, ready to copy: store an image with its boxes
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -249,20 +293,28 @@ from PIL import Image
 
 
 def box_record(path, corners, labels):
-    """Return a serialised Example with the Object Detection API's image, box and label keys.
+    """Return a serialized Example with the Object Detection API's image, box and label keys.
 
     Assumes a JPEG or PNG with no EXIF rotation, corners as x1, y1, x2, y2 in pixels, and class ids
-    from 1. There may be no boxes. Overhanging ones are clipped, and reversed or empty ones refused.
+    from 1. There may be no boxes. One that overhangs is clipped, with a warning.
     """
     with Image.open(path) as image:
-        (width, height), kind = image.size, "png" if image.format == "PNG" else "jpeg"
-    boxes = (np.reshape(corners, (-1, 4)) / [width, height, width, height]).clip(0, 1)
-    if len(boxes) != len(labels) or not (boxes[:, :2] < boxes[:, 2:]).all():
-        raise ValueError(f"{path}: a box is reversed, empty, outside or unlabelled: {corners}")
+        (width, height), kind = image.size, {"JPEG": b"jpeg", "MPO": b"jpeg", "PNG": b"png"}
+        if image.format not in kind or image.getexif().get(0x0112, 1) > 1:
+            raise ValueError(f"{path} is no JPEG or PNG, or has EXIF rotation. Convert it first")
+        image.load()  # a file that is cut short fails here, and not in training
+    given = np.reshape(corners, (-1, 4)) / [width, height, width, height]
+    boxes = given.clip(0, 1)
+    if len(boxes) and np.max(corners) <= 1:
+        raise ValueError(f"{path}: the corners {corners} are normalized. Pass pixels")
+    if len(boxes) != len(labels) or 0 in labels or not (boxes[:, :2] < boxes[:, 2:]).all():
+        raise ValueError(f"{path}: a box is reversed, empty, outside, or has no id from 1")
+    if (boxes != given).any():
+        warnings.warn(f"{path}: a box overhangs the image, and was clipped", stacklevel=2)
     example = tf.train.Example()
     feature = example.features.feature
     feature["image/encoded"].bytes_list.value.append(Path(path).read_bytes())
-    feature["image/format"].bytes_list.value.append(kind.encode())
+    feature["image/format"].bytes_list.value.append(kind[image.format])
     feature["image/filename"].bytes_list.value.append(Path(path).name.encode())
     feature["image/height"].int64_list.value.append(height)
     feature["image/width"].int64_list.value.append(width)
@@ -273,16 +325,35 @@ def box_record(path, corners, labels):
 
 
 # %% tags=["recipe"]
+from recipes.write_shards import write_shards
+
+# %%
+annotated = [read_voc(xml, chess / "images") for xml in sorted(chess.glob("annotations/*.xml"))]
+random.Random(0).shuffle(annotated)
+splits = {"train": annotated[58:], "val": annotated[:58]}
+for split, chosen in splits.items():
+    records = (
+        box_record(path, corners, [*map(colour_id, pieces)]) for path, corners, pieces in chosen
+    )
+    print(*write_shards(records, "from_recipes", split, classes=CLASSES))
+
+# %% tags=["recipe"]
 # Recipe, ready to copy: read padded batches of boxes
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
-def box_batches(files, size, batch_size=8, flip=False):
+def box_batches(files, size, batch_size=8, flip=False, shuffle=False):
     """Return batches of (RGB images in 0..1, boxes [b, n, 4], labels [b, n] padded with -1).
 
-    Assumes a list of files with encoded images and the Object Detection API's keys. Boxes are
-    ymin, xmin, ymax, xmax.
+    Assumes a file, a pattern or a list, with encoded images and the Object Detection API's keys.
     """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
     sides = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
     spec = {key: tf.io.RaggedFeature(tf.float32) for key in sides}
     spec["image/object/class/label"] = tf.io.RaggedFeature(tf.int64)
@@ -299,117 +370,104 @@ def box_batches(files, size, batch_size=8, flip=False):
             xmin, xmax = tf.where(toss, 1 - xmax, xmin), tf.where(toss, 1 - xmin, xmax)
         return image, tf.stack([ymin, xmin, ymax, xmax], 1), example["image/object/class/label"]
 
-    examples = tf.data.TFRecordDataset([str(file) for file in files]).map(parse, tf.data.AUTOTUNE)
+    records = tf.data.TFRecordDataset(files)
+    count = int(records.reduce(0, lambda count, _: count + 1))  # Keras needs the length
+    records = records.apply(tf.data.experimental.assert_cardinality(count))
+    examples = (records.shuffle(2000) if shuffle else records).map(parse, tf.data.AUTOTUNE)
     padding = (0.0, 0.0, tf.constant(-1, tf.int64))
     return examples.padded_batch(batch_size, padding_values=padding).prefetch(tf.data.AUTOTUNE)
 
 
 # %% [markdown]
 """
-## The same with `tfr_helpers`
-
-There is a reader for each format. Our folder has all four, so we must say which we want. They give
-the same boxes, and the same ids, although this COCO file numbers its classes 1, 4 and 9, and YOLO
-numbers them from 0.
-"""
-
-# %%
-sources = {
-    "voc": tfr.from_voc(scenes),
-    "coco": tfr.from_coco(scenes / "coco.json"),
-    "yolo": tfr.from_yolo(scenes),
-    "csv": tfr.from_box_table(scenes / "boxes.csv"),
-}
-for name, source in sources.items():
-    tfr.write(source, name, split={"train": 0.8, "val": 0.2})
-    truth = next(tfr.batches(name, "val").as_numpy_iterator())[1]
-    print(f"{name:5}", truth["labels"][0], truth["boxes"][0, 0].round(3))
-
-# %% [markdown]
-"""
-`write` turns the phone's picture upright, using the stated size to tell which view was annotated.
-It mends what can be mended, and names each change. It also writes the label map, as
-`label_map.pbtxt`.
-"""
-
-# %%
-boxes = tfr.Boxes([voc, *bad.values()], ["bag"] * 4, frame=(64, 96))
-report = tfr.write([tfr.Sample("phone.jpg", boxes=boxes)], "mended")
-print(*report.problems, sep="\n")
-
-# %% [markdown]
-"""
 ### A small detector
 
-We lay a grid of 8 by 12 cells over the image. Each cell predicts a class, which is background for
-most, and the distances from its own centre to the four sides of a box. A cell is responsible for an
-object if it is within 7 pixels of the object's centre. Padding, with its label of -1, is nobody's.
+A network's output has a fixed shape, and a photo has any number of objects. The usual answer is a
+grid, here with one cell for each 8 by 8 pixels. Every cell predicts a class, which is background for
+most, and a box: how far away its centre is, and how large it is.
+
+So the *ground truth*, the annotated boxes, must be turned into such a grid too. Each box claims the
+cells around its centre. Where two claim the same cell, the nearer one gets it.
 """
 
-# %%
-CELLS = np.array([((y + 0.5) / 8, (x + 0.5) / 12) for y in range(8) for x in range(12)], np.float32)
-
-
-def to_cells(images, truth):
-    boxes, labels = truth["boxes"], tf.cast(truth["labels"], tf.float32)[..., None]
-    centres = (boxes[..., :2] + boxes[..., 2:]) / 2
-    near = tf.reduce_all(tf.abs(centres[:, :, None] - CELLS) * (64, 96) < 7, axis=-1) & (labels > 0)
-    return images, tf.einsum(
-        "boc,bov->bcv", tf.cast(near, tf.float32), tf.concat([labels, boxes], -1)
-    )
-
-
-def boxes_of(output):
-    return np.tile(CELLS, 2) + 0.15 * (output[..., 4:] + [-1, -1, 1, 1])
-
-
-def loss(cells, output):
-    wrong_class = keras.losses.sparse_categorical_crossentropy(
-        cells[..., 0], output[..., :4], from_logits=True
-    )
-    wrong_box = tf.reduce_sum(tf.abs(boxes_of(output) - cells[..., 1:]), axis=-1)
-    return wrong_class + 8 * tf.where(cells[..., 0] > 0, wrong_box, 0)
-
+# %% tags=["recipe"]
+from recipes.to_cells import to_cells
 
 # %%
-model = keras.Sequential([keras.Input((64, 96, 3))])
-for filters, stride in ((16, 2), (32, 2), (48, 2), (48, 1), (48, 1)):
-    model.add(keras.layers.Conv2D(filters, 3, stride, padding="same", activation="relu"))
-model.add(keras.layers.Conv2D(4 + 4, 1))
-model.add(keras.layers.Reshape((len(CELLS), 8)))
-
-train = tfr.batches("voc", "train", batch_size=16, augment=True, shuffle=True, seed=0).map(to_cells)
-model.compile(
-    keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.005, 30 * len(train))), loss
+SIZE, GRID = (128, 192), (16, 24)
+images, boxes, labels = next(iter(box_batches("from_recipes/val-*", SIZE)))
+busiest = np.argmax(np.sum(labels > 0, axis=1))
+cell_classes = to_cells(boxes, labels, GRID)[busiest, ..., 4]
+course.grid(
+    {"a photo": images[busiest], "its cells: grey is 1, white is 2": cell_classes}, side=4, top=2
 )
-history = model.fit(train, epochs=30, shuffle=False, verbose=0)
 
 # %% [markdown]
 """
-Several cells report each object, so *non-maximum suppression* keeps the most confident of those
-that overlap.
+The loss asks every cell for its class, and only the claimed cells for a box. Nearly all cells are
+easy background, and would drown the rest, so a cell counts for less the surer it is of the right
+answer. That is called *focal loss*.
+"""
+
+# %% tags=["recipe"]
+from recipes.cell_loss import cell_loss
+
+# %% [markdown]
+"""
+Three convolutions with a stride of 2 shrink the image to the grid, and two more look around. The last
+layer starts out answering "background", which saves the first epochs.
 """
 
 
 # %%
-def detect(image):
-    output = model(image[None] / 255)[0].numpy()
-    scores, boxes = tf.nn.softmax(output[:, :4]).numpy()[:, 1:], boxes_of(output).astype(np.float32)
-    kept = tf.image.non_max_suppression(
-        boxes, scores.max(1), 10, iou_threshold=0.2, score_threshold=0.5
-    ).numpy()
-    return {"image": image, "boxes": boxes[kept], "box_labels": scores[kept].argmax(1) + 1}
+def train_detector(train, val, class_count, epochs):
+    model = keras.Sequential([keras.Input((None, None, 3))])  # each side a multiple of 8
+    for filters, stride in ((16, 2), (32, 2), (48, 2), (48, 1), (48, 1)):
+        model.add(keras.layers.Conv2D(filters, 3, stride, padding="same", use_bias=False))
+        model.add(keras.layers.BatchNormalization(momentum=0.8))
+        model.add(keras.layers.ReLU())
+    start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))
+    model.add(keras.layers.Conv2D(4 + class_count, 1, bias_initializer=start))
+
+    def with_cells(images, boxes, labels):
+        return images, to_cells(boxes, labels, (images.shape[1] // 8, images.shape[2] // 8))
+
+    rate = keras.optimizers.schedules.CosineDecay(0.01, epochs * len(train))
+    model.compile(keras.optimizers.Adam(rate), cell_loss)
+    train, val = train.map(with_cells), val.map(with_cells).cache()
+    course.curves(model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0))
+    return model
 
 
-val = list(tfr.read("voc", "val").as_numpy_iterator())
-tfr.show((detect(example["image"]) for example in val), classes=CLASSES, n=8)
+# %%
+train = box_batches("from_recipes/train-*", SIZE, flip=True, shuffle=True)
+model = train_detector(train, box_batches("from_recipes/val-*", SIZE), len(CLASSES), epochs=6)
 
 # %% [markdown]
 """
-Two boxes are compared by *intersection over union*, IoU: their overlap, divided by the area that
-they cover together. An object counts as found if a box of its class has an IoU of at least 0.5 with
-it. The F1 score is 1 when every object is found and nothing else is reported. The baseline always
-answers with the average box, as a bag.
+Two boxes are compared by *intersection over union*, IoU: their overlap, divided by the area that they
+cover together. Several cells report each object, so *non-maximum suppression* keeps only the most
+confident of the boxes that have a high IoU with each other. With that, the last two recipes go from
+image files to named boxes.
+"""
+
+# %% tags=["recipe"]
+from recipes.to_boxes import to_boxes
+
+# %% tags=["recipe"]
+from recipes.predict_files import predict_files
+
+# %%
+val_paths = [path for path, _, _ in splits["val"]]
+found = {path: to_boxes(output) for path, output in predict_files(model, val_paths, SIZE)}
+
+drawn = ({"image": np.asarray(Image.open(p)), "name": p.name, **found[p]} for p in val_paths)
+tfr.show(drawn, classes=CLASSES, start=1, n=2)
+
+# %% [markdown]
+"""
+An object counts as found if a box of its class has an IoU of at least 0.5 with it. The F1 score is 1
+when every object is found and nothing else is reported, and 0 when none is found.
 """
 
 
@@ -419,94 +477,194 @@ def iou(a, b):
     return overlap / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - overlap)
 
 
-def f1(guesses):
-    found = total = 0
-    for guess, true in zip(guesses, val, strict=True):
-        total += len(guess["boxes"]) + len(true["boxes"])
-        for box, label in zip(true["boxes"], true["box_labels"], strict=True):
-            found += any(
-                iou(box, other) >= 0.5 for other in guess["boxes"][guess["box_labels"] == label]
-            )
-    return 2 * found / total
+def f1(guesses, truths):
+    hits = total = 0
+    for guess, truth in zip(guesses, truths, strict=True):
+        total += len(guess["boxes"]) + len(truth["boxes"])
+        unused = set(range(len(guess["boxes"])))  # one guess can find only one object
+        for box, label in zip(truth["boxes"], truth["box_labels"], strict=True):
+            same = [n for n in unused if guess["box_labels"][n] == label]
+            best = max(same, key=lambda n: iou(box, guess["boxes"][n]), default=None)
+            if best is not None and iou(box, guess["boxes"][best]) >= 0.5:
+                hits += 1
+                unused.remove(best)
+    return 2 * hits / max(total, 1)
 
 
 # %% tags=["nbval-ignore-output"]
-average = np.concatenate([example["boxes"] for example in tfr.read("voc", "train")]).mean(axis=0)
-baseline = f1([{"boxes": average[None], "box_labels": np.array([1])}] * len(val))
-score = f1([detect(example["image"]) for example in val])
-print(f"F1 on the validation scenes: {score:.2f}; of the baseline: {baseline:.2f}")
-assert score > 0.7 and baseline < 0.1
+score = f1(found.values(), tfr.read("from_recipes", "val").as_numpy_iterator())
+print(f"F1 on the validation photos: {score:.2f}")
+assert score > 0.8, "With the lesson's settings, the detector finds most pieces."
 
 # %% [markdown]
 """
-Composed scenes are far simpler than photographs. For real ones, fine-tune a pretrained detector on
-the same records.
+All the photos show one board from one tripod, so this is as simple as detection gets, and the model
+would be lost on another board.
+
+## The same with `tfr_helpers`
+
+There is a reader for each format. Our folder has all four, so we must say which we want. They give
+the same boxes, and the same ids, although YOLO numbers its classes from 0.
 """
+
+# %%
+sources = {
+    "voc": tfr.from_voc(chess),
+    "coco": tfr.from_coco(chess / "coco.json"),
+    "yolo": tfr.from_yolo(chess),
+    "csv": tfr.from_box_table(chess / "boxes.csv"),
+}
+for name, source in sources.items():
+    tfr.write(source, name, split={"train": 0.8, "val": 0.2})
+    truth = next(tfr.batches(name, "val").as_numpy_iterator())[1]
+    print(f"{name:5}", truth["labels"][0, :3], truth["boxes"][0, 0].round(3))
+
+# %% [markdown]
+"""
+`write` turns the phone's picture upright, using the stated size to tell which view was annotated.
+It fixes what can be fixed, and names each change. It also writes the label map, as
+`label_map.pbtxt`.
+"""
+
+# %%
+boxes = tfr.Boxes([voc, *bad.values()], ["black"] * 4, frame=(256, 384))
+report = tfr.write([tfr.Sample("phone.jpg", boxes=boxes)], "fixed")
+print(*report.problems, sep="\n")
 
 # %% [markdown]
 """
 ## Your own data
 
-Change the path to the full path of your VOC folder, COCO file, YOLO `data.yaml` or CSV table. Then
-look: a box that is beside its object means a wrong convention.
+Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
+A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
+to do in Colab. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
+convention.
 """
 
-# %%
-MY_ANNOTATIONS = "scenes/coco.json"
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("chess")  # yours, such as "my_boxes" or "my_boxes/data.yaml"
 
-print(tfr.write(MY_ANNOTATIONS, "my_records", max_side=640, overwrite=True))
-tfr.show("my_records", n=4)
+# %%
+mine = course.own_data(MY_DATA, "detection", lesson="06", max_side=640)
+tfr.show(mine.records, n=2, columns=2)
 
 # %% [markdown]
 """
+This detector sees about 50 pixels around each cell. So the input size follows from your boxes: it is
+chosen to make a usual object about 20 pixels across.
+"""
+
+# %% tags=["nbval-ignore-output"]
+my_boxes = np.concatenate([one["boxes"] for one in tfr.read(mine.records, "train").take(200)])
+usual_side = np.median(np.sqrt(np.prod(my_boxes[:, 2:] - my_boxes[:, :2], axis=1)))
+my_size = mine.size(np.clip(20 / usual_side, 64, 256), multiple=8)
+
+
+def my_batches(split, **options):
+    batches = tfr.batches(mine.records, split, size=my_size, batch_size=4, cache=True, **options)
+    return batches.map(lambda images, truth: (images, truth["boxes"], truth["labels"]))
+
+
+my_train = my_batches("train", shuffle=True, augment=["brightness", "contrast"])
+my_model = train_detector(my_train, my_batches("val"), len(mine.classes), epochs=20)
+mine.save(my_model)
+assert my_model.output_shape[-1] == 4 + len(mine.classes)
+
+# %% tags=["nbval-ignore-output"]
+outputs = my_model.predict(tfr.batches(mine.records, "val", size=my_size), verbose=0)
+my_found = [to_boxes(output) for output in outputs]
+my_val = tfr.read(mine.records, "val")
+my_score = f1(my_found, my_val.as_numpy_iterator())
+print(f"F1: {my_score:.2f}, on images of {my_size}")
+
+assert len(my_found) == len(my_val)
+drawn = (example | guess for example, guess in zip(my_val, my_found, strict=True))
+tfr.show(drawn, classes=mine.classes, n=2, columns=2)
+
+# %% [markdown]
+"""
+From nothing, a detector needs hundreds of photos for each class. With fewer, as in our stand-in, give
+the same `MY_DATA` to [lesson 14](14_detection_project.ipynb), which builds on a pretrained network.
+
 ## Summary
 
-- Convert every convention to `ymin, xmin, ymax, xmax` in fractions, once.
+- Convert every convention to normalized `ymin, xmin, ymax, xmax`, once.
 - Store parallel lists, with ids from 1, and keep the images that have no object.
 - Pad labels with -1, or batch raggedly.
 - Whatever moves pixels must move boxes: flips, crops and EXIF rotation. Draw the result.
+
+Further reading: the Object Detection API on
+[its records](https://github.com/tensorflow/models/blob/master/research/object_detection/g3doc/using_your_own_dataset.md),
+and [Objects as Points](https://arxiv.org/abs/1904.07850), a grid detector much like ours.
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** Flip the example upside down, boxes included.
+**1.** Flip the example's boxes upside down, to go with `example["image"][::-1]`.
 """
 
 # %% tags=["exercise"]
-tfr.show(example | {"image": example["image"][::-1]}, classes=CLASSES)
+turned = tf.stack([ymin, xmin, ymax, xmax], axis=1)
+
+heights_kept = np.allclose(turned[:, 2] - turned[:, 0], ymax - ymin, atol=1e-5)
+course.check(
+    heights_kept and np.allclose(turned[:, 0] + ymax, 1), "The top and bottom swap places."
+)
 
 # %% tags=["solution"]
 # @title Solution 1
-upside_down = tf.stack([1 - ymax, xmin, 1 - ymin, xmax], axis=1)
-tfr.show(example | {"image": example["image"][::-1], "boxes": upside_down}, classes=CLASSES)
+turned = tf.stack([1 - ymax, xmin, 1 - ymin, xmax], axis=1)
+
+heights_kept = np.allclose(turned[:, 2] - turned[:, 0], ymax - ymin, atol=1e-5)
+course.check(
+    heights_kept and np.allclose(turned[:, 0] + ymax, 1), "The top and bottom swap places."
+)
 
 # %% [markdown]
 """
-**2.** Padding the image to a square keeps its objects' proportions, but here the fractions no
-longer hold. Move the boxes.
+**2.** Padding an image to a square keeps its objects' proportions, but normalized boxes then no longer
+fit. Finish the function, so that the boxes stay on their pixels, for an image of any size.
 """
 
+
 # %% tags=["exercise"]
-square = example | {"image": tf.image.pad_to_bounding_box(example["image"], 0, 0, 96, 96)}
-tfr.show(square, classes=CLASSES)
+def to_square(image, boxes):
+    side = max(image.shape[:2])
+    return tf.image.pad_to_bounding_box(image, 0, 0, side, side), boxes
+
+
+moved = [to_square(tf.zeros((*size, 3)), np.ones((1, 4)))[1] for size in ((10, 40), (40, 20))]
+course.check(np.allclose(moved, [[[0.25, 1] * 2], [[1, 0.5] * 2]]), "Go to pixels, and back.")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-tfr.show(square | {"boxes": example["boxes"] * [64 / 96, 1, 64 / 96, 1]}, classes=CLASSES)
+def to_square(image, boxes):
+    height, width = image.shape[:2]
+    side = max(height, width)
+    in_pixels = boxes * [height, width, height, width]
+    return tf.image.pad_to_bounding_box(image, 0, 0, side, side), in_pixels / side
+
+
+moved = [to_square(tf.zeros((*size, 3)), np.ones((1, 4)))[1] for size in ((10, 40), (40, 20))]
+course.check(np.allclose(moved, [[[0.25, 1] * 2], [[1, 0.5] * 2]]), "Go to pixels, and back.")
 
 # %% [markdown]
 """
 **3.** This is meant to count the objects in the validation split, but counts the padding too. Get
-the true number, from the padded batch and from a ragged one.
+the true number.
 """
 
 # %% tags=["exercise"]
 _, truth = next(iter(tfr.batches("voc", "val", batch_size=100)))
-int(tf.size(truth["labels"]))
+count = int(tf.size(truth["labels"]))
+
+course.check(count == sum(len(e["boxes"]) for e in tfr.read("voc", "val")), "Padding has label -1.")
 
 # %% tags=["solution"]
 # @title Solution 3
-_, ragged = next(iter(tfr.batches("voc", "val", batch_size=100, ragged=True)))
-int(np.sum(truth["labels"] > 0)), int(tf.size(ragged["labels"]))
+count = int(np.sum(truth["labels"] > 0))  # or ask for ragged=True, which has no padding
+
+course.check(count == sum(len(e["boxes"]) for e in tfr.read("voc", "val")), "Padding has label -1.")

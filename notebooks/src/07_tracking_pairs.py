@@ -19,6 +19,7 @@ from tfr_helpers import course
 
 course.start()
 
+import random
 from pathlib import Path
 
 import keras
@@ -141,7 +142,7 @@ for prefix in ("target", "search"):
 
 # %% [markdown]
 """
-To draw a pair we turn its box into TensorFlow's form: y first, in fractions of the search image.
+To draw a pair we turn its box into TensorFlow's form: y first, normalized by the search image.
 Each search image also holds a decoy, so the box cannot be found without looking at the target.
 """
 
@@ -197,7 +198,7 @@ with course.expect_error(tf.errors.InvalidArgumentError):
 ### Resizing the image, but not its box
 
 Models want one input size, so the search image gets resized. A box in pixels then still refers to
-the old size. Nothing fails, and the model learns to point at the wrong place. Convert to fractions
+the old size. Nothing fails, and the model learns to point at the wrong place. Normalize the box
 *before* resizing.
 """
 
@@ -205,7 +206,7 @@ the old size. Nothing fails, and the model learns to point at the wrong place. C
 larger = tf.image.resize(first["search"], (96, 96))
 late = drawable(first | {"search": larger})
 early = drawable(first) | {"image": larger}
-tfr.show(iter([late, early]), titles=["fractions after", "fractions before"])
+tfr.show(iter([late, early]), titles=["normalized after", "normalized before"])
 
 # %% [markdown]
 """
@@ -213,8 +214,35 @@ tfr.show(iter([late, early]), titles=["fractions after", "fractions before"])
 
 These use the keys of [lesson 06](06_detection.ipynb) for the search image and its box, and put the
 target under `image/target/`. A detection reader that needs no class label can then read the search
-half.
+half. The first three read the table, make a record of each row, and write the shards.
 """
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: read a table of tracking pairs
+import csv
+from pathlib import Path
+
+
+def read_pair_table(path):
+    """Return ([(target path, search path, box)], {line number: row} for the rows with no box).
+
+    Assumes target,search,x1,y1,x2,y2 rows, with paths that start in the table's folder.
+    """
+    pairs, invalid, folder = [], {}, Path(path).parent
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        for number, row in enumerate(csv.reader(file), start=1):
+            try:
+                x1, y1, x2, y2 = map(float, row[2:])
+            except ValueError:
+                x1 = y1 = x2 = y2 = 0
+            if x1 < x2 and y1 < y2:  # a comparison with NaN is false
+                pairs.append((folder / row[0].strip(), folder / row[1].strip(), (x1, y1, x2, y2)))
+            elif row:
+                invalid[number] = row
+    if len(invalid) >= len(pairs):
+        raise ValueError(f"{path}: most rows are not target,search,x1,y1,x2,y2, with commas")
+    return pairs, invalid
+
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: store a tracking pair
@@ -225,20 +253,24 @@ from PIL import Image
 
 
 def pair_record(target_path, search_path, box):
-    """Return a serialised Example with both files' bytes and paths, and the box in fractions.
+    """Return a serialized Example with both files' bytes and paths, and the normalized box.
 
     Assumes JPEG or PNG files with no EXIF rotation; box is x1, y1, x2, y2 in search pixels.
     """
-    x1, y1, x2, y2 = box
-    with Image.open(search_path) as search:
-        width, height = search.size
-    if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
-        raise ValueError(f"{search_path}: the box {box} is empty, reversed, outside or NaN")
     example = tf.train.Example()
     feature = example.features.feature
     for prefix, path in (("image/target/", target_path), ("image/", search_path)):
+        with Image.open(path) as image:
+            if image.format not in ("JPEG", "MPO", "PNG") or image.getexif().get(0x0112, 1) > 1:
+                raise ValueError(
+                    f"{path} is no JPEG or PNG, or has EXIF rotation. Convert it first"
+                )
+            image.load()  # a file that is cut short fails here, and not in training
         feature[prefix + "encoded"].bytes_list.value.append(Path(path).read_bytes())
         feature[prefix + "filename"].bytes_list.value.append(str(path).encode())
+    (x1, y1, x2, y2), (width, height) = box, image.size  # of the search image, which came last
+    if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height) or max(box) <= 1:
+        raise ValueError(f"{search_path}: the box {box} is empty, outside, or not in pixels")
     sides = {"xmin": x1 / width, "ymin": y1 / height, "xmax": x2 / width, "ymax": y2 / height}
     for side, value in sides.items():
         feature[f"image/object/bbox/{side}"].float_list.value.append(value)
@@ -246,89 +278,117 @@ def pair_record(target_path, search_path, box):
 
 
 # %% tags=["recipe"]
+from recipes.write_shards import write_shards
+
+# %%
+pairs, skipped = read_pair_table(folder / "pairs.txt")
+random.Random(0).shuffle(pairs)
+for split, chosen in {"train": pairs[120:], "val": pairs[:120]}.items():
+    print(*write_shards((pair_record(*pair) for pair in chosen), "from_recipes", split))
+print("skipped the lines", *skipped)
+
+# %% tags=["recipe"]
 # Recipe, ready to copy: read tracking pairs in batches
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
-def pair_batches(files, target_size, search_size, batch_size=32):
+def pair_batches(files, target_size, search_size, batch_size=32, shuffle=False):
     """Return batches of ({"target": ..., "search": ...}, boxes). Images are RGB in 0..1.
 
-    Assumes a list of files with encoded images, the target under image/target/, and one box. Sizes
-    are (height, width), and boxes are ymin, xmin, ymax, xmax in fractions.
+    Assumes a file, a pattern or a list, with encoded images, the target under image/target/, and
+    one box. Sizes are (height, width), and boxes are normalized ymin, xmin, ymax, xmax.
     """
-    images = {
-        "target": ("image/target/encoded", target_size),
-        "search": ("image/encoded", search_size),
-    }
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
+    keys = {"target": "image/target/encoded", "search": "image/encoded"}
     sides = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
-    spec = {key: tf.io.FixedLenFeature([], tf.string) for key, _ in images.values()}
+    spec = {key: tf.io.FixedLenFeature([], tf.string) for key in keys.values()}
     spec |= {key: tf.io.FixedLenFeature([], tf.float32) for key in sides}
 
     def parse(record):
         example, inputs = tf.io.parse_single_example(record, spec), {}
-        for name, (key, size) in images.items():
-            image = tf.io.decode_image(example[key], channels=3, expand_animations=False)
+        for name, size in (("target", target_size), ("search", search_size)):
+            image = tf.io.decode_image(example[keys[name]], channels=3, expand_animations=False)
             inputs[name] = tf.image.resize(image, size, antialias=True) / 255
         return inputs, tf.stack([example[key] for key in sides])
 
-    records = tf.data.TFRecordDataset([str(file) for file in files])
+    records = tf.data.TFRecordDataset(files)
+    count = records.reduce(0, lambda count, _: count + 1)  # Keras needs the length
+    records = records.apply(tf.data.experimental.assert_cardinality(int(count)))
+    if shuffle:
+        records = records.shuffle(2000)
     return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
 
 
 # %% [markdown]
 """
-## The same with `tfr_helpers`
-
-`write` recognises the table, and names the same three rows with their lines. If your pairs come
-from videos, add `group=` to keep each video in one split: neighbouring frames are nearly the same
-picture.
+The two images come as a dict. Keras matches its keys to a model's named inputs.
 """
 
 # %%
-tfr.write(folder / "pairs.txt", "records", split={"train": 0.8, "val": 0.2})
-
-# %% [markdown]
-"""
-`batches` gives the two images as a dict. Keras matches its keys to a model's named inputs.
-"""
-
-# %%
-train = tfr.batches("records", "train", batch_size=16, augment=True, shuffle=True, seed=0)
-val_inputs, val_boxes = next(tfr.batches("records", "val", batch_size=120).as_numpy_iterator())
+SIZES = (24, 24), (48, 64)
+train = pair_batches("from_recipes/train-*", *SIZES, batch_size=16, shuffle=True)
+val = pair_batches("from_recipes/val-*", *SIZES, batch_size=120).cache()
+((val_inputs, val_boxes),) = val.as_numpy_iterator()
 {name: images.shape for name, images in val_inputs.items()}, val_boxes.shape
 
 # %% [markdown]
 """
 ### A model with two inputs
 
-One small network describes both images; sharing it is what *Siamese* means. The target's
-description is averaged into one vector, and compared with each place in the search image. Each
-place also proposes a box around itself, and the answer is the average of the proposals, weighted by
-how well each place matches.
+One small network describes both images; sharing it is what *Siamese* means. It gives a description
+for each 4 by 4 pixels. The target's descriptions are averaged into one vector, and compared with each
+place in the search image. A softmax over all the places turns that into weights that add up to 1.
 """
 
-# %%
-describe = keras.Sequential(
-    [
-        keras.Input((None, None, 3)),  # any size
-        keras.layers.Conv2D(16, 3, 2, padding="same", activation="relu"),
-        keras.layers.Conv2D(24, 3, 2, padding="same", activation="relu"),
-        keras.layers.Conv2D(24, 3, padding="same"),
-    ]
-)
-inputs = {
-    "target": keras.Input((24, 24, 3), name="target"),
-    "search": keras.Input((48, 64, 3), name="search"),
-}
-wanted = keras.layers.GlobalAveragePooling2D()(describe(inputs["target"]))
-places = describe(inputs["search"])  # 12 by 16 of them
 
-match = keras.ops.softmax(keras.ops.einsum("byxc,bc->byx", places, wanted), axis=(1, 2))
-centres = np.array(
-    [[((y + 0.5) / 12, (x + 0.5) / 16) * 2 for x in range(16)] for y in range(12)], np.float32
-)
-proposals = 0.1 * keras.layers.Conv2D(4, 3, padding="same")(places) + centres[None]
-model = keras.Model(inputs, keras.ops.einsum("byx,byxs->bs", match, proposals))
+# %%
+def match(inputs):
+    describe = keras.Sequential(
+        [
+            keras.Input((None, None, 3)),  # any size
+            keras.layers.Conv2D(16, 3, 2, padding="same", activation="relu"),
+            keras.layers.Conv2D(24, 3, 2, padding="same", activation="relu"),
+            keras.layers.Conv2D(24, 3, padding="same"),
+        ]
+    )
+    wanted = keras.layers.GlobalAveragePooling2D()(describe(inputs["target"]))
+    places = describe(inputs["search"])
+    similarity = keras.ops.einsum("byxc,bc->byx", places, wanted)
+    return places, keras.layers.Softmax(axis=(1, 2))(similarity)
+
+
+# %% [markdown]
+"""
+Each place also proposes a box around its own centre. The answer is the average of the proposals,
+weighted by how well each place matches.
+"""
+
+
+# %%
+def tracker(target_size, search_size):
+    inputs = {
+        "target": keras.Input((*target_size, 3), name="target"),
+        "search": keras.Input((*search_size, 3), name="search"),
+    }
+    places, weights = match(inputs)
+    grid = places.shape[1:3]
+    centres = (np.stack(np.indices(grid), axis=-1) + 0.5) / grid  # normalized y and x
+    corners = np.tile(centres, 2).astype(np.float32)[None]
+    proposals = 0.1 * keras.layers.Conv2D(4, 3, padding="same")(places) + corners
+    return keras.Model(inputs, keras.ops.einsum("byx,byxs->bs", weights, proposals))
+
+
+def fit_boxes(model, train, val, epochs):
+    rate = keras.optimizers.schedules.CosineDecay(0.006, epochs * len(train))
+    model.compile(keras.optimizers.Adam(rate), "mae")
+    course.curves(model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0))
+
 
 # %% [markdown]
 """
@@ -346,43 +406,110 @@ def mean_iou(a, b):
     return float(np.mean(overlap / (sum(areas) - overlap)))
 
 
-mean_box = np.concatenate([pair["boxes"] for pair in tfr.read("records", "train")]).mean(axis=0)
+mean_box = np.concatenate([boxes for _, boxes in train]).mean(axis=0)
 baseline = mean_iou(mean_box[None], val_boxes)
 print(f"Mean IoU of the mean box: {baseline:.2f}")
 
 # %% tags=["nbval-ignore-output"]
-model.compile(
-    keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.006, 25 * len(train))), "mae"
-)
-model.fit(train, epochs=25, shuffle=False, verbose=0)
+model = tracker(*SIZES)
+fit_boxes(model, train, val, epochs=20)
 
-predicted = np.asarray(model(val_inputs))
-print(f"Mean IoU of the model: {mean_iou(predicted, val_boxes):.2f}")
-assert mean_iou(predicted, val_boxes) > baseline + 0.4
+score = mean_iou(model.predict_on_batch(val_inputs), val_boxes)
+print(f"Mean IoU of the model: {score:.2f}")
+assert score > baseline + 0.4, "With the lesson's settings, the model beats the baseline by far."
+
+# %% [markdown]
+"""
+The last recipe goes from two image files to a box in the search image's own pixels.
+"""
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: find a target in a search image
+import numpy as np
+import tensorflow as tf
+from PIL import Image, ImageOps
+
+
+def find_target(model, target_path, search_path):
+    """Return the target's box as x1, y1, x2, y2, in pixels of the upright search image.
+
+    Assumes 8-bit images, and a model with the inputs "target" and "search" of fixed sizes, which
+    takes RGB in 0..1 and gives a normalized ymin, xmin, ymax, xmax.
+    """
+    inputs = {}
+    for name, path in (("target", target_path), ("search", search_path)):
+        with Image.open(path) as image:
+            if image.mode.startswith(("I", "F")):
+                raise ValueError(f"{path} has more than 8 bits. Scale it as you did for training")
+            pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+        size = model.input[name].shape[1:3]
+        inputs[name] = tf.image.resize(pixels[None], size, antialias=True) / 255
+    ymin, xmin, ymax, xmax = model.predict_on_batch(inputs)[0].tolist()
+    height, width = pixels.shape[:2]  # of the search image, which came last
+    return xmin * width, ymin * height, xmax * width, ymax * height
+
 
 # %%
-tfr.show((val_inputs, predicted), n=6, titles=["predicted"] * 6)
+def with_prediction(target, search):
+    box = tf.constant(find_target(model, target, search))
+    images = {"target": np.asarray(Image.open(target)), "search": np.asarray(Image.open(search))}
+    return drawable(images | {"box": box, "search/path": f"predicted in {search.name}"})
+
+
+tfr.show((with_prediction(target, search) for target, search, _ in pairs), n=6)
 
 # %% [markdown]
 """
 The decoy always has another colour, so colour is enough to solve our pairs. Real trackers have the
 same structure, and a much deeper `describe`.
+
+## The same with `tfr_helpers`
+
+`write` recognises the table, and names the same three rows with their lines. If your pairs come
+from videos, add `group=` to keep each video in one split: neighbouring frames are nearly the same
+picture.
 """
+
+# %%
+tfr.write(folder / "pairs.txt", "records", split={"train": 0.8, "val": 0.2})
+
+# %% [markdown]
+"""
+`batches` gives what our recipe gives, and can also augment both images and the box together.
+"""
+
+# %%
+ours = tfr.batches("records", "train", batch_size=16, augment=True, shuffle=True)
+ours.element_spec == train.element_spec
 
 # %% [markdown]
 """
 ## Your own data
 
-Change the path to the full path of your `target,search,x1,y1,x2,y2` table. The image paths in it
-start from the table's folder.
+Set `MY_DATA` to your `target,search,x1,y1,x2,y2` table. The image paths in it start from the table's
+folder. A relative path to the table starts beside this notebook;
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`.
 """
 
-# %%
-MY_TABLE = "pairs/pairs.txt"
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("pairs")  # yours, such as "my_pairs/pairs.csv"
 
-report = tfr.write(MY_TABLE, "my_records", overwrite=True)
-print(report.written, "pairs written;", report.skipped, "rows skipped")
-tfr.show("my_records", n=3)
+# %%
+mine = course.own_data(MY_DATA, "pairs", lesson="07", max_side=512)
+tfr.show(mine.records, n=3)
+
+# %% tags=["nbval-ignore-output"]
+my_sizes = mine.size(24, multiple=4, part="target"), mine.size(64, multiple=4)
+options = {"target_size": my_sizes[0], "size": my_sizes[1], "batch_size": 8, "cache": True}
+my_val = tfr.batches(mine.records, "val", **options)
+my_model = tracker(*my_sizes)
+fit_boxes(my_model, tfr.batches(mine.records, "train", shuffle=True, **options), my_val, epochs=20)
+
+my_boxes = np.concatenate([boxes for _, boxes in my_val])
+my_score = mean_iou(my_model.predict(my_val, verbose=0), my_boxes)
+print(f"Mean IoU: {my_score:.2f}, on targets of {my_sizes[0]} and search images of {my_sizes[1]}")
+mine.save(my_model)
+assert len(my_boxes) == tfr.count(mine.records, "val")
 
 # %% [markdown]
 """
@@ -390,41 +517,62 @@ tfr.show("my_records", n=3)
 
 - Give each image its own prefix, with its own size, channels and path.
 - Count the rows that you skip, and keep their line numbers.
-- Turn a box into fractions before its image is resized.
+- Normalize a box before its image is resized.
 - A dict of images feeds a model with named inputs.
+
+Further reading: [SiamFC](https://arxiv.org/abs/1606.09549), the tracker that ours is a sketch of, and
+Keras's guide to [models with several inputs](https://keras.io/guides/functional_api/).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** Does the model really use the target? Give each search image another pair's target, and score
-it again.
+**1.** Does the model really use the target? Give each search image another pair's target, and see how
+far the score falls.
 """
 
 # %% tags=["exercise"]
 swapped = val_inputs | {"target": val_inputs["target"]}
-mean_iou(np.asarray(model(swapped)), val_boxes) > 0.5
+
+fall = score - mean_iou(model.predict_on_batch(swapped), val_boxes)
+course.check(fall > 0.2 and swapped["search"] is val_inputs["search"], "Try np.roll, on axis 0.")
 
 # %% tags=["solution"]
 # @title Solution 1
 # With the wrong target it often picks the decoy, or a place between the two.
 swapped = val_inputs | {"target": np.roll(val_inputs["target"], 1, axis=0)}
-mean_iou(np.asarray(model(swapped)), val_boxes) > 0.5
+
+fall = score - mean_iou(model.predict_on_batch(swapped), val_boxes)
+course.check(fall > 0.2 and swapped["search"] is val_inputs["search"], "Try np.roll, on axis 0.")
 
 # %% [markdown]
 """
-**2.** Cut each true box out of its search image, and compare it with the target.
-`tf.image.crop_and_resize` takes boxes in just our form.
+**2.** Write `cut_out`, which returns the pixels of a search image that lie inside a normalized box.
 """
 
+
 # %% tags=["exercise"]
-course.grid({f"target {n}": val_inputs["target"][n] for n in range(4)}, side=1.2)
+def cut_out(image, box):
+    return image
+
+
+numbered = np.arange(40 * 80).reshape(40, 80, 1)
+piece = cut_out(numbered, np.array([0.25, 0.5, 0.75, 1]))
+course.check(np.array_equal(piece, numbered[10:30, 40:]), "Go to whole pixels. y comes first.")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-crops = tf.image.crop_and_resize(val_inputs["search"], val_boxes[:4], range(4), (24, 24))
-course.grid({f"crop {n}": crops[n] for n in range(4)}, side=1.2)
+def cut_out(image, box):
+    height, width = image.shape[:2]
+    top, left, bottom, right = np.round(box * [height, width, height, width]).astype(int)
+    return image[top:bottom, left:right]
+
+
+numbered = np.arange(40 * 80).reshape(40, 80, 1)
+piece = cut_out(numbered, np.array([0.25, 0.5, 0.75, 1]))
+course.check(np.array_equal(piece, numbered[10:30, 40:]), "Go to whole pixels. y comes first.")
 
 # %% [markdown]
 """
@@ -434,9 +582,13 @@ targets stay 24 by 24.
 
 # %% tags=["exercise"]
 inputs, _ = next(iter(tfr.batches("records", "val", size=(96, 128))))
-inputs["target"].shape, inputs["search"].shape
+
+shapes = inputs["target"].shape[1:3], inputs["search"].shape[1:3]
+course.check(shapes == ((24, 24), (96, 128)), "The target has an argument of its own.")
 
 # %% tags=["solution"]
 # @title Solution 3
 inputs, _ = next(iter(tfr.batches("records", "val", size=(96, 128), target_size=(24, 24))))
-inputs["target"].shape, inputs["search"].shape
+
+shapes = inputs["target"].shape[1:3], inputs["search"].shape[1:3]
+course.check(shapes == ((24, 24), (96, 128)), "The target has an argument of its own.")

@@ -18,6 +18,9 @@ from tfr_helpers import course
 
 course.start()
 
+import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -275,7 +278,9 @@ for name, values in {
 ## Choosing a GPU, and limiting its memory
 
 By default TensorFlow reserves nearly all the memory of every GPU that it sees, which locks out your
-second notebook and your colleagues. In TensorFlow 1 the session's `ConfigProto` says otherwise.
+second notebook and your colleagues. In TensorFlow 1 a session's `ConfigProto` says otherwise, but only
+the *first* session's: once the process has set its GPUs up, the memory settings of later ones are ignored
+without a word. This notebook has run sessions already, so the next cell shows the form, and limits nothing.
 """
 
 # %%
@@ -289,9 +294,8 @@ with v1.Session(graph=feeding, config=config) as session:
 
 # %% [markdown]
 """
-TensorFlow 2 has the same controls in `tf.config`; the first recipe below uses them. They belong to
-the process, and must be set before the first tensor is made. It is too late for this notebook, as
-the CPU can show us:
+TensorFlow 2 has the same controls in `tf.config`; the first recipe below uses them. They too must be set
+before the first tensor is made, and they say so when it is too late, as the CPU can show us:
 """
 
 # %%
@@ -333,6 +337,18 @@ def use_gpu(index=0, megabytes=None):
         tf.config.set_logical_device_configuration(gpu, [limit])
     return gpu
 
+
+# %% [markdown]
+"""
+To take effect, it must come first. So we call it in a new Python process, as your own script would. It
+gives the GPU that it has limited, or `None` if there is none.
+"""
+
+# %% tags=["nbval-ignore-output"]
+script = f"import tensorflow as tf\n{inspect.getsource(use_gpu)}\nprint(use_gpu(megabytes=1024))"
+done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+print(done.stdout, end="")
+assert done.returncode == 0, done.stderr
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: feed arrays to a TensorFlow 1 graph
@@ -379,20 +395,21 @@ len(dataset), brightness(next(iter(dataset))[..., 0]).numpy().round()
 """
 ## Your own data
 
-Would your images fit in memory? Change the path to the full path of a folder of yours. If the
-answer is far below your machine's memory, you can load them into one array and pass that to
-`model.fit`, and need no records.
+Would your images fit in memory? Set `MY_DATA` to a folder of yours. A relative path starts beside
+this notebook. If the answer is far below your machine's memory, you can load them into one array and
+pass that to `model.fit`, and need no records.
 """
 
-# %%
-MY_IMAGES = "clothes"
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "clothes"  # yours, such as "my_photos"
 
+# %%
 files = [
     path
-    for path in Path(MY_IMAGES).expanduser().rglob("*")
+    for path in course.beside_notebook(MY_DATA).rglob("*")
     if path.suffix.lower() in Image.registered_extensions()
 ]
-assert files, f"There are no images in {MY_IMAGES}"
+assert files, f"There are no images in {MY_DATA}"
 values = sum(3 * np.prod(Image.open(path).size) for path in files)
 print(
     f"{len(files):,} images: {values / 1e6:,.0f} MB as RGB bytes, {4 * values / 1e6:,.0f} MB as floats"

@@ -322,25 +322,29 @@ import numpy as np
 import tensorflow as tf
 
 
-def to_record(values):
-    """Serialise {key: value} as a tf.train.Example.
+def to_record(values, types):
+    """Serialize {key: value} as a tf.train.Example. types has tf.string, tf.int64 or tf.float32 by key.
 
-    Assumes that each value is bytes, text, a number, or a list or array of one of those. Arrays are
-    flattened, so store their shapes too. Give an empty list as an array of the right type.
+    Assumes values, lists, arrays or tensors. The types are stated, and not read off the values, so
+    that a weight of 2 and one of 2.5 are stored alike. Arrays are flattened: store their shapes too.
     """
-    features = {}
+    if values.keys() != types.keys():
+        raise ValueError(
+            f"These keys lack a value or a type: {sorted(values.keys() ^ types.keys())}"
+        )
+    example = tf.train.Example()
     for key, value in values.items():
-        items = value if isinstance(value, list | tuple | np.ndarray) else [value]
-        if len(items) and isinstance(items[0], bytes | str):
-            items = [item.encode() if isinstance(item, str) else item for item in items]
-            features[key] = tf.train.Feature(bytes_list=tf.train.BytesList(value=items))
-        elif (array := np.ravel(items)).dtype.kind == "f":
-            features[key] = tf.train.Feature(float_list=tf.train.FloatList(value=array))
+        value = value.numpy() if tf.is_tensor(value) else value
+        items = np.ravel(np.asarray(value, object if types[key] == tf.string else None))
+        feature = example.features.feature[key]
+        if types[key] == tf.string and all(isinstance(item, bytes | str) for item in items):
+            feature.bytes_list.value.extend(map(tf.compat.as_bytes, items))
+        elif types[key] == tf.float32 and items.dtype.kind in "biuf":
+            feature.float_list.value.extend(items.astype(np.float32).tolist())
+        elif types[key] == tf.int64 and (items.dtype.kind in "biu" or not len(items)):
+            feature.int64_list.value.extend(map(int, items))
         else:
-            features[key] = tf.train.Feature(
-                int64_list=tf.train.Int64List(value=array.astype(np.int64))
-            )
-    example = tf.train.Example(features=tf.train.Features(feature=features))
+            raise TypeError(f"{key!r} cannot be stored as {types[key]!r}: {items[:3]}")
     return example.SerializeToString(deterministic=True)
 
 
@@ -361,6 +365,13 @@ def records_as_dicts(path, compression=""):
             values[key] = list(getattr(feature, kind).value) if kind else []
         yield values
 
+
+# %%
+types = {"name": tf.string, "weight": tf.float32}
+with tf.io.TFRecordWriter("fruit.tfrecord") as writer:
+    writer.write(to_record({"name": "plum", "weight": 2}, types))
+    writer.write(to_record({"name": tf.constant("pear"), "weight": tf.constant(2.5)}, types))
+list(records_as_dicts("fruit.tfrecord"))
 
 # %% [markdown]
 """
@@ -390,14 +401,15 @@ first = next(records_as_dicts("records/train-00000-of-00001.tfrecord"))
 """
 ## Your own data
 
-Change the path to the full path of a record file of yours. `tfr.count` works out the compression
-itself.
+Set `MY_DATA` to a record file of yours. A relative path starts beside this notebook. `tfr.count`
+works out the compression itself.
 """
 
-# %%
-MY_FILE = "photos.tfrecord.gz"
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "photos.tfrecord.gz"  # yours, such as "train.tfrecord"
 
-tfr.count(MY_FILE)
+# %%
+tfr.count(course.beside_notebook(MY_DATA))
 
 # %% [markdown]
 """
@@ -456,12 +468,14 @@ len(list(tf.data.TFRecordDataset("cut.tfrecord")))
 
 # %% tags=["exercise"]
 matrix = tf.reshape(tf.range(6.0), (2, 3)).numpy()
-record = to_record({"matrix": matrix})
+record = to_record({"matrix": matrix}, {"matrix": tf.float32})
 tf.io.parse_single_example(record, {"matrix": tf.io.RaggedFeature(tf.float32)})["matrix"].numpy()
 
 # %% tags=["solution"]
 # @title Solution 3
-record = to_record({"matrix": matrix, "shape": matrix.shape})
+record = to_record(
+    {"matrix": matrix, "shape": matrix.shape}, {"matrix": tf.float32, "shape": tf.int64}
+)
 spec = {"matrix": tf.io.RaggedFeature(tf.float32), "shape": tf.io.FixedLenFeature([2], tf.int64)}
 parsed = tf.io.parse_single_example(record, spec)
 tf.reshape(parsed["matrix"], parsed["shape"]).numpy()

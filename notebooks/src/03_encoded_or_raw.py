@@ -320,16 +320,20 @@ from PIL import Image
 
 
 def image_record(path, raw=False):
-    """Return a serialised Example with the file's bytes, or with its RGB pixels if raw.
+    """Return a serialized Example with the file's bytes, or with its RGB pixels if raw.
 
     Assumes an 8-bit JPEG or PNG file that needs no EXIF rotation.
     """
     with Image.open(path) as image:
+        kind = {"JPEG": "jpeg", "MPO": "jpeg", "PNG": "png"}.get(image.format)  # MPO: phones' JPEG
+        if not kind or image.mode.startswith("I") or image.getexif().get(0x0112, 1) > 1:
+            raise ValueError(
+                f"{path} is no 8-bit JPEG or PNG, or has EXIF rotation. Convert it first"
+            )
         pixels = np.asarray(image.convert("RGB"))  # decoding also finds a file that is cut short
-        kind = "raw" if raw else "png" if image.format == "PNG" else "jpeg"
     texts = {
         "image/encoded": pixels.tobytes() if raw else Path(path).read_bytes(),
-        "image/format": kind.encode(),
+        "image/format": b"raw" if raw else kind.encode(),
         "image/filename": Path(path).name.encode(),
     }
     sides = zip(("image/height", "image/width", "image/channels"), pixels.shape, strict=True)
@@ -349,22 +353,25 @@ import tensorflow as tf
 def parse_image(record):
     """Return a record's image as uint8 [height, width, 3]. Use it as dataset.map(parse_image).
 
-    Assumes TF-Slim's keys, and that raw pixels are uint8, grey or RGB.
+    Assumes TF-Slim's keys. Raw pixels must be uint8, grey or RGB, and have a height and a width.
     """
-    sides = ("image/height", "image/width", "image/channels")
-    spec = {key: tf.io.FixedLenFeature([], tf.int64) for key in sides}
-    spec |= {key: tf.io.FixedLenFeature([], tf.string) for key in ("image/encoded", "image/format")}
+    spec = {
+        "image/encoded": tf.io.FixedLenFeature([], tf.string),
+        "image/format": tf.io.FixedLenFeature([], tf.string, ""),
+        "image/height": tf.io.FixedLenFeature([], tf.int64, -1),  # a file states its own size
+        "image/width": tf.io.FixedLenFeature([], tf.int64, -1),
+    }
     example = tf.io.parse_single_example(record, spec)
-    data, (height, width, channels) = example["image/encoded"], [example[key] for key in sides]
+    data, height, width = (example[f"image/{key}"] for key in ("encoded", "height", "width"))
 
     def from_raw():
-        pixels = tf.reshape(tf.io.decode_raw(data, tf.uint8), (height, width, channels))
+        pixels = tf.reshape(tf.io.decode_raw(data, tf.uint8), (height, width, -1))
         return tf.broadcast_to(pixels, tf.stack([height, width, 3]))
 
     def from_file():
         return tf.io.decode_image(data, channels=3, expand_animations=False)
 
-    image = tf.cond(example["image/format"] == "raw", from_raw, from_file)
+    image = tf.cond(tf.strings.lower(example["image/format"]) == "raw", from_raw, from_file)
     return tf.ensure_shape(image, (None, None, 3))
 
 
@@ -397,13 +404,14 @@ for one, other in zip(tfr.read("encoded"), tfr.read("raw"), strict=True):
 """
 ## Your own data
 
-Change the path to the full path of a folder of your images, to see what each choice would cost on
-disk.
+Set `MY_DATA` to a folder of your images, to see what each choice would cost on disk. A relative path
+starts beside this notebook.
 """
 
-# %%
-MY_IMAGES = "photos"
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "photos"  # yours, such as "my_photos"
 
+# %%
 choices = {
     "as they are": {},
     "encoded, 224 by 224": {"size": (224, 224)},
@@ -411,7 +419,7 @@ choices = {
 }
 cost = {}
 for name, options in choices.items():
-    report = tfr.write(MY_IMAGES, "mine", overwrite=True, **options)
+    report = tfr.write(course.beside_notebook(MY_DATA), "mine", overwrite=True, **options)
     cost[name] = (
         sum(path.stat().st_size for path in Path("mine").glob("*.tfrecord")) / report.written / 1000
     )

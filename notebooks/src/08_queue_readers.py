@@ -424,25 +424,31 @@ An `AttributeError` on one of these names is usually the first thing that an old
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: read batches through queue runners
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
 def run_queues(files, step, size, batch_size=32, epochs=1, shuffle=False):
     """Call step(images, labels) on each batch, and stop every thread afterwards. Images are 0..1.
 
-    Assumes a list of uncompressed files with JPEG or PNG bytes and labels, under TF-Slim's keys.
+    Assumes a file, a pattern or a list: uncompressed, with JPEG or PNG and a label as in TF-Slim.
     """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
     v1 = tf.compat.v1
     spec = {"image/encoded": v1.FixedLenFeature([], tf.string)}
     spec["image/class/label"] = v1.FixedLenFeature([], tf.int64)
     with tf.Graph().as_default(), v1.Session() as session:
-        names = v1.train.string_input_producer(list(map(str, files)), epochs, shuffle)
+        names = v1.train.string_input_producer(files, epochs, shuffle)
         example = v1.parse_single_example(v1.TFRecordReader().read(names)[1], spec)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         pair = [tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]]
         options = {"capacity": 1000 + 3 * batch_size, "allow_smaller_final_batch": True}
-        if shuffle:
-            options |= {"min_after_dequeue": 1000, "num_threads": 2}
+        options |= {"min_after_dequeue": 1000, "num_threads": 2} if shuffle else {}
         batch = (v1.train.shuffle_batch if shuffle else v1.train.batch)(pair, batch_size, **options)
         session.run(v1.local_variables_initializer())
         coordinator = tf.train.Coordinator()
@@ -456,6 +462,9 @@ def run_queues(files, step, size, batch_size=32, epochs=1, shuffle=False):
             coordinator.request_stop()
             coordinator.join(threads)
 
+
+# %%
+run_queues("twenty.tfrecord", lambda images, labels: print(images.shape, labels), (28, 28), 8)
 
 # %% [markdown]
 """
@@ -477,14 +486,16 @@ print("runner threads left:", sum("QueueRunner" in thread.name for thread in thr
 """
 ## Your own data
 
-Change the path to the full path of your record file or folder.
+Set `MY_DATA` to your record file or folder. A relative path starts beside this notebook.
 """
 
-# %%
-MY_RECORDS = "twenty.tfrecord"
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "twenty.tfrecord"  # yours, such as "records/"
 
-with tfr.queue_batches(MY_RECORDS, batch_size=6, size=(64, 64)) as batches:
-    tfr.show(next(batches), classes=tfr.class_names(MY_RECORDS))
+# %%
+mine = course.beside_notebook(MY_DATA)
+with tfr.queue_batches(mine, batch_size=6, size=(64, 64)) as batches:
+    tfr.show(next(batches), classes=tfr.class_names(mine))
 
 # %% [markdown]
 """

@@ -359,15 +359,22 @@ steps_in_each_epoch(counted)
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: a complete tf.data training pipeline
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
 def training_pipeline(files, count, size, batch_size=32, seed=None):
     """Return shuffled batches of (RGB images in 0..1, labels) that know their length.
 
-    Assumes a list of uncompressed files with exactly count records, shuffled when written, each
-    with JPEG or PNG bytes and a label under TF-Slim's keys. size is (height, width).
+    Assumes a file, a pattern or a list: exactly count uncompressed records, shuffled when written,
+    each with JPEG or PNG bytes and a label under TF-Slim's keys. size is (height, width).
     """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
     spec = {
         "image/encoded": tf.io.FixedLenFeature([], tf.string),
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
@@ -378,7 +385,7 @@ def training_pipeline(files, count, size, batch_size=32, seed=None):
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
 
-    names = tf.data.Dataset.from_tensor_slices([str(file) for file in files])
+    names = tf.data.Dataset.from_tensor_slices(files)
     return (
         names.shuffle(len(names), seed)
         .interleave(tf.data.TFRecordDataset, cycle_length=8, num_parallel_calls=tf.data.AUTOTUNE)
@@ -408,17 +415,20 @@ len(ours), len(theirs), ours.element_spec == theirs.element_spec
 """
 ## Your own data
 
-Change the path to the full path of your records, and see how many images a second this machine can
-supply. If your model takes fewer than that, the input is not what holds it back.
+Set `MY_DATA` to your records, and see how many images a second this machine can supply. If your model
+takes fewer than that, the input is not what holds it back. A relative path starts beside
+this notebook.
 """
 
-# %% tags=["nbval-ignore-output"]
-MY_RECORDS = "records"
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "records"  # yours, such as "records/"
 
-mine = tfr.batches(MY_RECORDS, size=(224, 224), as_dict=True).take(50)
+# %% tags=["nbval-ignore-output"]
+my_records = course.beside_notebook(MY_DATA)
+mine = tfr.batches(my_records, size=(224, 224), as_dict=True).take(50)
 images = sum(len(batch["image"]) for batch in mine)
 print(f"{1000 * images / measure(lambda: mine)[0]:,.0f} images a second")
-assert images == min(tfr.count(MY_RECORDS), 50 * 32)
+assert images == min(tfr.count(my_records), 50 * 32)
 
 # %% [markdown]
 """

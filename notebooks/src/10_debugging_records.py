@@ -186,18 +186,29 @@ def key_summary(path, compression="", limit=1000):
     return dict(sorted(counts.items()))
 
 
+# %%
+key_summary("data.record")
+
 # %% tags=["recipe"]
 # Recipe, ready to copy: find which shard is damaged
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
 def damaged_files(files, compression=""):
     """Return {file: the number of records before its first damage}, for the damaged files.
 
-    Assumes that all have the given compression. It cannot notice a cut between two records.
+    Assumes a file, a pattern or a list, all with the given compression. It cannot notice a cut
+    between two records.
     """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
     damaged = {}
-    for file in map(str, files):
+    for file in files:
         count = 0
         try:
             for _ in tf.data.TFRecordDataset(file, compression):
@@ -290,13 +301,31 @@ tfr.export("repaired.record", "files", shape=(48, 72, 3))
 """
 ## Your own data
 
-Change the path to the full path of a record file, a folder or a pattern.
+Set `MY_DATA` to a record file, a folder or a pattern. A relative path starts beside this notebook.
+First comes the report: what the records hold, and whether they are intact.
+"""
+
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "repaired.record"  # yours, such as "records/" or "data/train-*"
+
+# %%
+mine = course.beside_notebook(MY_DATA)
+report = tfr.inspect(mine)
+print(report, tfr.verify(mine), sep="\n\n")
+
+# %% [markdown]
+"""
+Then come the pictures, and a reader to paste into your project. Raw pixels that are stored without their
+shape need one. We take the likeliest; if the pictures are striped, put another from the report into
+`shape`.
 """
 
 # %%
-MY_RECORDS = "repaired.record"
+shape = report.fitting_shapes[0] if report.fitting_shapes else None
+tfr.show(mine, shape=shape, n=4)
 
-print(tfr.inspect(MY_RECORDS), tfr.verify(MY_RECORDS), sep="\n\n")
+# %%
+print(tfr.recipe(mine, shape=shape))
 
 # %% [markdown]
 """

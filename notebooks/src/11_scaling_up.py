@@ -15,7 +15,7 @@ NEEDS = {
     "distributed": "dask[distributed]",
     "tensorflow_datasets": "tensorflow-datasets",
     "importlib_resources": "importlib-resources",
-    "tensorflow_metadata": "tensorflow-metadata<1.18",
+    "tensorflow_metadata.proto.v0.schema_pb2": "tensorflow-metadata<1.18",
 }
 
 # %%
@@ -165,6 +165,9 @@ Shard first, and shuffle afterwards.
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: give each worker its own records
+import glob
+from pathlib import Path
+
 import tensorflow as tf
 
 
@@ -174,7 +177,11 @@ def worker_records(files, worker, workers, seed=None):
     Assumes uncompressed files of about equal length, and the same list on every worker. If they do
     not divide evenly, each worker reads all the files and keeps every n-th record.
     """
-    names = tf.data.Dataset.from_tensor_slices(sorted(str(file) for file in files))
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
+    names = tf.data.Dataset.from_tensor_slices(sorted(files))
     if len(names) % workers == 0:
         own = names.shard(workers, worker).shuffle(len(names), seed)
         records = own.interleave(tf.data.TFRecordDataset, 4, num_parallel_calls=tf.data.AUTOTUNE)
@@ -182,6 +189,9 @@ def worker_records(files, worker, workers, seed=None):
         records = names.flat_map(tf.data.TFRecordDataset).shard(workers, worker)
     return records.shuffle(2000, seed)
 
+
+# %%
+[len(list(worker_records("small/train-*", worker, 4))) for worker in range(4)]
 
 # %% [markdown]
 """
@@ -376,17 +386,17 @@ imported beside TensorFlow. DALI was not run.
 """
 ## Your own data
 
-Change the path to the full path of a *small part* of your images, and the count to that of the
-whole, to estimate the conversion.
+Set `MY_DATA` to a *small part* of your images, to estimate the conversion of a million like them. A
+relative path starts beside this notebook.
 """
 
-# %% tags=["nbval-ignore-output"]
-MY_PART = "pieces"
-MY_TOTAL = 1_000_000
+# %% tags=["own-data"]
+MY_DATA = Path.cwd() / "pieces"  # yours, such as "my_photos"
 
+# %% tags=["nbval-ignore-output"]
 start = time.perf_counter()
-report = tfr.write(MY_PART, "trial", max_side=256, overwrite=True)
-factor = MY_TOTAL / report.written
+report = tfr.write(course.beside_notebook(MY_DATA), "trial", max_side=256, overwrite=True)
+factor = 1_000_000 / report.written
 minutes = factor * (time.perf_counter() - start) / 60
 gigabytes = factor * sum(path.stat().st_size for path in Path("trial").glob("*.tfrecord")) / 1e9
 print(

@@ -1,0 +1,394 @@
+# %% [markdown]
+"""
+# 12 · Transfer learning
+
+**How do I get a good classifier from a few hundred photos?**
+
+A network that starts from nothing needs tens of thousands of photos. So start from one that has seen
+a million. In this project you train a new last layer on a pretrained network, fine-tune the network
+itself, study its mistakes, and save it for use. It needs only [lesson 00](00_start_here.ipynb), and
+downloads 47 MB once.
+"""
+
+# %% tags=["setup"]
+NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
+
+# %%
+from tfr_helpers import course
+
+course.start()
+
+import time
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tfr_helpers as tfr
+
+# %% [markdown]
+"""
+With a GPU, the same cells take larger images and fine-tune the whole network. They also use *mixed
+precision*: most sums are done in 16 bits, which a GPU does faster and a CPU does not. The stored
+outputs come from a CPU. The GPU's settings were tried only for a few steps, also on a CPU.
+"""
+
+# %%
+ON_GPU = bool(tf.config.list_physical_devices("GPU"))
+PRETRAINED = "timm/resnet18.a1_in1k"  # its name on Hugging Face, or a folder with its weights
+SIDE = 224 if ON_GPU else 128
+
+keras.mixed_precision.set_global_policy("mixed_float16" if ON_GPU else "float32")
+
+# %% [markdown]
+"""
+## The records
+
+We have 120 photos of each of five flowers, by [these photographers](../data_samples/licenses/flowers.txt).
+"""
+
+# %%
+flowers = tfr.sample_data("flowers", copy_to=".")
+tfr.write(flowers, "records", split={"train": 0.8, "val": 0.2})
+classes = tfr.class_names("records")
+tfr.show("records", n=4)
+
+# %% [markdown]
+"""
+## A frozen network, and a new head
+
+ResNet-18 was trained to tell apart the thousand classes of ImageNet. We take it without its last layer.
+What is left is called the *backbone*. It turns each 32 by 32 pixels into 512 numbers, its *features*,
+which say what is there: fur, a wheel, petals. It is *frozen*, so training does not change it.
+"""
+
+# %%
+backbone = course.resnet18(PRETRAINED)
+images, labels = next(iter(tfr.batches("records", "val", size=(160, 160), batch_size=2)))
+print("images", images.shape, "-> features", backbone(images).shape)
+print(f"{backbone.count_params():,} weights, of which {len(backbone.trainable_weights)} train")
+
+# %% [markdown]
+"""
+We average the features over the image, and put a *head* on them: one new layer, with an output for each
+of our classes. A frozen backbone gives the same features in every epoch, so this recipe works them out
+once. After that, an epoch takes a blink.
+"""
+
+# %% tags=["recipe"]
+from recipes.train_head import train_head
+
+# %%
+LOSS = "sparse_categorical_crossentropy"
+
+
+def with_new_head(backbone, records, size):
+    describe = keras.Sequential([backbone, keras.layers.GlobalAveragePooling2D()])
+    outputs = len(tfr.class_names(records))
+    last = keras.layers.Dense(outputs, "softmax", dtype="float32")  # also under mixed precision
+    head = keras.Sequential([keras.layers.Dropout(0.2), last])
+
+    train, val = (tfr.batches(records, s, size=size, batch_size=16) for s in ("train", "val"))
+    history = train_head(describe, head, train, val, LOSS, epochs=20, metrics=["accuracy"])
+    return keras.Sequential([keras.Input((*size, 3)), describe, head]), history
+
+
+# %% tags=["nbval-ignore-output"]
+size = (SIDE, SIDE)
+model, head_history = with_new_head(backbone, "records", size)
+
+frozen_accuracy = head_history.history["val_accuracy"][-1]
+print(f"Validation accuracy: {frozen_accuracy:.0%}")
+assert frozen_accuracy > 0.78, (
+    "With the lesson's settings, the new head is right four times in five."
+)
+
+# %% [markdown]
+"""
+The small network of [lesson 04](04_classification.ipynb) is right about half the time on these photos.
+
+## The classic mistake: the wrong scaling
+
+A pretrained network expects its pixels in the range that it was trained with. ResNet-18 wants 0..1,
+less ImageNet's mean colour and divided by its standard deviation. Our backbone does the last two steps
+in its first layer, so it takes 0..1. Other networks differ: `keras.applications.EfficientNetB0` takes
+0..255, and `MobileNetV2` takes -1..1. No error tells you when you are wrong.
+"""
+
+
+# %% tags=["nbval-ignore-output"]
+def accuracy_with(low, high):
+    batches = tfr.batches("records", "val", size=size)
+    right = [model.predict_on_batch(low + (high - low) * x).argmax(axis=1) == y for x, y in batches]
+    return np.concatenate(right).mean()
+
+
+scores = {"0..1, as expected": frozen_accuracy}
+scores |= {"-1..1": accuracy_with(-1, 1), "0..255": accuracy_with(0, 255)}
+course.bars({"Validation accuracy": scores})
+assert scores["-1..1"] < frozen_accuracy, "With the lesson's settings, this range costs a little."
+assert scores["0..255"] < scores["0..1, as expected"] - 0.3, "The wrong range should cost a lot."
+
+# %% [markdown]
+"""
+With 0..255 the model is ruined, which you would notice. MobileNet's -1..1 is the
+greater danger, because the model still works, and is just worse than it could be. Keep the
+normalization inside the model, as here, so that whoever uses it later cannot forget it.
+
+## Fine-tuning
+
+*Fine-tuning* lets the backbone learn too. Three things keep it from forgetting what it knows: the head
+is trained first, the learning rate is a hundred times lower, and the photos are augmented. The features
+now change with every step, so an epoch costs far more than before.
+"""
+
+# %% tags=["recipe"]
+from recipes.fine_tune import fine_tune
+
+# %% [markdown]
+"""
+On a GPU we train all the layers for 15 epochs. On a CPU we only show how it goes: the last block, for
+two short epochs of 96 photos.
+"""
+
+# %%
+CHANGES = ["crop", "flip", "brightness"]  # take "flip" out if a mirror would change a label
+
+
+def fine_tuned(model, backbone, records, size):
+    options = {"size": size, "batch_size": 16}
+    train = tfr.batches(records, "train", augment=CHANGES, shuffle=True, **options)
+    val = tfr.batches(records, "val", **options)
+    if ON_GPU:
+        return fine_tune(model, backbone, train, val, LOSS, 15, metrics=["accuracy"])
+    return fine_tune(model, backbone, train.take(6), val, LOSS, 2, "layer4_1_conv1", ["accuracy"])
+
+
+# %% tags=["nbval-ignore-output"]
+tuning_history = fine_tuned(model, backbone, "records", size)
+course.curves(head_history, tuning_history)
+assert max(tuning_history.history["val_accuracy"]) > 0.78, "Fine-tuning should not spoil the model."
+
+# %% [markdown]
+"""
+Fine-tuning starts at the dotted line. The training curve steps back there, because the photos are now
+augmented and so harder. Do not read much into a small change of the validation curve: with 120 photos,
+each one is nearly a percentage point.
+
+### Does the model wait for its input?
+
+A GPU can be faster than the CPU that decodes its photos. Measure both sides: how many images a second
+the pipeline supplies, and how many the model takes from a batch that is already in memory. We time
+prediction. Training is slower, so an input that keeps up here will keep up there.
+"""
+
+
+# %%
+def images_a_second(work, count):
+    work()  # the first time includes setting up
+    start = time.perf_counter()
+    work()
+    return count / (time.perf_counter() - start)
+
+
+supply = tfr.batches("records", "train", size=size, augment=CHANGES, shuffle=True).take(8)
+batch, _ = next(iter(supply))
+rates = {
+    "the input supplies": images_a_second(lambda: list(supply), 8 * 32),
+    "the model takes": images_a_second(lambda: model.predict_on_batch(batch), 32),
+}
+course.bars({"Images a second": rates})
+
+# %% [markdown]
+"""
+If the first bar is the longer one, the input is not your problem. If it is the shorter, pass
+`cache=True` to `batches`, or shrink the photos when you write them; see [lesson 09](09_tf_data.ipynb).
+
+## Where it goes wrong
+
+One number hides which classes are hard. A *confusion matrix* has a row for each true class, and counts
+what its photos were taken for. We ask for dicts, so that each photo's name comes with its prediction.
+"""
+
+
+# %%
+def predictions(model, records, size):
+    names, truth, chances = [], [], []
+    for batch in tfr.batches(records, "val", size=size, as_dict=True).as_numpy_iterator():
+        names += list(batch["name"])
+        truth += list(batch["label"])
+        chances += list(model.predict_on_batch(batch["image"]))
+    return names, np.array(truth), np.array(chances)
+
+
+# %% tags=["nbval-ignore-output"]
+names, truth, chances = predictions(model, "records", size)
+matrix = tf.math.confusion_matrix(truth, chances.argmax(axis=1), len(classes)).numpy()
+course.confusion(matrix, classes)
+
+accuracy = np.trace(matrix) / matrix.sum()
+print(f"Validation accuracy: {accuracy:.0%}")
+assert accuracy > 0.78, "With the lesson's settings, the model is right four times in five."
+
+# %% [markdown]
+"""
+The photos that teach you most are those whose true class got the lowest probability. Each title has the
+model's answer, and then the file, whose folder is the true class. Some photos are just
+hard. Others have a doubtful label, or hardly show a flower; their file names let you fix or remove them.
+"""
+
+
+# %%
+def show_worst(records, names, truth, chances, n):
+    classes = tfr.class_names(records)
+    worst = np.argsort(chances[np.arange(len(truth)), truth])[:n]
+    titles = [f"{classes[chances[i].argmax()]}, {chances[i].max():.0%} sure" for i in worst]
+    return tfr.show(records, "val", name=[names[i] for i in worst], titles=titles, n=n)
+
+
+show_worst("records", names, truth, chances, n=8)
+
+# %% [markdown]
+"""
+## Save, load and predict
+
+One `.keras` file holds the backbone, the head and the normalization. It loads with Keras alone. It
+does not hold the class names, so keep `labels.txt` from the records beside it.
+"""
+
+# %% tags=["recipe"]
+from recipes.predict_files import predict_files
+
+# %% tags=["nbval-ignore-output"]
+model.save("flowers.keras")
+loaded = keras.models.load_model("flowers.keras", compile=False)
+
+new_flowers = tfr.sample_data("new_flowers", copy_to=".")
+paths = [new_flowers / f"{number}.jpg" for number in (4, 5, 6, 8)]
+answers = dict(predict_files(loaded, paths, size))
+course.grid(
+    {
+        f"{p.name}: {classes[a.argmax()]}, {a.max():.0%}": keras.utils.load_img(p)
+        for p, a in answers.items()
+    }
+)
+assert np.allclose(answers[paths[0]], next(predict_files(model, paths, size))[1], atol=0.01)
+
+# %% [markdown]
+"""
+The model always answers with one of its five classes, even for a photo of a cat. If other things can
+turn up, give it a class of other things.
+
+## Your own data
+
+Sort your photos into one folder for each class, and set `MY_DATA` to the folder that holds those, or to
+a zip of it. A relative path starts beside this notebook;
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`,
+and keeps your `train` and `val` folders if you have them.
+"""
+
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos" or "my_photos.zip"
+
+# %%
+mine = course.own_data(MY_DATA, "classification", lesson="12", max_side=512)
+tfr.show(mine.records, n=4)
+
+# %% [markdown]
+"""
+We take a fresh backbone, since the one above has been tuned to flowers.
+"""
+
+# %% tags=["nbval-ignore-output"]
+my_size, my_backbone = mine.size(288 if ON_GPU else 224), course.resnet18(PRETRAINED)
+my_model, my_history = with_new_head(my_backbone, mine.records, my_size)
+course.curves(my_history, fine_tuned(my_model, my_backbone, mine.records, my_size))
+mine.save(my_model)
+assert my_model.output_shape[-1] == len(mine.classes)
+
+# %% tags=["nbval-ignore-output"]
+my_names, my_truth, my_chances = predictions(my_model, mine.records, my_size)
+my_score = float(np.mean(my_chances.argmax(axis=1) == my_truth))
+print(f"Right on {my_score:.0%} of your {len(my_truth)} validation photos. The hardest were these:")
+
+assert len(my_truth) == tfr.count(mine.records, "val")
+show_worst(mine.records, my_names, my_truth, my_chances, n=4)
+
+# %% [markdown]
+"""
+## Summary
+
+- With few photos, freeze a pretrained backbone, work out its features once, and train a head.
+- Then fine-tune: with a low learning rate, augmentation, and frozen batch normalization.
+- Give the network the range of pixels that it was trained with. A wrong one raises no error.
+- Look at the confusion matrix and the worst mistakes before you change the model.
+
+Further reading: Keras's guides to [transfer learning](https://keras.io/guides/transfer_learning/) and
+to [its pretrained networks](https://keras.io/api/applications/), and TensorFlow's to
+[mixed precision](https://www.tensorflow.org/guide/mixed_precision).
+"""
+
+# %% [markdown]
+"""
+## Exercises
+
+**1.** A class's *recall* is the share of its photos that the model gets right. Work out all five from
+`matrix`.
+"""
+
+# %% tags=["exercise"]
+recall = np.diag(matrix) / matrix.sum()
+
+expected = [np.mean(chances[truth == n].argmax(axis=1) == n) for n in range(5)]
+course.check(np.allclose(recall, expected), "A true class is a row.")
+
+# %% tags=["solution"]
+# @title Solution 1
+recall = np.diag(matrix) / matrix.sum(axis=1)
+
+expected = [np.mean(chances[truth == n].argmax(axis=1) == n) for n in range(5)]
+course.check(np.allclose(recall, expected), "A true class is a row.")
+
+# %% [markdown]
+"""
+**2.** A model may say "I do not know". Write `answer`, which returns the most likely class's name if
+its probability is at least `threshold`, and otherwise `None`.
+"""
+
+
+# %% tags=["exercise"]
+def answer(probabilities, threshold):
+    return classes[0]
+
+
+got = [answer(np.array([0.1, 0.1, 0.6, 0.1, 0.1]), threshold) for threshold in (0.5, 0.7)]
+course.check(got == ["roses", None], "Use argmax for the class, and max for its probability.")
+
+
+# %% tags=["solution"]
+# @title Solution 2
+def answer(probabilities, threshold):
+    if probabilities.max() < threshold:
+        return None
+    return classes[probabilities.argmax()]
+
+
+got = [answer(np.array([0.1, 0.1, 0.6, 0.1, 0.1]), threshold) for threshold in (0.5, 0.7)]
+course.check(got == ["roses", None], "Use argmax for the class, and max for its probability.")
+
+# %% [markdown]
+"""
+**3.** An app will send pixels from 0 to 255. Put one more layer in front of the model, so that it gives
+the right answers for those.
+"""
+
+# %% tags=["exercise"]
+for_app = keras.Sequential([model])
+
+course.check(np.allclose(for_app(255 * batch[:2]), model(batch[:2]), atol=0.01), "Try Rescaling.")
+
+# %% tags=["solution"]
+# @title Solution 3
+for_app = keras.Sequential([keras.layers.Rescaling(1 / 255), model])
+
+course.check(np.allclose(for_app(255 * batch[:2]), model(batch[:2]), atol=0.01), "Try Rescaling.")

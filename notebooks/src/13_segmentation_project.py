@@ -1,0 +1,456 @@
+# %% [markdown]
+"""
+# 13 · Segmentation project
+
+**How do I get from outlines on my photos to a model that labels every pixel?**
+
+Labelling tools save outlines, and a segmentation model needs masks. In this project you paint the one
+into the other, find and close a leak in a published split, train a decoder on a pretrained network, and
+score each class. It builds on the masks of [lesson 05](05_segmentation.ipynb) and the backbone of
+[lesson 12](12_transfer_learning.ipynb), and downloads 47 MB once.
+"""
+
+# %% tags=["setup"]
+NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
+
+# %%
+from tfr_helpers import course
+
+course.start()
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+import tfr_helpers as tfr
+
+# %% [markdown]
+"""
+With a GPU, the same cells take larger images and go on to fine-tune the whole network. The stored
+outputs come from a CPU. The GPU's settings were tried only for a few steps, also on a CPU.
+"""
+
+# %%
+ON_GPU = bool(tf.config.list_physical_devices("GPU"))
+PRETRAINED = "timm/resnet18.a1_in1k"  # its name on Hugging Face, or a folder with its weights
+SIDE = 320 if ON_GPU else 160
+
+# %% [markdown]
+"""
+## From polygons to masks
+
+Our 320 street views are a part of a
+[public data set](https://universe.roboflow.com/building-facade/building-facade-segmentation-instance)
+(CC BY 4.0). It is in COCO's format, where each object has a class and one or more *polygons*: flat
+lists of corners, `x, y, x, y, ...`.
+"""
+
+# %%
+facades = tfr.sample_data("facades", copy_to=".")
+outlined = tfr.from_coco(facades, instance_masks=True)
+first = outlined[0]
+
+print(outlined.classes)
+print(
+    len(first.boxes), "objects; the first is a", first.boxes.labels[0], first.boxes.masks[0][0][:6]
+)
+
+# %% [markdown]
+"""
+A mask has one class in each pixel, but polygons overlap: every window lies inside a facade. So the
+order of painting matters. This recipe paints the largest object first, which leaves small things on
+top of what they lie in.
+"""
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: paint COCO's polygons into a class mask
+import numpy as np
+from pycocotools import mask as coco
+
+
+def paint(segmentations, ids, size):
+    """Return a uint8 mask of size (height, width), in which 0 is what no object covers.
+
+    Assumes each object's "segmentation" from a COCO file, as polygons or run lengths, and its id
+    from 0 to 255. Where objects overlap, the smaller one wins.
+    """
+
+    def encoded(segmentation):
+        if isinstance(segmentation, dict):  # run lengths, as a list or as text
+            is_list = isinstance(segmentation["counts"], list)
+            return coco.frPyObjects(segmentation, *size) if is_list else segmentation
+        if not segmentation or min(map(len, segmentation)) < 6:
+            raise ValueError(f"An object has no outline of three corners or more: {segmentation}")
+        return coco.merge(coco.frPyObjects(segmentation, *size))
+
+    if not set(ids) <= set(range(256)):
+        raise ValueError(f"A mask holds ids from 0 to 255, and these go up to {max(ids)}")
+    objects = list(zip(map(encoded, segmentations), ids, strict=True))
+    mask = np.zeros(size, np.uint8)
+    for region, number in sorted(objects, key=lambda found: -int(coco.area(found[0]))):
+        mask[coco.decode(region) > 0] = number
+    return mask
+
+
+# %% [markdown]
+"""
+We keep five of the ten classes. What about the others, such as fences and shops? To call them
+background would teach the model that a shop front is like the sky. They get the id 255 instead, which
+means *ignore*: such a pixel counts neither in the loss nor in the score.
+"""
+
+
+# %%
+def with_class_masks(path, kept=None):
+    source = tfr.from_coco(path, instance_masks=True)
+    classes = kept or source.classes
+
+    def painted(sample):
+        objects = sample.boxes
+        ids = [classes.index(name) if name in classes else 255 for name in objects.labels]
+        mask = paint(objects.masks or [], ids, objects.frame)
+        png = tf.io.encode_png(mask[..., None]).numpy()  # far smaller in memory
+        return replace(sample, boxes=None, mask=png)
+
+    return replace(source.map(painted), classes=classes, coco_ids=None)
+
+
+CLASSES = ["background", "facade", "window", "vegetation", "street", "car"]
+source = with_class_masks(facades, CLASSES)
+tfr.write(source, "published")
+
+# %%
+tfr.show("published", n=8, start=8)
+
+# %% [markdown]
+"""
+## The classic mistake: trusting the published split
+
+The data comes as `train` and `valid`, and it is natural to use them. But look at the file names. Each
+image is a crop, and the part before `_scaled` names the photo that it was cut from.
+"""
+
+
+# %%
+def photo_of(name):
+    return name.rsplit("/", 1)[-1].split("_scaled")[0]
+
+
+def photos_in(records, split):
+    return {photo_of(example["name"].numpy().decode()) for example in tfr.read(records, split)}
+
+
+in_both = sorted(photos_in("published", "train") & photos_in("published", "valid"))
+print(
+    len(in_both), "of the", len(photos_in("published", "valid")), "photos in valid are in train too"
+)
+
+# %%
+crops = {
+    f"{path.parent.name}: {path.stem[-17:]}": Image.open(path)
+    for photo in in_both[-2:]
+    for path in sorted(facades.glob(f"*/{photo}_scaled_*"))[:2]
+}
+course.grid(crops)
+
+# %% [markdown]
+"""
+The same building, in the same light, is on both sides. This is a *leak*: the validation score then
+rewards remembering, and promises more than the model will do on a new street. Video frames, several
+photos of one patient and augmented copies all leak in this way.
+
+To close it, pool the samples and split them again. `group=` keeps all with the same key on one side.
+"""
+
+# %%
+tfr.write(
+    list(source),
+    "records",
+    classes=CLASSES,
+    split={"train": 0.8, "val": 0.2},
+    group=lambda sample: photo_of(sample.name),
+)
+photos_in("records", "train") & photos_in("records", "val")
+
+# %% [markdown]
+"""
+No photo is in both now. Two photos of one building still could be, and no file name would tell us.
+
+## A decoder on the pretrained network
+
+The backbone's last features know *what* is there, but only for each 32 by 32 pixels. Its early ones
+are fine enough to know *where*. So we take the ends of all four stages.
+"""
+
+# %%
+STAGES = ["stride4", "stride8", "stride16", "stride32"]
+
+
+def four_stages():
+    resnet = course.resnet18(PRETRAINED)
+    return keras.Model(resnet.input, [resnet.get_layer(name).output for name in STAGES])
+
+
+[features.shape for features in four_stages()(tf.zeros((1, 160, 160, 3)))]
+
+# %% [markdown]
+"""
+The *decoder* is the head of a segmentation model. Ours starts with the coarsest features, doubles their
+size, adds the next finer ones, and so on. That is called a *feature pyramid*. It ends in a score for
+each class, which is enlarged to the size of the image.
+"""
+
+
+# %%
+def decoder(backbone, class_count):
+    layers = keras.layers
+    stages = [keras.Input(output.shape[1:]) for output in backbone.outputs]
+    x = layers.Conv2D(32, 1)(stages[-1])
+    for finer in reversed(stages[:-1]):
+        x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(32, 1)(finer)
+    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+    x = layers.ReLU()(
+        layers.BatchNormalization(momentum=0.9)(layers.Conv2D(32, 3, padding="same")(x))
+    )
+    scores = layers.UpSampling2D(4, interpolation="bilinear")(layers.Conv2D(class_count, 1)(x))
+    return keras.Model(stages, scores)
+
+
+# %% [markdown]
+"""
+Training has the two steps of lesson 12, and its two recipes. First the decoder learns from the frozen
+features, which are worked out once. They must fit in memory, so that step takes at most 1,000 images.
+Fine-tuning takes them all, and is left to a GPU.
+"""
+
+# %% tags=["recipe"]
+from recipes.train_head import train_head
+
+# %% tags=["recipe"]
+from recipes.fine_tune import fine_tune
+
+# %%
+LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
+
+
+def train_segmenter(records, size, epochs):
+    backbone = four_stages()
+    head = decoder(backbone, len(tfr.class_names(records)))
+    images = keras.Input((*size, 3))
+    model = keras.Model(images, head(backbone(images)))
+
+    options = {"size": size, "batch_size": 4}
+    train, val = (tfr.batches(records, split, **options) for split in ("train", "val"))
+    histories = [train_head(backbone, head, train.take(250), val.take(50), LOSS, epochs)]
+    if ON_GPU:
+        changes = ["crop", "flip", "brightness"]  # take "flip" out if left and right matter
+        train = tfr.batches(records, "train", augment=changes, shuffle=True, **options)
+        histories.append(fine_tune(model, backbone, train, val, LOSS, epochs=20))
+    course.curves(*histories)
+    return model
+
+
+# %%
+size = (SIDE, SIDE)
+model = train_segmenter("records", size, epochs=4)
+
+# %% [markdown]
+"""
+## A score for each class
+
+Most pixels are facade, so accuracy would hide a model that never finds a car. The *IoU* of a class,
+intersection over union, is the number of pixels where the prediction and the ground truth both have
+it, divided by the number where either has. Their average over the classes is the *mean IoU*.
+"""
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: the IoU of each class
+import numpy as np
+
+
+def class_ious(model, batches, class_count):
+    """Return each class's IoU over all the pixels. A class that is nowhere gets NaN.
+
+    Assumes batches of (images, masks of ids), in which 255 is ignored, and a model that gives a score
+    for each class at each pixel.
+    """
+    counts = np.zeros((class_count, class_count), np.int64)  # the confusion matrix
+    for images, masks in batches:
+        predicted = model.predict_on_batch(images).argmax(axis=-1).ravel()
+        truth = np.ravel(masks)
+        counted = truth != 255
+        np.add.at(counts, (truth[counted], predicted[counted]), 1)
+    both = np.diag(counts)
+    either = counts.sum(axis=0) + counts.sum(axis=1) - both
+    return np.where(either > 0, both / np.maximum(either, 1), np.nan)
+
+
+# %% tags=["nbval-ignore-output"]
+val = tfr.batches("records", "val", size=size, batch_size=8)
+ious = class_ious(model, val, len(CLASSES))
+course.bars(
+    {
+        f"IoU on the validation images; the mean is {ious.mean():.2f}": dict(
+            zip(CLASSES, ious, strict=True)
+        )
+    }
+)
+assert ious.mean() > 0.5, "With the lesson's settings, the mean IoU is above 0.5."
+
+# %% [markdown]
+"""
+Small and rare things score lowest: for a window of a few pixels, a slip of one pixel is a large part.
+That is where larger images help. Here are some predictions, under their ground truth.
+"""
+
+
+# %%
+def show_masks(model, batches, classes):
+    images, masks = (part[:4] for part in next(batches.as_numpy_iterator()))
+    predicted = model.predict_on_batch(images).argmax(axis=-1)[..., None]
+    both = np.concatenate([images, images]), np.concatenate([masks, predicted])
+    titles = ["ground truth"] * len(images) + ["predicted"] * len(images)
+    return tfr.show(both, classes=classes, titles=titles, columns=len(images))
+
+
+show_masks(model, val, CLASSES)
+
+# %% [markdown]
+"""
+The model has no answer "ignore", so it gives those pixels one of its own classes.
+
+## Your own data
+
+Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `images` and `masks`, or to
+a zip of either. A relative path starts beside this notebook;
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`,
+and keeps all your classes. If your images come in families, as ours do, give it `group=`.
+"""
+
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("facades")  # yours, such as "my_streets" or "my_streets/coco.json"
+
+# %%
+mine = course.own_data(MY_DATA, "segmentation", "13", from_coco=with_class_masks, max_side=512)
+tfr.show(mine.records, n=4)
+
+# %% tags=["nbval-ignore-output"]
+my_size = mine.size(384 if ON_GPU else 192)
+my_model = train_segmenter(mine.records, my_size, epochs=10)
+mine.save(my_model)
+assert my_model.output_shape[-1] == len(mine.classes)
+
+# %% tags=["nbval-ignore-output"]
+my_val = tfr.batches(mine.records, "val", size=my_size, batch_size=8)
+my_ious = class_ious(my_model, my_val, len(mine.classes))
+my_score = float(np.nanmean(my_ious))
+print(f"Mean IoU: {my_score:.2f}, on images of {my_size}")
+for name, iou in zip(mine.classes, my_ious, strict=True):
+    print(f"  {name}: {'not in val' if np.isnan(iou) else f'{iou:.2f}'}")
+
+assert len(my_ious) == len(mine.classes)
+show_masks(my_model, my_val, mine.classes)
+
+# %% [markdown]
+"""
+## Summary
+
+- Paint polygons in a stated order, and give the id 255 to what should count neither way.
+- Ask where each image came from. Keep a photo, a video or a patient in one split, with `group=`.
+- A decoder joins the backbone's coarse features to its fine ones.
+- Report the IoU of each class, and not only their mean.
+
+Further reading: [Feature Pyramid Networks](https://arxiv.org/abs/1612.03144), and
+[COCO's format](https://cocodataset.org/#format-data).
+"""
+
+# %% [markdown]
+"""
+## Exercises
+
+**1.** Use `paint` to make a 10 by 10 mask in which the left half is class 1, and the right half is
+ignored.
+"""
+
+# %% tags=["exercise"]
+mask = paint([[[0, 0, 5, 0, 5, 10, 0, 10]]], [1], (10, 10))
+
+course.check((mask == [1] * 5 + [255] * 5).all(), "Add a second object, with the id 255.")
+
+# %% tags=["solution"]
+# @title Solution 1
+left, right = [0, 0, 5, 0, 5, 10, 0, 10], [5, 0, 10, 0, 10, 10, 5, 10]
+mask = paint([[left], [right]], [1, 255], (10, 10))
+
+course.check((mask == [1] * 5 + [255] * 5).all(), "Add a second object, with the id 255.")
+
+# %% [markdown]
+"""
+**2.** Write `iou_of`, the IoU of one class for one pair of masks. Pixels that the ground truth ignores
+must not count.
+"""
+
+
+# %% tags=["exercise"]
+def iou_of(number, truth, predicted):
+    return np.mean(truth == predicted)
+
+
+result = iou_of(1, np.array([1, 1, 1, 0, 0, 255, 255]), np.array([1, 0, 0, 1, 0, 1, 0]))
+course.check(result == 1 / 4, "Leave out the ignored pixels, and then count with & and |.")
+
+
+# %% tags=["solution"]
+# @title Solution 2
+def iou_of(number, truth, predicted):
+    counted = truth != 255
+    is_true, is_predicted = truth[counted] == number, predicted[counted] == number
+    return np.sum(is_true & is_predicted) / np.sum(is_true | is_predicted)
+
+
+result = iou_of(1, np.array([1, 1, 1, 0, 0, 255, 255]), np.array([1, 0, 0, 1, 0, 1, 0]))
+course.check(result == 1 / 4, "Leave out the ignored pixels, and then count with & and |.")
+
+# %% [markdown]
+"""
+**3.** A name such as `20230329_200455_067_R_scaled_0.jpg` starts with the date and the time. Photos from
+the same minute probably show the same street. Write a stricter key for `group=`, which keeps them
+together, and treats the `IMG_` names as before.
+"""
+
+
+# %% tags=["exercise"]
+def street_of(name):
+    return photo_of(name)
+
+
+names = [
+    "20230329_200455_067_R",
+    "20230329_200459_677_R",
+    "20230329_200511_287_R",
+    "IMG_1",
+    "IMG_2",
+]
+keys = [street_of(f"{name}_scaled_0.jpg") for name in names]
+course.check(keys[0] == keys[1] and len(set(keys)) == 4, "Cut the key off after the minute.")
+
+
+# %% tags=["solution"]
+# @title Solution 3
+def street_of(name):
+    photo = photo_of(name)
+    return photo if photo.startswith("IMG_") else photo[: len("20230329_2004")]
+
+
+names = [
+    "20230329_200455_067_R",
+    "20230329_200459_677_R",
+    "20230329_200511_287_R",
+    "IMG_1",
+    "IMG_2",
+]
+keys = [street_of(f"{name}_scaled_0.jpg") for name in names]
+course.check(keys[0] == keys[1] and len(set(keys)) == 4, "Cut the key off after the minute.")

@@ -1,0 +1,478 @@
+# %% [markdown]
+"""
+# 14 · Detection project
+
+**How do I get from boxes on my photos to a detector that names what it finds?**
+
+In this project you check a data set's labels, put a detection head on a pretrained network, score it as
+papers do, and hand the same records to the large detection libraries. It builds on the grid detector of
+[lesson 06](06_detection.ipynb) and the backbone of [lesson 12](12_transfer_learning.ipynb), and
+downloads 47 MB once.
+"""
+
+# %% tags=["setup"]
+NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
+
+# %%
+from tfr_helpers import course
+
+course.start()
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tfr_helpers as tfr
+
+# %% [markdown]
+"""
+With a GPU, the same cells take larger images and go on to fine-tune the whole network. The stored
+outputs come from a CPU. The GPU's settings were tried only for a few steps, also on a CPU.
+"""
+
+# %%
+ON_GPU = bool(tf.config.list_physical_devices("GPU"))
+PRETRAINED = "timm/resnet18.a1_in1k"  # its name on Hugging Face, or a folder with its weights
+SIZE = (384, 576) if ON_GPU else (192, 288)
+
+# %% [markdown]
+"""
+## Count the labels first
+
+Our 289 photos of a chess board were labelled by Roboflow. Chess has twelve kinds of piece. Before any
+training, ask `inspect` how often each class occurs.
+"""
+
+# %%
+chess = tfr.sample_data("chess", copy_to=".")
+source = tfr.from_coco(chess / "coco.json")
+tfr.write(source, "as_labelled")
+course.bars({"Boxes of each class": tfr.inspect("as_labelled").classes})
+
+# %% [markdown]
+"""
+There are thirteen. One box is a `bishop` of no colour, which is a slip of the labeller's. No model can
+learn a class from one box, and in the validation split it would pull a thirteenth of the score to zero.
+`show` finds it.
+"""
+
+# %%
+tfr.show("as_labelled", label="bishop", file_names=True)
+
+# %% [markdown]
+"""
+It is black. We fix the label in code, so that the files stay as they came and the fix can be read.
+"""
+
+
+# %%
+def fixed(sample):
+    labels = ["black-bishop" if name == "bishop" else name for name in sample.boxes.labels]
+    return replace(sample, boxes=replace(sample.boxes, labels=labels))
+
+
+tfr.write([fixed(sample) for sample in source], "records", split={"train": 0.8, "val": 0.2})
+
+# %% [markdown]
+"""
+## A head on the pretrained network
+
+As in lesson 06, the detector is a grid with a cell for each 8 by 8 pixels, and each cell predicts a
+class and a box. These are that lesson's recipes for the cells' targets and for the loss.
+"""
+
+# %% tags=["recipe"]
+from recipes.to_cells import to_cells
+
+# %% tags=["recipe"]
+from recipes.cell_loss import cell_loss
+
+# %% [markdown]
+"""
+What is new is where the features come from. We take the ends of three of the backbone's stages, enlarge
+the coarser two to the grid, and add them up. The fine features place a small object, and the coarse ones
+see the whole of a large one.
+"""
+
+
+# %%
+def backbone_and_head(class_count):
+    resnet, layers = course.resnet18(PRETRAINED), keras.layers
+    ends = [resnet.get_layer(name).output for name in ("stride8", "stride16", "stride32")]
+
+    stages = [keras.Input(end.shape[1:]) for end in ends]
+    x = layers.Conv2D(64, 1)(stages[-1])
+    for finer in reversed(stages[:-1]):
+        x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(64, 1)(finer)
+    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+    x = layers.ReLU()(
+        layers.BatchNormalization(momentum=0.9)(layers.Conv2D(64, 3, padding="same")(x))
+    )
+    start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))  # "background"
+    output = layers.Conv2D(4 + class_count, 1, bias_initializer=start)(x)
+    return keras.Model(resnet.input, ends), keras.Model(stages, output)
+
+
+# %% [markdown]
+"""
+Training has the two steps of lesson 12, and its two recipes. First the head learns from the frozen
+features, which are worked out once. They must fit in memory, so that step takes at most 1,000 images.
+Fine-tuning takes them all, and is left to a GPU. A small data set is first made up to about 100 images
+with random crops of itself.
+"""
+
+# %% tags=["recipe"]
+from recipes.train_head import train_head
+
+# %% tags=["recipe"]
+from recipes.fine_tune import fine_tune
+
+
+# %%
+def cell_batches(records, split, size, **options):
+    grid = size[0] // 8, size[1] // 8
+    batches = tfr.batches(records, split, size=size, batch_size=4, **options)
+    return batches.map(lambda x, truth: (x, to_cells(truth["boxes"], truth["labels"], grid)))
+
+
+def train_detector(records, size, epochs):
+    backbone, head = backbone_and_head(len(tfr.class_names(records)))
+    images = keras.Input((*size, 3))
+    model = keras.Model(images, head(backbone(images)))
+
+    plain, val = (cell_batches(records, split, size) for split in ("train", "val"))
+    varied = cell_batches(records, "train", size, augment=["crop", "brightness"], shuffle=True)
+    train = plain.concatenate(varied.repeat(24 // len(plain))).take(250)
+    histories = [train_head(backbone, head, train, val.take(50), cell_loss, epochs, 0.005)]
+    if ON_GPU:
+        histories.append(fine_tune(model, backbone, varied, val, cell_loss, epochs=30))
+    course.curves(*histories)
+    return model
+
+
+# %%
+classes = tfr.class_names("records")
+model = train_detector("records", SIZE, epochs=6)
+
+# %% [markdown]
+"""
+## Non-maximum suppression
+
+Every cell near a piece's centre reports it. *Non-maximum suppression* goes through the boxes from the
+most confident down, and drops each that overlaps a kept one too much. The overlap is measured as *IoU*,
+intersection over union, so a limit of 1 switches the suppression off.
+"""
+
+# %% tags=["recipe"]
+from recipes.to_boxes import to_boxes
+
+# %%
+val = list(tfr.read("records", "val").as_numpy_iterator())
+outputs = model.predict(tfr.batches("records", "val", size=SIZE, batch_size=8), verbose=0)
+
+chosen = next(n for n, example in enumerate(val) if 12 < len(example["boxes"]) < 20)
+versions = [val[chosen] | to_boxes(outputs[chosen], 0.25, max_overlap) for max_overlap in (1, 0.4)]
+before, after = (len(version["boxes"]) for version in versions)
+titles = [f"every confident cell: {before} boxes", f"after suppression: {after} boxes"]
+tfr.show(iter(versions), classes=classes, titles=titles)
+
+# %% [markdown]
+"""
+## The score: mean average precision
+
+A detection is right if it has the true class, and its IoU with the true box reaches a threshold.
+*Precision* is the share of the detections that are right, and *recall* the share of the objects that
+are found. Accepting less confident boxes raises the recall and lowers the precision. A class's *average
+precision* sums up that whole trade, and the mean over the classes is the *mAP*.
+
+Two figures are usual: the mAP at an IoU of 0.5, and COCO's stricter one, which averages over thresholds
+from 0.5 to 0.95. The details are fiddly, so use pycocotools, as papers do. Give it the doubtful boxes
+too, since it tries every level of confidence.
+"""
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: COCO's mAP, with pycocotools
+import contextlib
+import io
+
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+
+def coco_map(detections, truths):
+    """Return (the mAP over IoU 0.5 to 0.95, the mAP at IoU 0.5).
+
+    Assumes a dict for each image, with normalized ymin, xmin, ymax, xmax as "boxes", and with
+    "box_labels". A detection also has "scores", and a truth may have "is_crowd".
+    """
+
+    def indexed(images):
+        rows = []
+        for image, found in enumerate(images):
+            for n, (y1, x1, y2, x2) in enumerate(found["boxes"].tolist()):
+                box = [x1, y1, x2 - x1, y2 - y1]  # IoU is the same in any unit
+                row = {"id": len(rows) + 1, "image_id": image, "bbox": box, "area": box[2] * box[3]}
+                row["category_id"] = int(found["box_labels"][n])
+                row["iscrowd"] = int("is_crowd" in found and found["is_crowd"][n])
+                rows.append(row | {"score": float(found["scores"][n]) if "scores" in found else 1})
+        coco = COCO()
+        coco.dataset = {"annotations": rows, "images": [{"id": n} for n in range(len(images))]}
+        coco.dataset["categories"] = [{"id": n} for n in {row["category_id"] for row in rows}]
+        coco.createIndex()
+        return coco
+
+    if len(detections) != len(truths) or not any(len(truth["boxes"]) for truth in truths):
+        raise ValueError("Pass one detection for each truth, and truths that have some boxes")
+    with contextlib.redirect_stdout(io.StringIO()):  # it prints a table of twelve figures
+        evaluation = COCOeval(indexed(truths), indexed(detections), "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    return float(evaluation.stats[0]), float(evaluation.stats[1])
+
+
+# %% tags=["nbval-ignore-output"]
+strict, at_half = coco_map([to_boxes(output, min_score=0.05) for output in outputs], val)
+print(f"mAP at IoU 0.5: {at_half:.2f}; COCO's mAP: {strict:.2f}")
+assert at_half > 0.8, "With the lesson's settings, the mAP at IoU 0.5 is above 0.8."
+
+# %% [markdown]
+"""
+Mind what that measures. Every photo shows the same board from the same tripod, and many differ by one
+move, so the validation photos are very like the training ones. Another board would score far lower.
+
+## Two classic mistakes
+
+Both come from a library that assumes another box format than ours, and neither raises an error.
+
+### Augmenting without naming the format
+
+Keras's augmentation layers move boxes too, if they come in a dict with the images. They must be told
+the format, and they work in pixels. Ask `batches` for pixels, and give the layer the same name. The
+left picture had our normalized boxes, which the layer took for specks in the corner.
+"""
+
+
+# %%
+def rotated(box_format):
+    options = {"size": (256, 384), "batch_size": chosen + 1, "box_format": box_format}
+    images, truth = next(iter(tfr.batches("records", "val", **options)))
+    rotate = keras.layers.RandomRotation((0.03, 0.03), bounding_box_format="xyxy")
+    moved = rotate({"images": images, "bounding_boxes": truth})
+    boxes = moved["bounding_boxes"]
+    return {
+        "image": moved["images"][-1],
+        "boxes": boxes["boxes"][-1],
+        "box_labels": boxes["labels"][-1],
+    }
+
+
+formats = ["rel_yxyx", "xyxy"]
+tfr.show(map(rotated, formats), classes=classes, titles=formats, box_format="xyxy")
+
+# %% [markdown]
+"""
+Even on the right the boxes have grown, because each is now the upright rectangle around a turned one.
+Keep rotations small. To train with such a layer, apply it to the batches with `.map`, before the targets
+are made.
+
+### Training at a loss of zero
+
+Detectors such as RetinaNet lay thousands of fixed boxes, *anchors*, over the image, in pixels. An anchor
+learns an object if their IoU is high enough. We can count those matches ourselves, for one size of anchor.
+"""
+
+
+# %%
+def matched_boxes(box_format):
+    _, truth = next(iter(tfr.batches("records", "val", batch_size=99, box_format=box_format)))
+    boxes = truth["boxes"][truth["labels"] > 0].numpy()[:, None]
+    centres = np.stack(np.mgrid[4:256:8, 4:384:8], axis=-1).reshape(-1, 2)
+    anchors = np.concatenate([centres - (20, 12), centres + (20, 12)], axis=1)
+
+    sides = np.minimum(boxes[..., 2:], anchors[:, 2:]) - np.maximum(boxes[..., :2], anchors[:, :2])
+    overlap = sides.clip(0).prod(axis=-1)
+    iou = overlap / ((boxes[..., 2:] - boxes[..., :2]).prod(axis=-1) + 40 * 24 - overlap)
+    return f"{np.sum(iou.max(axis=1) > 0.5)} of {len(boxes)} boxes have an anchor"
+
+
+{box_format: matched_boxes(box_format) for box_format in ("rel_yxyx", "yxyx")}
+
+# %% [markdown]
+"""
+A normalized box is smaller than one pixel, and matches nothing. With no object to learn, the loss for
+boxes is 0.0 from the first step, and training seems to go wonderfully. If a loss is exactly zero, print
+one batch of boxes.
+
+## Handing over to KerasHub and Model Garden
+
+Our detector is small enough to read. For the best scores, fine-tune a larger one that was pretrained on
+COCO's boxes. The records stay as they are.
+
+**KerasHub**'s RetinaNet takes pixels from 0 to 255, and boxes as `yxyx` in pixels. Such batches have been
+fed to a small untrained RetinaNet of KerasHub 0.26. The pretrained one below was not run.
+
+```python
+detector = keras_hub.models.ImageObjectDetector.from_preset(
+    "retinanet_resnet50_fpn_coco", num_classes=len(classes), load_task_weights=False
+)
+train = tfr.batches("records", "train", batch_size=4, scale="float", box_format="yxyx", shuffle=True)
+detector.fit(train, shuffle=False)
+```
+
+**Model Garden** reads the record files itself, because they have the Object Detection API's keys. Set
+`task.train_data.input_path` to `records/train-*`, and `task.model.num_classes` to `len(classes)`, which
+counts the background. Its decoder and its RetinaNet parser have been run on this package's records;
+training with it has not.
+
+## Your own data
+
+Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
+A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
+to do in Colab. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
+convention.
+"""
+
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("chess")  # yours, such as "my_boxes" or "my_boxes/data.yaml"
+
+# %%
+mine = course.own_data(MY_DATA, "detection", lesson="14", max_side=640)
+tfr.show(mine.records, n=2)
+
+# %% [markdown]
+"""
+The input size follows from your boxes. Small objects need large images, and large ones do better in
+small images, where the network sees all of them at once.
+"""
+
+# %% tags=["nbval-ignore-output"]
+my_boxes = np.concatenate([one["boxes"] for one in tfr.read(mine.records, "train").take(200)])
+usual_side = np.median(np.sqrt(np.prod(my_boxes[:, 2:] - my_boxes[:, :2], axis=1)))
+my_size = mine.size(
+    np.clip(48 / usual_side, 224, 640) if ON_GPU else np.clip(40 / usual_side, 160, 288)
+)
+
+my_model = train_detector(mine.records, my_size, epochs=10)
+mine.save(my_model)
+assert my_model.output_shape[-1] == 4 + len(mine.classes)
+
+# %% tags=["nbval-ignore-output"]
+my_val = tfr.read(mine.records, "val")
+my_truths = [
+    {key: one[key] for key in ("boxes", "box_labels", "is_crowd")}
+    for one in my_val.as_numpy_iterator()
+]
+my_outputs = my_model.predict(
+    tfr.batches(mine.records, "val", size=my_size, batch_size=8), verbose=0
+)
+_, my_score = coco_map([to_boxes(output, min_score=0.05) for output in my_outputs], my_truths)
+print(f"mAP at IoU 0.5: {my_score:.2f}, on images of {my_size}")
+
+assert len(my_outputs) == len(my_truths)
+drawn = (example | to_boxes(output) for example, output in zip(my_val, my_outputs, strict=True))
+tfr.show(drawn, classes=mine.classes, n=2)
+
+# %% [markdown]
+"""
+The saved model gives the grid. To get boxes from it elsewhere, copy `to_boxes` from above, and
+`predict_files` from [lesson 06](06_detection.ipynb#Recipes).
+
+## Summary
+
+- Count the boxes of each class before you train, and look at the rare ones.
+- A small head on frozen features makes a detector from a few hundred photos.
+- Suppress overlapping boxes, and score with pycocotools. Say which mAP you mean.
+- Every library assumes a box format. Name it on both sides, and draw the result.
+
+Further reading: [how COCO scores detectors](https://cocodataset.org/#detection-eval),
+[RetinaNet and its focal loss](https://arxiv.org/abs/1708.02002), and
+[Model Garden's detection tutorial](https://www.tensorflow.org/tfmodels/vision/object_detection).
+"""
+
+# %% [markdown]
+"""
+## Exercises
+
+**1.** Turn a normalized `ymin, xmin, ymax, xmax` into COCO's `x, y, width, height` in pixels.
+"""
+
+
+# %% tags=["exercise"]
+def to_coco(box, height, width):
+    return box
+
+
+result = to_coco([0.25, 0.5, 0.75, 0.625], height=200, width=400)
+course.check(np.allclose(result, [200, 50, 50, 100]), "x comes first, and goes with the width.")
+
+
+# %% tags=["solution"]
+# @title Solution 1
+def to_coco(box, height, width):
+    ymin, xmin, ymax, xmax = box
+    return [xmin * width, ymin * height, (xmax - xmin) * width, (ymax - ymin) * height]
+
+
+result = to_coco([0.25, 0.5, 0.75, 0.625], height=200, width=400)
+course.check(np.allclose(result, [200, 50, 50, 100]), "x comes first, and goes with the width.")
+
+# %% [markdown]
+"""
+**2.** How much of the error is the wrong name, and how much the wrong place? Give every box the class
+1, in the detections and in the ground truth, and score again.
+"""
+
+# %% tags=["exercise"]
+found, true = [to_boxes(output, min_score=0.05) for output in outputs], val
+
+is_one_class = all((one["box_labels"] == 1).all() for one in [*found, *true])
+course.check(is_one_class and coco_map(found, true)[1] > 0.8, "Try np.ones_like, on both lists.")
+
+
+# %% tags=["solution"]
+# @title Solution 2
+def as_one_class(images):
+    return [one | {"box_labels": np.ones_like(one["box_labels"])} for one in images]
+
+
+found, true = (
+    as_one_class(to_boxes(output, min_score=0.05) for output in outputs),
+    as_one_class(val),
+)
+
+is_one_class = all((one["box_labels"] == 1).all() for one in [*found, *true])
+course.check(is_one_class and coco_map(found, true)[1] > 0.8, "Try np.ones_like, on both lists.")
+
+# %% [markdown]
+"""
+**3.** A side has only one king. Write `best_only`, which takes what `to_boxes` returns, and gives the
+positions of the boxes to keep: all of them, except that of the class `number` only the first stays.
+The boxes come with the most confident first.
+"""
+
+
+# %% tags=["exercise"]
+def best_only(found, number):
+    return list(range(len(found["box_labels"])))
+
+
+kept = best_only({"box_labels": np.array([4, 2, 4, 2, 2, 7])}, number=2)
+course.check(list(kept) == [0, 1, 2, 5], "Go through the labels, and remember if you have seen it.")
+
+
+# %% tags=["solution"]
+# @title Solution 3
+def best_only(found, number):
+    kept, is_seen = [], False
+    for position, label in enumerate(found["box_labels"]):
+        if label != number or not is_seen:
+            kept.append(position)
+        is_seen = is_seen or label == number
+    return kept
+
+
+kept = best_only({"box_labels": np.array([4, 2, 4, 2, 2, 7])}, number=2)
+course.check(list(kept) == [0, 1, 2, 5], "Go through the labels, and remember if you have seen it.")

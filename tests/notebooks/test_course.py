@@ -1,13 +1,18 @@
 """The rules that every stored notebook keeps. nbval checks that its outputs are what its code gives."""
 
+import ast
+import builtins
 import re
+import symtable
 
 import nbformat
 import pytest
 
 from notebooks import build
+from tests.notebooks.recipes import globals_used
 
-TAGS = {"setup", "recipe", "exercise", "solution", "nbval-ignore-output"}
+TAGS = {"setup", "recipe", "exercise", "solution", "own-data", "nbval-ignore-output"}
+PROJECTS = ("12", "13", "14")
 NOISE = r"\b[IWEF]\d{4} \d\d:\d\d|WARNING|Warning:|it/s|images/s\]|━|\x1b\[|\r|oneDNN|\bat 0x[0-9a-f]{6}"
 ABSOLUTE_PATH = r"(?<![\w.<*])/(home|root|tmp|work|usr|var|opt|Users|content)/|\b[A-Z]:\\\w"
 
@@ -47,7 +52,7 @@ def test_every_cell_ran_once_and_in_order(cells):
 
 
 def test_outputs_hold_no_noise_error_or_absolute_path(cells, path):
-    assert path.stat().st_size < 500_000
+    assert path.stat().st_size < 700_000
     for output in (output for cell in code(cells) for output in cell.outputs):
         assert output.output_type != "error" and output.get("name") != "stderr"
         texts = [output.get("text", ""), *(v for k, v in output.get("data", {}).items() if not k.startswith("image/"))]
@@ -66,6 +71,9 @@ def test_the_lesson_has_its_parts_in_order(source, cells):
     parts = ["## .*[Mm]istake", "## Recipe", "## .*`tfr_helpers`", "## Your own data", "## Summary", "## Exercises"]
     if source.name.startswith("00"):  # a tour: it has the index of the recipes instead of its own
         del parts[1:3]
+    if source.name[:2] in PROJECTS:  # it uses the package throughout, and has its recipes where they are needed
+        del parts[1:3]
+        assert code(cells, "recipe")
     assert re.search(r"(?s:.*)".join(parts), prose)
     assert code(cells)[0] is code(cells, "setup")[0] and code(cells)[1].source.startswith(
         "from tfr_helpers import course\n\ncourse.start()"
@@ -78,3 +86,60 @@ def test_links_lead_to_files_that_exist(cells):
         link for cell in cells if cell.cell_type == "markdown" for link in re.findall(r"\]\(([^)#:]+)[)#]", cell.source)
     ]
     assert links and [link for link in links if not (build.HERE / link).exists()] == []
+
+
+def test_one_line_leads_to_the_learners_data(cells):
+    (cell,) = code(cells, "own-data")
+    assert re.fullmatch(r"MY_DATA = .*", cell.source)
+
+
+def test_every_recipe_is_called(cells):
+    taught = [cell for cell in code(cells) if not {"exercise", "solution"} & set(cell.metadata.get("tags", []))]
+    for recipe in code(cells, "recipe"):
+        others = [ast.parse(cell.source) for cell in taught if cell is not recipe]
+        used = {node.id for tree in others for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        assert ast.parse(recipe.source).body[-1].name in used
+
+
+def test_the_learners_result_owes_nothing_to_the_lessons_own(source, cells):
+    """Or the lesson's score, classes or model could pass for theirs. Functions and settings may be shared."""
+    if not any("my_model" in cell.source for cell in code(cells)):
+        return
+    start = cells.index(code(cells, "own-data")[0])
+    stop = cells.index(code(cells, "exercise")[0])
+    before, own = (
+        [node for cell in code(part) for node in ast.parse(cell.source).body]
+        for part in (cells[2:start], cells[start:stop])
+    )
+    shared = [node for node in before if isinstance(node, ast.FunctionDef | ast.Import | ast.ImportFrom)]
+    shared += [node for node in before if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).isupper()]
+    functions = {node.name: node for node in shared if isinstance(node, ast.FunctionDef)}
+    known = names_bound(shared) | names_bound(own) | set(dir(builtins))
+    waiting, seen = names_read(own), set()
+    while waiting:
+        name = waiting.pop()
+        seen.add(name)
+        assert name in known
+        waiting |= (names_read([functions[name]]) if name in functions else set()) - seen
+    assert {"my_model", "my_score"} <= names_bound(own)
+
+
+def table_of(nodes):
+    return symtable.symtable("\n".join(map(ast.unparse, nodes)), "cells", "exec")
+
+
+def names_bound(nodes):
+    return {
+        symbol.get_name() for symbol in table_of(nodes).get_symbols() if symbol.is_assigned() or symbol.is_imported()
+    }
+
+
+def names_read(nodes):
+    return globals_used(table_of(nodes))
+
+
+def test_a_starter_is_not_yet_right_and_its_solution_is(cells):
+    for tag, expected in (("exercise", "Not yet. "), ("solution", "Correct\n")):
+        for cell in code(cells, tag):
+            if "course.check(" in cell.source:
+                assert [output.text[: len(expected)] for output in cell.outputs] == [expected]

@@ -3,37 +3,15 @@
 import ast
 import builtins
 import symtable
-from types import SimpleNamespace
+from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfr_helpers as tfr
-from tests.support import ROOT, by_name, picture, rgb, save, stock, task_samples, write_stock
-
-RECIPES = [
-    (path.name[:2], cell.source)
-    for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
-    for cell in nbformat.read(path, 4).cells
-    if "recipe" in cell.metadata.get("tags", [])
-]
-
-
-def recipes(lesson):
-    """The lesson's recipe functions. Each has its own namespace, so none can lean on another."""
-    functions = {}
-    for source in (source for number, source in RECIPES if number == lesson):
-        namespace = {}
-        exec(source, namespace)
-        functions |= namespace
-    return SimpleNamespace(**functions)
-
-
-def globals_used(table):
-    used = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()}
-    return used.union(*map(globals_used, table.get_children()))
+from tests.notebooks.recipes import RECIPES, globals_used, recipes
+from tests.support import by_name, picture, rgb, save, stock, task_samples, write_stock
 
 
 @pytest.mark.parametrize(("lesson", "source"), RECIPES, ids=[source.split("\n")[0][25:] for _, source in RECIPES])
@@ -46,7 +24,9 @@ def test_a_recipe_stands_alone(lesson, source):
     namespace = {}
     exec(source, namespace)
     assert globals_used(symtable.symtable(source, "recipe", "exec")) <= {*namespace, *dir(builtins)}
-    assert f".{body[-1].name}" in (ROOT / "tests/notebooks/test_recipes.py").read_text(), "it has no test below"
+    assert f".{body[-1].name}" in "".join(path.read_text() for path in Path(__file__).parent.glob("test_recipe*")), (
+        "it has no test"
+    )
 
 
 @pytest.fixture
@@ -59,8 +39,8 @@ def mixed(pets):
 def test_04_the_package_reads_what_the_recipes_wrote(mixed, out):
     lesson = recipes("04")
     classes, train, val = lesson.split_class_folders(mixed, 0.25)
-    lesson.write_labelled(train, classes, out, "train", shards=3)
-    lesson.write_labelled(val, classes, out, "val", shards=99)
+    for split, items, shards in (("train", train, 2), ("train", train, 3), ("val", val, 99)):  # train is written twice
+        lesson.write_shards((lesson.labelled_record(*item) for item in items), out, split, shards, classes)
     assert (tfr.count(out, "train"), tfr.count(out, "val"), tfr.class_names(out)) == (16, 5, ["cat", "dog"])
     for name, example in by_name(out).items():
         np.testing.assert_array_equal(example["image"], rgb(mixed / classes[example["label"]] / name))
@@ -68,7 +48,7 @@ def test_04_the_package_reads_what_the_recipes_wrote(mixed, out):
 
 def test_04_the_recipe_reads_what_the_package_wrote(mixed, out):
     tfr.write(mixed, out, shards=2)
-    images, labels = next(iter(recipes("04").labelled_batches(out, "train", (24, 36))))
+    images, labels = next(iter(recipes("04").labelled_batches(out / "train-*", (24, 36))))
     ours, our_labels = next(iter(tfr.batches(out, "train", size=(24, 36))))
     np.testing.assert_array_equal(labels, our_labels)
     assert np.abs(images - ours).mean() < 0.01
@@ -90,7 +70,10 @@ def test_02_dicts_and_the_package_read_each_other(mixed, out, tmp_path):
         {"image/encoded": path.read_bytes(), "image/filename": path.name, "image/class/label": 3}
         for path in mixed.glob("cat/*")
     ]
-    for name, example in by_name(write_stock(tmp_path / "a.tfrecord", [lesson.to_record(v) for v in values])).items():
+    types = {"image/encoded": tf.string, "image/filename": tf.string, "image/class/label": tf.int64}
+    for name, example in by_name(
+        write_stock(tmp_path / "a.tfrecord", [lesson.to_record(v, types) for v in values])
+    ).items():
         np.testing.assert_array_equal(example["image"], rgb(mixed / "cat" / name))
         assert example["label"] == 3
     tfr.write(mixed, out, compression="gzip")

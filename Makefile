@@ -1,12 +1,14 @@
 PYTHON ?= python3
+COLAB_PYTHON ?= python3.13
 VENV ?= .venv
 BIN := $(VENV)/bin
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
 
 # TensorFlow would otherwise look for cloud credentials on the network.
 export NO_GCE_CHECK := true
+export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: install lab test lint notebooks bench colab test-oldest test-install test-browser
+.PHONY: install lab test lint notebooks bench colab test-oldest test-install test-browser test-colab test-own-data
 
 install: $(VENV)/installed
 
@@ -27,6 +29,10 @@ lint: install
 test: lint
 	TQDM_DISABLE=1 $(BIN)/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
 
+# Runs eight lessons once more, each with other data beside it.
+test-own-data: install
+	$(BIN)/pytest -q -n 2 -rP tests/release/test_own_data.py
+
 # `make notebooks LESSONS="04 05"` builds only those.
 notebooks: install
 	$(BIN)/python notebooks/build.py $(LESSONS)
@@ -46,6 +52,11 @@ test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet "tensorflow==2.19.*" --editable ".[dev]"
 	TQDM_DISABLE=1 .venv-oldest/bin/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
+
+test-colab: install
+	$(COLAB_PYTHON) -m venv --clear .venv-colab
+	.venv-colab/bin/python -m pip install --quiet --requirement tests/release/colab.txt
+	$(BIN)/pytest -q tests/release/test_colab.py
 
 test-install: install
 	$(BIN)/pytest -q tests/release/test_install.py

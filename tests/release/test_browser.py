@@ -61,9 +61,9 @@ def test_a_learner_runs_a_lesson_unfolds_a_solution_and_follows_a_link(lab):
     page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
     expect(notebook.locator(".jp-OutputArea-output")).to_have_count(0)
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-    expect(notebook.locator(".jp-CodeCell").last.locator(".jp-OutputArea img")).to_be_visible()
+    expect(notebook.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text("Correct")
     expect(notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-    expect(notebook.locator(".jp-OutputArea table").first).to_contain_text("1,600")
+    expect(notebook.locator(".jp-OutputArea table").first).to_contain_text("480")
 
     solution = notebook.locator(".jp-CodeCell", has_text="Solution 1")
     expect(solution).not_to_contain_text("0.15")

@@ -1,0 +1,53 @@
+"""Every lesson, opened alone on Colab's Python and package versions. Run it with `make test-colab`."""
+
+import json
+import os
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from notebooks import build
+from tests.support import ROOT
+
+BIN = ROOT / ".venv-colab/bin"
+RUN = """
+import nbclient, nbformat
+notebook = nbformat.read("lesson.ipynb", 4)
+nbclient.NotebookClient(notebook, timeout=900).execute()
+nbformat.write(notebook, "lesson.ipynb")
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+def versions():
+    return {entry["name"].lower(): entry["version"] for entry in json.loads(run(BIN / "pip", "list", "--format=json"))}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """The package is not installed: the first lesson's set-up cell must do that, and the later ones add their needs."""
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    run(BIN / "pip", "uninstall", "--yes", "tfr-helpers")
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("lesson", [source.stem for source in build.sources()])
+def test_a_lesson_installs_what_it_needs_and_runs(lesson, wheel, tmp_path):
+    before, notebook = versions(), nbformat.read(build.HERE / f"{lesson}.ipynb", 4)
+    notebook.cells[1].source = build.with_source(notebook.cells[1].source, str(wheel))
+    nbformat.write(notebook, tmp_path / "lesson.ipynb")
+    run(BIN / "python", "-c", RUN, cwd=tmp_path, env=os.environ | {"PATH": f"{BIN}:/usr/bin:/bin"})
+
+    after = versions()
+    assert {name for name in before if after[name] != before[name]} <= {"tensorflow-metadata"}
+    for cell in nbformat.read(tmp_path / "lesson.ipynb", 4).cells:
+        if "solution" in cell.metadata.get("tags", []) and "course.check" in cell.source:
+            assert cell.outputs[-1].text == "Correct\n"

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import tfr_helpers as tfr
+from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, UsageError, printable
 from tfr_helpers._support.quiet import import_tensorflow
 
@@ -147,7 +148,7 @@ def convert(
             mask_255=mask_255,
             annotated_on=annotated_on,
         )
-    for problem in report.problems[:50]:
+    for problem in condensed(report.problems)[:50]:
         _warn(f"{problem.action}: {problem}")
     if as_json:
         keys = ["written", "skipped", "splits"]

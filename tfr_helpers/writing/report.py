@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import Problem, counted, list_first, printable
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.records.manifest import Manifest
@@ -51,7 +52,7 @@ class WriteReport(Report):
         return printable("\n".join(map(str, self._summary())))
 
     def _parts(self) -> list[str | Table]:
-        rows = [(problem.action, problem.file, problem.message) for problem in self.problems]
+        rows = [(problem.action, problem.file, problem.message) for problem in condensed(self.problems)]
         return [*self._summary(), Table(("action", "file", "why"), rows, most=10)]
 
     def _summary(self) -> list[str | Table]:

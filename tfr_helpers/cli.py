@@ -12,7 +12,7 @@ import typer
 
 import tfr_helpers as tfr
 from tfr_helpers._support.like_problems import condensed
-from tfr_helpers._support.problems import DataError, UsageError, printable
+from tfr_helpers._support.problems import Ambiguous, DataError, UsageError, local_path, printable
 from tfr_helpers._support.quiet import import_tensorflow
 
 app = typer.Typer(
@@ -112,6 +112,7 @@ def convert(
 ) -> None:
     """Check images and write them into TFRecord shards. Run it again to resume."""
     from tfr_helpers.sources.detect import open_source
+    from tfr_helpers.writing import first_release
     from tfr_helpers.writing.cluster import dask_executor
 
     fractions, sides = None if split is None else _fractions(split), _sides("--size", size, "224x224")
@@ -125,9 +126,14 @@ def convert(
         "label_mode": label_mode,
         "extras": _names(extras),
     }
+    try:
+        opened = open_source(source, format, group, classes=names, encoding=encoding, **options)
+    except Ambiguous as error:
+        _print_report(first_release.despite(error, local_path(out), overwrite or update), as_json)
+        return
     with dask_executor(scheduler) as executor:
         report = tfr.write(
-            open_source(source, format, group, classes=names, encoding=encoding, **options),
+            opened,
             out,
             label_mode=label_mode,
             split=fractions,
@@ -148,6 +154,10 @@ def convert(
             mask_255=mask_255,
             annotated_on=annotated_on,
         )
+    _print_report(report, as_json, update, overwrite)
+
+
+def _print_report(report: Any, as_json: bool, update: bool = False, overwrite: bool = False) -> None:
     for problem in condensed(report.problems)[:50]:
         _warn(f"{problem.action}: {problem}")
     if as_json:

@@ -19,6 +19,10 @@ class UsageError(DataError):
     """An argument that no data could make right. The command line exits with 2 for it, and with 1 for other faults."""
 
 
+class Ambiguous(DataError):
+    """Input that allows several readings. The first release took one of them, so a data set may have come of it."""
+
+
 class Fault(Exception):
     """What is wrong with one image or row, raised by code that does not know which file it came from."""
 

@@ -31,6 +31,7 @@ class Source(Sequence[Sample]):
     coco_ids: Mapping[str, int] | None = None
     extras_file: Path | None = None  # an export's, whose values `write` adds to the samples
     label_mode: str = "class"
+    read_anew: bool = False  # the first release read this input differently
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -20,18 +20,21 @@ from tfr_helpers.writing.record import make_record
 from tfr_helpers.writing.shard import input_digest
 from tfr_helpers.writing.source_files import is_gone, paths_of
 
+_REPLACE_IT = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
 
-def require_same(out: Path, old: Manifest, plan: Plan, options: Options) -> list[Problem]:
-    """Raise unless the data set in `out` is whole and this very call wrote it. Give the problems that it lists."""
-    fix = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
-    if name := _damaged_file(out, old):
-        raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {fix}")
-    if old.fingerprint != fingerprint_of(plan):
-        fix = f"To keep each image in its split, pass update=True (--update). {fix}"
-        absent = plan.files.absent
-        hint = f" The input names {counted(len(absent), 'missing file')}, such as {min(absent)}." if absent else ""
-        raise DataError(f"{out}: the data set here was written from other input or with other settings.{hint} {fix}")
-    return listed_problems(out, old, options)
+
+def require_whole(out: Path, old: Manifest) -> None:
+    if name := damaged_file(out, old):
+        raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {_REPLACE_IT}")
+
+
+def other_input(out: Path, plan: Plan) -> DataError:
+    absent = plan.files.absent
+    hint = f" The input names {counted(len(absent), 'missing file')}, such as {min(absent)}." if absent else ""
+    return DataError(
+        f"{out}: the data set here was written from other input or with other settings.{hint} To keep each image in "
+        f"its split, pass update=True (--update). {_REPLACE_IT}"
+    )
 
 
 def listed_problems(out: Path, old: Manifest, options: Options) -> list[Problem]:
@@ -44,7 +47,7 @@ def fingerprint_of(plan: Plan) -> str:
     return identity.of_data_set(map(input_digest, plan.jobs), plan.draft.settings)
 
 
-def _damaged_file(out: Path, old: Manifest) -> str | None:
+def damaged_file(out: Path, old: Manifest) -> str | None:
     sizes = {shard.file: shard.bytes for shard in old.shards}
     for name in old.files:
         if not storage.is_file(out / name) or (name in sizes and storage.size_of(out / name) != sizes[name]):
@@ -54,7 +57,7 @@ def _damaged_file(out: Path, old: Manifest) -> str | None:
 
 def is_complete(out: Path, old: Manifest, plan: Plan) -> bool:
     """Whether writing the same input again would add nothing. A decoder may have been installed since."""
-    if _damaged_file(out, old):
+    if damaged_file(out, old):
         return False
     skipped = {problem.file for problem in sidecars.read_problems(out) if problem.action == "skipped"}
     for job in plan.jobs if skipped else ():

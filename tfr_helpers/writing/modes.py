@@ -7,7 +7,7 @@ from pathlib import Path
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
-from tfr_helpers.writing import existing, held, mask_survey
+from tfr_helpers.writing import existing, first_release, held, mask_survey
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.finish import Finished, finish
 from tfr_helpers.writing.options import Options
@@ -32,8 +32,13 @@ class Writing:
         return self._report(done), done
 
     def again(self, old: Manifest) -> Outcome:
-        problems = existing.require_same(self.out, old, self.plan, self.options)
-        return WriteReport(self.out, old, problems, self.found.source.format, unchanged=True), None
+        existing.require_whole(self.out, old)
+        if old.fingerprint == existing.fingerprint_of(self.plan):
+            problems = existing.listed_problems(self.out, old, self.options)
+            return WriteReport(self.out, old, problems, self.found.source.format, unchanged=True), None
+        if first_release.was_read_otherwise(old, self.plan):
+            return first_release.left_alone(self.out, old, self.found.source.format), None
+        raise existing.other_input(self.out, self.plan)
 
     def over(self, old: Manifest) -> Outcome:
         done = self._shards(self.plan, old, overwrite=True)

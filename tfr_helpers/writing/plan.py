@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     jobs: list[Job]
     problems: list[Problem]
     files: SourceFiles
+    read_anew: bool = False  # the first release read this input differently
 
 
 def make_plan(collected: Collected, options: Options, out: Path, version: int) -> Plan:
@@ -83,7 +84,7 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
         fingerprint="",
         identity_version=version,
     )
-    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files)
+    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files, source.read_anew)
 
 
 def _common_parts(samples: Sequence[Sample], label_mode: str) -> list[str]:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tfr_helpers._support.problems import (
+    Ambiguous,
     DataError,
     MachineFault,
     PathLike,
@@ -25,7 +26,7 @@ from tfr_helpers.sample import LABEL_MODES
 from tfr_helpers.sources.archives import as_in_archive
 from tfr_helpers.sources.classes import Classes
 from tfr_helpers.storage import locked, publish
-from tfr_helpers.writing import existing, identity, splits
+from tfr_helpers.writing import existing, first_release, identity, splits
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.groups import Group
 from tfr_helpers.writing.modes import Writing
@@ -120,9 +121,12 @@ def write(
         annotated_on=annotated_on,
     )
     with _stops_explained(out), ExitStack() as stack:
-        opened = open_paths(
-            source, stack, group=options.group_name, classes=classes, encoding=encoding, label_mode=label_mode
-        )
+        try:
+            opened = open_paths(
+                source, stack, group=options.group_name, classes=classes, encoding=encoding, label_mode=label_mode
+            )
+        except Ambiguous as error:
+            return first_release.despite(error, out, overwrite or update)
         work = stack.enter_context(locked(out))
         # An executor's workers may be on other machines, which see `out` but not our temporary folder.
         spool = stack.enter_context(Spool(work if executor else None))

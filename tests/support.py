@@ -37,6 +37,13 @@ def save(path, content=None, **options):
     return path
 
 
+def folder_of(root, files):
+    """`root/in`, with these files. None stands for a picture."""
+    for name, content in files.items():
+        save(root / "in" / name, content)
+    return root / "in"
+
+
 def rgb(image):
     with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
         return np.asarray(opened.convert("RGBA"))[..., :3]

@@ -2,17 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from google.protobuf import text_encoding
 
 from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES
-from tfr_helpers._support.problems import DataError, printable
+from tfr_helpers._support.problems import Ambiguous, DataError, printable
 from tfr_helpers._support.text import read_text
 
 BACKGROUND = "background"
+
+_ID, _BETWEEN = r'"?(?P<id>[0-9]{1,9})(?:\.0?)?"?', r"(?P<between> *[\t,;:|] *| +)"
+_FORMS = (re.compile(rf"{_ID}{_BETWEEN}(?P<name>.+)"), re.compile(rf"(?P<name>.{{1,500}}?){_BETWEEN}{_ID}"))
+_HEAD = r'"?(?:(?:class|label|category)?[ _]?(?:id|index|name)|class|label|category)"?'
+_HEADER = re.compile(rf"{_HEAD} *[\t,;| ] *{_HEAD}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -45,8 +50,17 @@ def merged(class_lists: Sequence[Sequence[str]]) -> list[str]:
     return [names.get(number, str(number)) for number in range(max(map(len, class_lists), default=0))]
 
 
-def read_class_file(path: Path, encoding: str | None = None) -> list[str]:
-    """Read one name a line, `id:name` lines, or an Object Detection API label map."""
+def read_class_file(path: Path, encoding: str | None = None, in_use: Collection[str] = ()) -> list[str]:
+    """The names in the order of their ids. An id that the file leaves out is named by its number."""
+    by_id = names_by_id(path, encoding, in_use)
+    return [by_id.get(number, str(number)) for number in range(max(by_id) + 1)]
+
+
+def names_by_id(path: Path, encoding: str | None = None, in_use: Collection[str] = ()) -> dict[int, str]:
+    """Read one name a line, lines with an id and a name, or an Object Detection API label map.
+
+    `in_use` are the labels of the data, which show that a line such as "1 euro" is a name as it stands.
+    """
     text = read_text(path, encoding, limit=MAX_DOCUMENT_BYTES)
     lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
     numbered = [re.fullmatch(r"([0-9]{1,9})\s*:(.*)", line) for line in lines]
@@ -57,10 +71,39 @@ def read_class_file(path: Path, encoding: str | None = None) -> list[str]:
         if len(by_id) < len(lines):
             raise DataError(f"{path}: an id is listed twice. Give each line its own id.")
     else:
-        by_id = dict(enumerate(re.sub(r'^"(.*)"$', r"\1", line) for line in lines))
+        by_id = dict(enumerate(map(_unquoted, lines)))
+        if not any(class_name(name) in in_use for name in by_id.values()):
+            by_id = _with_stated_ids(lines, path) or by_id
     if not by_id or max(by_id) >= MAX_CLASSES:
         raise DataError(f"{path}: expected from 1 to {MAX_CLASSES:,} classes. Write one class name on each line.")
-    return [class_name(by_id.get(number, number)) for number in range(max(by_id) + 1)]
+    return {number: class_name(name) for number, name in by_id.items()}
+
+
+def _unquoted(cell: str) -> str:
+    return re.sub(r'^"(.*)"$', r"\1", cell.strip())
+
+
+def _with_stated_ids(lines: list[str], path: Path) -> dict[int, str] | None:
+    """Two columns, such as "0 cat" or "cat,0", under any title and header. None if the lines are plain names."""
+    rows = [line.strip(" \t,;|") for line in lines if not line.startswith("#")]
+    header = next((at for at, row in enumerate(rows[:5]) if _HEADER.fullmatch(row)), -1)
+    rows = rows[header + 1 :]
+    for form in _FORMS:
+        found = [match for row in rows if (match := form.fullmatch(row))]
+        by_id = {int(match["id"]): _unquoted(match["name"]) for match in found}
+        are_distinct = len(set(by_id.values())) == len(found) > 0  # "class 1" and "class 2" are names
+        if not are_distinct or 2 * len(found) <= len(rows):
+            continue
+        # Parted by spaces, "30 zone" and "Boeing 737" are names. Ids start at 0 or 1, and have few gaps.
+        by_spaces = header < 0 and not all(match["between"].strip(" ") for match in found)
+        if by_spaces and not (min(by_id) <= min(1, len(rows) - 1) and max(by_id) <= 1.25 * len(rows)):
+            continue
+        if odd := [row for row in rows if not form.fullmatch(row)]:
+            if by_spaces and len(found) < 3:
+                continue
+            raise Ambiguous(f"{path}: the line {odd[0][:40]!r} has no id, while most have. Fix or remove it.")
+        return by_id
+    return None
 
 
 def _label_map_items(text: str, path: Path) -> Iterator[tuple[int, str]]:

@@ -2,9 +2,8 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -19,12 +18,12 @@ from tfr_helpers.sources.source import Source
 Classes: TypeAlias = Sequence[str] | PathLike | None
 
 
-def given_classes(classes: Classes, encoding: str | None = None) -> list[str] | None:
-    """The `classes=` argument as a list."""
+def given_classes(classes: Classes, encoding: str | None = None, in_use: Collection[str] = ()) -> list[str] | None:
+    """The `classes=` argument as a list. `in_use` are the labels of the data, as text."""
     if classes is None:
         return None
     if isinstance(classes, str | os.PathLike):
-        names = read_class_file(local_path(classes), encoding)
+        names = read_class_file(local_path(classes), encoding, in_use)
     elif isinstance(classes, set | frozenset | dict):
         raise UsageError(f"classes= is a {type(classes).__name__}. Pass a list of names, in the order of their ids.")
     else:
@@ -36,14 +35,8 @@ def given_classes(classes: Classes, encoding: str | None = None) -> list[str] | 
     return names
 
 
-def class_file_in(*folders: Path) -> Path | None:
-    """The file of class names that tools leave beside their annotations."""
-    for folder in filter(Path.is_dir, folders):
-        names = {name.lower(): name for name in os.listdir(folder)}
-        for name in ("classes.txt", "classes.names", "obj.names", "_darknet.labels"):
-            if name in names:
-                return folder / names[name]
-    return None
+def names_in(samples: Iterable[Sample], label_mode: str) -> set[str]:
+    return {class_name(label) for label, _, _ in _labels(samples, label_mode) if isinstance(label, str)}
 
 
 def _labels(samples: Iterable[Sample], label_mode: str) -> Iterator[tuple[Label, bool, Sample]]:
@@ -119,4 +112,5 @@ def near_twins(classes: Sequence[str]) -> list[Problem]:
 
 
 def with_classes(source: Source, classes: Classes, encoding: str | None = None) -> Source:
-    return replace(source, classes=settle_classes(source.samples, given_classes(classes, encoding), source.label_mode))
+    given = given_classes(classes, encoding, names_in(source, source.label_mode))
+    return replace(source, classes=settle_classes(source.samples, given, source.label_mode))

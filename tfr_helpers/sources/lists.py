@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tfr_helpers._support.problems import Fault, PathLike, Problem, UsageError, check_choice, counted
-from tfr_helpers.sample import LABEL_MODES, Sample
+from tfr_helpers.class_lists import class_name
+from tfr_helpers.sample import LABEL_MODES, Sample, classes_of
 from tfr_helpers.sources import list_classes, list_entries, list_tags
-from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
+from tfr_helpers.sources.class_files import agreed_class_file, class_files_in, unnamed_ids
+from tfr_helpers.sources.classes import Classes, given_classes, with_classes
 from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
@@ -68,10 +70,10 @@ def from_list(
 
     rows = _Rows(path, tables, finder, extras)
     rows.find_labels(wanted, mode)
-    names = given_classes(classes, encoding)
-    class_file = class_file_in(path if path.is_dir() else path.parent)
-    if names is None and class_file and mode != "number" and any(any(entry.cells) for entry in rows.entries):
-        names = given_classes(class_file, encoding)
+    in_use = {class_name(cell) for entry in rows.entries for cell in entry.cells if cell}
+    if classes is None and mode != "number" and in_use:
+        classes = agreed_class_file(class_files_in(path if path.is_dir() else path.parent), encoding)
+    names = given_classes(classes, encoding, in_use)
     if mode == "class":
         groups = _with_classes(rows, names)
     elif mode == "tags":
@@ -79,6 +81,8 @@ def from_list(
     else:
         groups = _with_numbers(rows)
     rows.note_unlisted(groups)
+    ids = {label for sample in _all(groups) for label in classes_of(sample, mode) if isinstance(label, int)}
+    rows.problems += unnamed_ids(classes, encoding, ids)
     source = replace(gather("list", path, groups, rows.problems), label_mode=mode)
     return with_extras_file(with_classes(source, names), path)
 

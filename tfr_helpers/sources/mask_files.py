@@ -15,7 +15,8 @@ from tfr_helpers._support.text import read_text
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.images.masks import IGNORE, Colors
 from tfr_helpers.sample import Label, Sample
-from tfr_helpers.sources.classes import Classes, class_file_in, given_classes
+from tfr_helpers.sources.class_files import agreed_class_file, class_files_in
+from tfr_helpers.sources.classes import Classes, given_classes
 from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
@@ -76,7 +77,7 @@ def from_masks(
     )
     groups = by_image_sets(tree, "segmentation", groups, encoding, problems)
     if classes is None:
-        classes = class_file_in(tree.root, mask_tree.root)
+        classes = agreed_class_file(class_files_in(tree.root, mask_tree.root), encoding)
     names, color_map = given_classes(classes, encoding), None
     if colors is not None:
         color_map, names = _color_map(colors, names, encoding)

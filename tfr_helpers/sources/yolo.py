@@ -14,7 +14,8 @@ from tfr_helpers._support.names import fold, split_in, stem
 from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
 from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.sample import Boxes, Sample
-from tfr_helpers.sources.classes import Classes, class_file_in, given_classes, with_classes
+from tfr_helpers.sources.class_files import agreed_class_file, class_files_in
+from tfr_helpers.sources.classes import Classes, given_classes, with_classes
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, exists, is_file, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import is_number, number
@@ -57,7 +58,7 @@ def from_yolo(
         [tree.root, *(tree.path(parts).parent for parts in tree.with_suffix(".txt", ".names")), root]
     )
     if classes is None:
-        classes = _names(config, config_file) or class_file_in(*folders)
+        classes = _names(config, config_file) or agreed_class_file(class_files_in(*folders), encoding)
     names = given_classes(classes, encoding)
 
     problems = list(tree.problems)

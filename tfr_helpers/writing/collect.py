@@ -11,7 +11,7 @@ from tfr_helpers._support.problems import DataError, PathLike, UsageError, list_
 from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources import archives
-from tfr_helpers.sources.classes import Classes, given_classes, near_twins, settle_classes
+from tfr_helpers.sources.classes import Classes, given_classes, names_in, near_twins, settle_classes
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.source import Source
@@ -67,10 +67,10 @@ def collect(
     everything = [sample for samples in named.values() for sample in samples]
     # One split's class list serves all if it holds the others'. Otherwise their names are numbered afresh.
     longest = max((source.classes for source in sources.values()), key=len)
-    known = given_classes(classes, encoding)
+    first = next(iter(sources.values()))
+    known = None if classes is None else given_classes(classes, encoding, names_in(everything, first.label_mode))
     if known is None and longest and all(set(source.classes) <= set(longest) for source in sources.values()):
         known = longest
-    first = next(iter(sources.values()))
     names = settle_classes(everything, known, first.label_mode)
     if first.label_mode == "number" and classes is not None and not any(map(has_annotation, everything)):
         raise UsageError('With label_mode="number" there are no classes. Leave classes= out.')
@@ -79,6 +79,7 @@ def collect(
         problems += near_twins(names)
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
     whole = replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
+    whole = replace(whole, read_anew=any(source.read_anew for source in sources.values()))
     if not isinstance(given, dict) or version == 1:
         return Collected(whole, dict.fromkeys(named, first.colors), classes is not None)
     return Collected(whole, {split: source.colors for split, source in sources.items()}, classes is not None)

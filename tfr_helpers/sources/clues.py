@@ -12,7 +12,8 @@ from tfr_helpers.sources.finder import Finder, image_root
 from tfr_helpers.sources.numbers import is_number
 from tfr_helpers.sources.table import Table
 from tfr_helpers.sources.table_files import read_tables
-from tfr_helpers.sources.yolo import config_files, looks_like_labels
+from tfr_helpers.sources.yolo_config import config_files
+from tfr_helpers.sources.yolo_rows import looks_like_labels
 
 _STRUCTURED = (".json", ".xml", ".yaml", ".yml")
 

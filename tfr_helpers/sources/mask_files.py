@@ -3,27 +3,21 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first, local_path
-from tfr_helpers._support.text import read_text
-from tfr_helpers.class_lists import class_name
-from tfr_helpers.images.masks import IGNORE, Colors
-from tfr_helpers.sample import Label, Sample
+from tfr_helpers._support.problems import DataError, PathLike, Problem, list_first
+from tfr_helpers.sample import Sample
 from tfr_helpers.sources.class_files import agreed_class_file, class_files_in
 from tfr_helpers.sources.classes import Classes, given_classes
 from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
+from tfr_helpers.sources.mask_colors import ColorMap, color_map
 from tfr_helpers.sources.source import Source, gather
-
-ColorMap: TypeAlias = Mapping[tuple[int, int, int], Label] | Sequence[tuple[int, int, int]] | PathLike
 
 _MASK = r"masks?|labels?|seg|segs|segmentations?(?:class)?|gt|ground_?truth|annot(?:ations?)?|ann|trimaps?|gtfine"
 _IMAGE = "|".join((*IMAGE_FOLDERS, "leftimg8bit", "sat"))
@@ -78,10 +72,10 @@ def from_masks(
     groups = by_image_sets(tree, "segmentation", groups, encoding, problems)
     if classes is None:
         classes = agreed_class_file(class_files_in(tree.root, mask_tree.root), encoding)
-    names, color_map = given_classes(classes, encoding), None
+    names, by_color = given_classes(classes, encoding), None
     if colors is not None:
-        color_map, names = _color_map(colors, names, encoding)
-    source = replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=color_map)
+        by_color, names = color_map(colors, names, encoding)
+    source = replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=by_color)
     return with_extras_file(source, tree.root)
 
 
@@ -161,40 +155,3 @@ def _pair(images: list[_File], masks: list[_File], problems: list[Problem]) -> d
                 message = f"the pairing is doubtful among {rivals}. Rename them."
             problems += [Problem(str(image.path), message) for image in own_images]
     return groups
-
-
-def _color_map(colors: ColorMap, names: list[str] | None, encoding: str | None) -> tuple[Colors, list[str] | None]:
-    given: Mapping[Any, Label]
-    if isinstance(colors, str | os.PathLike):
-        given = _read_colors(local_path(colors), encoding)
-    elif isinstance(colors, Mapping):
-        given = colors
-    else:
-        given = {tuple(color): number for number, color in enumerate(colors)}
-    if names is None and any(isinstance(label, str) for label in given.values()):
-        names = list(dict.fromkeys(class_name(label) for label in given.values() if isinstance(label, str)))
-        names.sort(key=lambda name: name.lower() != "background")
-    result = {}
-    for color, label in given.items():
-        number = label
-        if isinstance(label, str) and names and class_name(label) in names:
-            number = names.index(class_name(label))
-        if isinstance(number, str) or not 0 <= number <= IGNORE or not isinstance(color, tuple) or len(color) != 3:
-            raise UsageError(
-                f"colors= maps {color!r} to {label!r}. Map (r, g, b) to an id up to 255, or to a class name."
-            )
-        result[int(color[0]), int(color[1]), int(color[2])] = int(number)
-    return result, names
-
-
-def _read_colors(path: Path, encoding: str | None) -> dict[tuple[int, ...], Label]:
-    colors: dict[tuple[int, ...], Label] = {}
-    for number, line in enumerate(read_text(path, encoding, limit=MAX_DOCUMENT_BYTES).split("\n"), 1):
-        cells = [cell.strip(' "') for cell in re.split(r"[:,;\t]", line[:1000].strip().rstrip(":,;"))]
-        if len(cells) == 4 and all(re.fullmatch("[0-9]{1,3}", cell) for cell in cells[1:]):
-            colors[tuple(map(int, cells[1:]))] = cells[0]
-        elif any(cells) and not line.startswith("#") and (colors or re.search("[0-9]", "".join(cells[1:]))):
-            raise DataError(f"{path}, line {number}: expected name:red,green,blue. Fix or remove the line.")
-    if not colors:
-        raise DataError(f"{path}: there are no colours in it. Write one name:red,green,blue line for each class.")
-    return colors

@@ -67,12 +67,9 @@ def test_an_image_beside_the_class_folders_is_named(tmp_path):
     assert problem.file.endswith("stray.jpg") and problem.action == "skipped"
 
 
-@pytest.mark.parametrize(
-    ("names", "words"), [("a/1.jpg b/1.jpg all/a/1.jpg", "stray copy"), ("1.jpg", "1.json is in no format")]
-)
-def test_a_doubtful_folder_is_noted(tmp_path, names, words):
-    save(tmp_path / "1.json", '{"shapes": []}')
-    assert [words in problem.message for problem in open_source(tree(tmp_path, names)).problems] == [True]
+def test_a_stray_copy_of_the_class_folders_is_noted(tmp_path):
+    (note,) = open_source(tree(tmp_path, "a/1.jpg b/1.jpg all/a/1.jpg")).problems
+    assert "stray copy" in note.message
 
 
 def test_a_pattern_finds_the_label_anywhere_in_the_name(tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfr_helpers._support.limits import MAX_ANNOTATION_BYTES
 from tfr_helpers._support.problems import DataError, UsageError, list_first, stop_if_machine_fault
-from tfr_helpers._support.wrong_files import describe
+from tfr_helpers._support.wrong_files import describe, describe_container
 
 _STATE_IT = "Pass encoding= (--encoding), or save the file as UTF-8."
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,60}encoding=["'](?!utf|UTF)([\w-]+)""")
@@ -69,6 +69,8 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         raise DataError(f"{path}: this is a spreadsheet or an archive, not text. Save it as CSV, or unpack it.")
     if data.startswith((b"\x1f\x8b\x08", b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
         raise DataError(f"{path}: this is compressed, and its name does not end in .zip or .tar.gz. Unpack it first.")
+    if b"\0" in data[:1_000_000] and (what := describe_container(data)):
+        raise DataError(f"{path}: this is {what}")
     if what := describe(data):
         raise DataError(f"{path}: the file is {what}.")
     return data

@@ -1,6 +1,17 @@
 """The things that often turn up in place of the expected file."""
 
 LFS_POINTER = "a Git LFS pointer, not the file itself. Run `git lfs pull`"
+ANY_LAYOUT = "Lesson 15 shows how to turn any layout into Samples."
+
+_CONTAINERS = {
+    b"PAR1": ("a Parquet file", "pandas or pyarrow"),
+    b"ARROW1": ("an Arrow file", "pyarrow"),
+    b"\xff\xff\xff\xff": ("an Arrow stream", "pyarrow"),
+    b"\x93NUMPY": ("a NumPy array", "numpy.load"),
+    b"\x89HDF": ("an HDF5 file", "h5py"),
+    b"MATLAB ": ("a MATLAB file", "scipy.io.loadmat"),
+    b"SQLite format": ("an SQLite database", "sqlite3"),
+}
 
 
 def describe(data: bytes) -> str | None:
@@ -12,4 +23,14 @@ def describe(data: bytes) -> str | None:
         return "an HTML page, probably from a failed download. Download the file again"
     if data.startswith(b"PK\x03\x04"):
         return "a zip archive. Unpack it first"
+    return None
+
+
+def describe_container(data: bytes) -> str | None:
+    """Say what a file is, when it holds data in a format for which there is no reader here."""
+    for start, (what, reader) in _CONTAINERS.items():
+        if data.startswith(start):
+            return f"{what}, for which there is no reader here. Open it with {reader}. {ANY_LAYOUT}"
+    if data[4:8] == b"ftyp" or data[8:12] == b"AVI " or data.startswith(b"\x1a\x45\xdf\xa3"):
+        return f"a video, for which there is no reader here. Open it with OpenCV. {ANY_LAYOUT}"
     return None

@@ -1,13 +1,19 @@
 """Boxes from a CSV table, one row a box, read by column name."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, list_first
+from tfr_helpers._support.names import fold, stem
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem, counted, list_first
+from tfr_helpers._support.text import start_of
 from tfr_helpers.class_lists import class_name
+from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import existing
@@ -15,7 +21,8 @@ from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import is_number, number
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table
-from tfr_helpers.sources.table_files import read_tables
+from tfr_helpers.sources.table_files import accounted_beside, read_tables
+from tfr_helpers.sources.unread import unused_fields
 
 _LEFT, _TOP = ("xmin", "x1", "left", "bboxx", "x"), ("ymin", "y1", "top", "bboxy", "y")
 _WIDTH, _HEIGHT = ("bboxwidth", "boxwidth", "bboxw", "w", "width"), ("bboxheight", "boxheight", "bboxh", "h", "height")
@@ -54,10 +61,47 @@ def from_box_table(
     finder = Finder(image_root(path, images, encoding))
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []
-    for table in read_tables(path, encoding, finder):
+    tables = read_tables(path, encoding, finder)
+    for table in tables:
         for split, sample in _samples(table, finder, problems):
             groups[split].append(sample)
-    return with_classes(gather("boxes", path, groups, problems), classes, encoding)
+    if groups:
+        problems += _unlisted(path, tables, [sample for found in groups.values() for sample in found], finder)
+    source = with_classes(gather("boxes", path, groups, problems), classes, encoding)
+    return accounted_beside(source, path, finder, tables, classes)
+
+
+def _unlisted(path: Path, tables: list[Table], samples: list[Sample], finder: Finder) -> list[Problem]:
+    """A table with a row for each box often has none for an image without objects."""
+    read = {str(sample.image) for sample in samples}
+    named = {_file_stem(cell) for table in tables for cell in table.cells_of(table.path_column())}
+    skipped = named - set(map(_file_stem, read))
+    if path.is_dir():
+        images = [str(finder.tree.path(parts)) for parts in finder.tree.images]
+    else:
+        images = [image for folder in set(map(os.path.dirname, read)) for image in _images_in(folder)]
+    unlisted = [os.path.basename(image) for image in images if image not in read and _file_stem(image) not in skipped]
+    if unlisted and path.is_file():  # the tables of the other splits may lie beside this one
+        for other in {path.with_name(name) for name in os.listdir(path.parent) if name.endswith(path.suffix)} - {path}:
+            words = set(map(_file_stem, re.split(r"[\n\t,;\"]", start_of(other, 100_000_000))))
+            unlisted = [name for name in unlisted if _file_stem(name) not in words]
+    if not unlisted:
+        return []
+    message = (
+        f"it has no row for {counted(len(unlisted), 'image')}, such as {min(unlisted)}, which went unstored. To keep "
+        "an image that shows no object, give it a row with an empty box."
+    )
+    return [Problem(str(path), message, "noted")]
+
+
+def _images_in(folder: str) -> list[str]:
+    names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+    return [os.path.join(folder, name) for name in names if has_image_suffix(name) and not name.startswith(".")]
+
+
+def _file_stem(written: str) -> str:
+    name = fold(written.replace("\\", "/").rsplit("/", 1)[-1])
+    return stem(name) if has_image_suffix(name) else name
 
 
 def _columns(table: Table) -> _Columns:
@@ -80,6 +124,8 @@ def _columns(table: Table) -> _Columns:
 def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:
     columns, path_column, split_column = _columns(table), table.path_column(), table.column(SPLIT_COLUMNS)
     table.settle_decimal_marks([*columns.box, *(column for column in columns.frame if column is not None)])
+    used = [*columns.box, columns.label, *columns.frame, path_column, split_column]
+    problems += unused_fields(table.path, "column", table.heads_but(used))
     values = [row.cell(column) for row in table.rows for column in columns.box]
     sizes = [abs(float(cell.replace(",", "."))) for cell in values if is_number(cell)]
     normalized = bool(sizes) and max(sizes) < 1.5

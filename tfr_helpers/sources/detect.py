@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError, check_choice
+from tfr_helpers._support.wrong_files import ANY_LAYOUT
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sources import archives, box_table, coco, folders, lists, mask_files, pairs, voc, yolo
 from tfr_helpers.sources.clues import Clues
@@ -31,6 +32,7 @@ FORMATS = {
     "boxes": Format(box_table.from_box_table, "a table of boxes", lambda clues: clues.holds("boxes")),
     "pairs": Format(pairs.from_pairs, "a table of tracking pairs", lambda clues: clues.holds("pairs")),
 }
+_CONTAINERS = (".parquet", ".arrow", ".npy", ".npz", ".h5", ".hdf5", ".mat", ".mp4", ".avi", ".mov")
 
 
 def open_source(path: PathLike, format: str | None = None, group: str | None = None, **options: Any) -> Source:
@@ -83,6 +85,8 @@ def _detect(clues: Clues) -> str:
         raise DataError(f"{path}: this can be read as {readings}. Choose with --format, or call {calls}.")
     if not found and path.is_dir() and (packed := clues.tree.with_suffix(*archives.SUFFIXES)):
         raise DataError(f"{path}: it holds no images, but the archive {'/'.join(packed[0])}. Pass that file itself.")
+    if not found and path.is_dir() and (packed := clues.tree.with_suffix(*_CONTAINERS)):
+        raise DataError(f"{path}: it holds no image files, but {'/'.join(packed[0])}. {ANY_LAYOUT}")
     if not found:
         what = "the folder holds no images" if path.is_dir() else "this is no list or annotation file that names images"
         raise DataError(f"{path}: {what}. Pass a folder of images or an annotation file, or choose with --format.")

@@ -1,6 +1,7 @@
 """Walking the folders of a source."""
 
 import os
+import re
 import stat
 import unicodedata
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from tfr_helpers.sources.archives import is_archive, unpacked_until_exit
 from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, REMOVED, WORK, is_ours
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "jpg", "jpeg", "png", "photos", "raw", "frames")
+PROSE = re.compile(r"readme|licen[cs]e|source|credits|notes?\b|requirements|sample_?submission", re.IGNORECASE)
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found", "icon\r")
 _NO_IMAGES = (".txt", ".xml", ".json", ".csv", ".tsv", ".yaml", ".yml", ".md", ".py", ".tfrecord", ".zip")
 

@@ -3,15 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 from tfr_helpers._support.names import Parts, split_of, stem
-from tfr_helpers._support.problems import DataError, PathLike, Problem, UsageError, list_first
+from tfr_helpers._support.problems import Ambiguous, DataError, PathLike, Problem, UsageError, list_first
+from tfr_helpers._support.wrong_files import ANY_LAYOUT
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Sample
-from tfr_helpers.sources.classes import Classes, with_classes
+from tfr_helpers.sources.classes import Classes, names_in, with_classes
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
+from tfr_helpers.sources.mask_files import is_mask_folder
 from tfr_helpers.sources.source import Source, gather
+from tfr_helpers.sources.unread import accounted, overruled
 
 _LABEL_IN_NAME = r"(\D.*?)[._ -]+\(?\d+\)?$"
 _NO_LABELS = {*IMAGE_FOLDERS, "dsc", "dscn", "pic", "photo", "frame", "scan", "screenshot", "unknown", "unlabelled"}
@@ -30,7 +34,11 @@ def from_folders(folder: PathLike, *, classes: Classes = None) -> Source:
         classes: The class names in the order of their ids, or a file of them. The default is the folders' natural
             order, in which 2 comes before 10.
     """
-    return with_classes(_read("folders", walk(folder), _folder_label), classes)
+    tree = walk(folder)
+    source = _read("folders", tree, _folder_label)
+    if classes is None:
+        source = replace(source, problems=[*source.problems, *_doubtful_classes(tree, names_in(source, "class"))])
+    return accounted(with_classes(source, classes), tree, overruled(tree, classes))
 
 
 def from_filenames(folder: PathLike, *, classes: Classes = None, pattern: str | None = None) -> Source:
@@ -50,12 +58,30 @@ def from_filenames(folder: PathLike, *, classes: Classes = None, pattern: str | 
         raise UsageError(f"pattern={pattern!r} is no regular expression ({error}). Correct it.") from None
     if not expression.groups:
         raise UsageError(f"pattern={pattern!r} has no group. Put brackets around the part that is the label.")
-    source = _read("filenames", walk(folder), lambda parts: (m := expression.search(stem(parts[-1]))) and m[1])
+    tree = walk(folder)
+    source = _read("filenames", tree, lambda parts: (m := expression.search(stem(parts[-1]))) and m[1])
     if all(sample.label is None for sample in source):
         raise DataError(
             f"{source[0].where}: no file name holds a label, as cat.0.jpg does. Describe them with pattern=."
         )
-    return with_classes(source, classes)
+    return accounted(with_classes(source, classes), tree, overruled(tree, classes))
+
+
+def _doubtful_classes(tree: Tree, names: set[str]) -> list[Problem]:
+    """Beside car and plane, train is a class. Beside val, it is none."""
+    splits = {name: split for name in sorted(names) if (split := split_of(name))}
+    exact = [name for name, split in splits.items() if name.lower().startswith(split) and name.isalpha()]
+    if len(set(splits.values())) > 1 and (len(exact) > 1 or 2 * len(splits) > len(names)):
+        raise Ambiguous(
+            f"{tree.root}: the folders {list_first(splits)} are named like splits, and would become classes. Put class "
+            "folders into one folder for each split; for masks, name their folder with masks= (--masks); or, if they "
+            f"are classes, list them with classes=. {ANY_LAYOUT}"
+        )
+    pictures = [name for name in sorted(names) if name.lower() in IMAGE_FOLDERS or name in splits]
+    if pictures and (masks := [name for name in sorted(names) if is_mask_folder(name)]):
+        message = f"{pictures[0]} and {masks[0]} became classes, since their files' names do not pair them as masks."
+        return [Problem(str(tree.root), f"{message} {ANY_LAYOUT}", "noted")]
+    return []
 
 
 def _folder_label(parts: Parts) -> str | None:
@@ -85,13 +111,6 @@ def _read(format: str, tree: Tree, label_of: Callable[[Parts], str | None]) -> S
             else:
                 fix = "Move it into a class folder" if format == "folders" else "Name it like cat.0.jpg"
                 problems.append(Problem(str(tree.path(parts)), f"it has no label, while others have. {fix}."))
-    if not any(sample.label for samples in groups.values() for sample in samples) and (
-        unread := tree.with_suffix(".json", ".jsonl", ".xml", ".csv")
-    ):
-        message = (
-            f"the images were taken as unlabelled: {list_first(map('/'.join, unread), 3)} is in no format that is read."
-        )
-        problems.append(Problem(str(tree.root), message, "noted"))
     return gather(format, tree.root, groups, problems)
 
 

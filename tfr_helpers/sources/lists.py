@@ -22,7 +22,7 @@ from tfr_helpers.sources.list_tags import TagReader
 from tfr_helpers.sources.numbers import is_number
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.table import LABEL_COLUMNS, Table, column_key
-from tfr_helpers.sources.table_files import read_tables
+from tfr_helpers.sources.table_files import accounted_beside, read_tables
 
 Groups = dict[str | None, list[Sample]]
 
@@ -84,7 +84,7 @@ def from_list(
     ids = {label for sample in _all(groups) for label in classes_of(sample, mode) if isinstance(label, int)}
     rows.problems += unnamed_ids(classes, encoding, ids)
     source = replace(gather("list", path, groups, rows.problems), label_mode=mode)
-    return with_extras_file(with_classes(source, names), path)
+    return accounted_beside(with_extras_file(with_classes(source, names), path), path, finder, tables, classes)
 
 
 def _headers(argument: str, given: str | Iterable[str]) -> list[str]:

@@ -87,10 +87,14 @@ def _not_in(other: Tree, tree: Tree) -> list[Parts]:
     return [parts for parts in tree.images if not root.joinpath(*parts).is_relative_to(other_root)]
 
 
+def is_mask_folder(name: str) -> bool:
+    return bool(_MASK_FOLDER.fullmatch(fold(name)))
+
+
 def tell_apart(tree: Tree) -> tuple[list[Parts], list[Parts]]:
     """A folder's images and its masks, by their folders' names or else by their own."""
     files = [parts for parts in tree.images if "segmentationobject" not in map(fold, parts)]
-    in_mask_folders = {parts for parts in files if any(_MASK_FOLDER.fullmatch(fold(folder)) for folder in parts[:-1])}
+    in_mask_folders = {parts for parts in files if any(map(is_mask_folder, parts[:-1]))}
     named_as_masks = {parts for parts in files if _MASK_NAME.search(fold(stem(parts[-1])))}
     for masks in (in_mask_folders, named_as_masks):
         if 0 < len(masks) < len(files):
@@ -109,7 +113,7 @@ def pairing_key(name: str) -> str:
 def _file(tree: Tree, parts: Parts) -> _File:
     def tells_nothing(folder: str) -> bool:
         words = re.split(r"[_ -]", fold(folder))
-        return bool(_MASK_FOLDER.fullmatch(fold(folder))) or all(_ROLE_WORDS.fullmatch(w) or split_of(w) for w in words)
+        return is_mask_folder(folder) or all(_ROLE_WORDS.fullmatch(w) or split_of(w) for w in words)
 
     folders = [folder for folder in parts[:-1] if not tells_nothing(folder)]
     key = pairing_key(parts[-1])

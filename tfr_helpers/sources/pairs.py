@@ -12,7 +12,8 @@ from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.numbers import number
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.table import SPLIT_COLUMNS, Table
-from tfr_helpers.sources.table_files import read_tables
+from tfr_helpers.sources.table_files import accounted_beside, read_tables
+from tfr_helpers.sources.unread import unused_fields
 
 _COLUMNS = (
     ("target", "targetpath", "targetimage", "template"),
@@ -41,16 +42,19 @@ def from_pairs(
     finder = Finder(image_root(path, images, encoding))
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []
-    for table in read_tables(path, encoding, finder):
+    tables = read_tables(path, encoding, finder)
+    for table in tables:
         for split, sample in _samples(table, finder, problems):
             groups[split].append(sample)
-    return with_extras_file(with_classes(gather("pairs", path, groups, problems), classes, encoding), path)
+    source = with_extras_file(with_classes(gather("pairs", path, groups, problems), classes, encoding), path)
+    return accounted_beside(source, path, finder, tables, classes)
 
 
 def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:
     target_column, search_column, *box_columns = _columns(table)
     split_column = table.column(SPLIT_COLUMNS)
     table.settle_decimal_marks(box_columns)
+    problems += unused_fields(table.path, "column", table.heads_but([*_columns(table), split_column]))
     labelled = {table.split_for(row, split_column) for row in table.rows if any(map(row.cell, box_columns))}
     for row in table.rows:
         split = table.split_for(row, split_column)

@@ -93,6 +93,14 @@ class Table:
             return by_content[0]
         return named or 0
 
+    def cells_of(self, column: int) -> list[str]:
+        return [row.cell(column) for row in self.rows]
+
+    def heads_but(self, used: Collection[int | None]) -> list[str]:
+        """The headers of the other columns that hold anything. The index of pandas has no header."""
+        others = [column for column, head in enumerate(self.header) if head and column not in used]
+        return [self.header[column] for column in others if any(self.cells_of(column))]
+
     def where(self, row: Row) -> str:
         return f"{self.path}, line {row.line}"
 

@@ -7,9 +7,11 @@ from tfr_helpers._support.names import fold, split_in, split_of, stem
 from tfr_helpers._support.problems import Fault
 from tfr_helpers._support.text import start_of
 from tfr_helpers.images.formats import has_image_suffix
-from tfr_helpers.sources.files import Tree, is_file, walk
+from tfr_helpers.sources.files import PROSE, Tree, is_file, walk
 from tfr_helpers.sources.finder import Finder
+from tfr_helpers.sources.source import Source
 from tfr_helpers.sources.table import Table, read_table
+from tfr_helpers.sources.unread import accounted, overruled
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 
@@ -22,9 +24,8 @@ def table_files(tree: Tree) -> list[tuple[str, ...]]:
         for parts in tree.with_suffix(*TABLE_SUFFIXES)
         if (len(parts) == 1 or (len(parts) == 2 and split_of(parts[0])))
         and (*parts[:-1], stem(parts[-1])) not in images
-        and not re.match(
-            r"readme|licen[cs]e|source|credits|notes?\b|classes\.txt|sample_?submission", parts[-1].lower()
-        )
+        and not PROSE.match(parts[-1])
+        and parts[-1].lower() != "classes.txt"
     ]
 
 
@@ -42,6 +43,15 @@ def read_tables(path: Path, encoding: str | None, finder: Finder) -> list[Table]
     if {"train", "val"} <= {table.split for table in tables}:
         tables = [table for table in tables if table.split != "trainval"]
     return tables
+
+
+def accounted_beside(source: Source, path: Path, finder: Finder, tables: list[Table], classes: object) -> Source:
+    """In a folder, note what its tables leave unread. A `trainval` only joins two of them."""
+    if not path.is_dir():
+        return source
+    tree = finder.tree if finder.root == path else walk(path)
+    joining = [tree.path(parts) for parts in table_files(tree) if split_in(parts) == "trainval"]
+    return accounted(source, tree, [*(table.path for table in tables), *joining, *overruled(tree, classes)])
 
 
 def _may_name_images(path: Path, finder: Finder) -> bool:

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from tfr_helpers._support.names import split_of
+from tfr_helpers._support.names import split_of, stem
 from tfr_helpers._support.problems import PathLike
 from tfr_helpers._support.text import start_of
 from tfr_helpers.sources.coco import coco_files
@@ -13,7 +13,7 @@ from tfr_helpers.sources.numbers import is_number
 from tfr_helpers.sources.table import Table
 from tfr_helpers.sources.table_files import read_tables
 from tfr_helpers.sources.yolo_config import config_files
-from tfr_helpers.sources.yolo_rows import looks_like_labels
+from tfr_helpers.sources.yolo_rows import looks_like_labels, looks_like_labels_with_commas
 
 _STRUCTURED = (".json", ".xml", ".yaml", ".yml")
 
@@ -52,7 +52,10 @@ class Clues:
             return self.path.suffix.lower() in (".yaml", ".yml")
         texts = self.tree.with_suffix(".txt")
         some_texts = texts[:: len(texts) // 200 + 1]
-        return bool(config_files(self.tree) and texts) or any(looks_like_labels(self.tree.path(p)) for p in some_texts)
+        if (config_files(self.tree) and texts) or any(looks_like_labels(self.tree.path(p)) for p in some_texts):
+            return True
+        stems = {stem(parts[-1]) for parts in self.tree.images}
+        return any(stem(p[-1]) in stems and looks_like_labels_with_commas(self.tree.path(p)) for p in some_texts)
 
     def holds(self, kind: str) -> bool:
         """Darknet's train.txt lists paths alone, and is a part of YOLO, not a rival reading."""

@@ -18,6 +18,7 @@ class Source(Sequence[Sample]):
         classes: The class names, by id. Empty if there are no labels, or if only the masks can tell.
         splits: The samples of each split, if the input has splits.
         problems: What was left out or noticed while reading.
+        left_out: What the format usually has and records do not, such as VOC's `pose`. It is no problem.
         format: The format that was read.
         label_mode: What each sample's label is: a "class", "tags" or a "number".
     """
@@ -31,6 +32,7 @@ class Source(Sequence[Sample]):
     coco_ids: Mapping[str, int] | None = None
     extras_file: Path | None = None  # an export's, whose values `write` adds to the samples
     label_mode: str = "class"
+    left_out: Sequence[str] = ()
     read_anew: bool = False  # the first release read this input differently
 
     def __len__(self) -> int:

@@ -65,7 +65,8 @@ class Writing:
         return finish(plan, self.run(plan.jobs))
 
     def _report(self, done: Finished) -> WriteReport:
-        return WriteReport(self.out, done.manifest, done.problems, self.found.source.format)
+        source = self.found.source
+        return WriteReport(self.out, done.manifest, done.problems, source.format, left_out=source.left_out)
 
     def _moved(self, old: Manifest, done: Finished) -> int:
         if len({*old.splits, *done.manifest.splits}) == 1:

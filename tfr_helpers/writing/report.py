@@ -1,5 +1,6 @@
 """What `write` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ class WriteReport(Report):
         unchanged: The data set was already there, and nothing was written.
         added, changed, removed: With `update=True`, how many samples were. Otherwise None.
         moved: How many of the images that the folder held are now in another split.
+        left_out: What the source's format usually has, and the records do not.
     """
 
     path: Path
@@ -31,6 +33,7 @@ class WriteReport(Report):
     changed: int | None = None
     removed: int | None = None
     moved: int = 0
+    left_out: Sequence[str] = ()
 
     @property
     def splits(self) -> dict[str, int]:
@@ -74,6 +77,8 @@ class WriteReport(Report):
         if manifest.mask_255:
             meaning = "foreground, and is stored as 1" if manifest.mask_255 == "foreground" else "ignore"
             parts.append(f"In the masks, 255 (white) means {meaning}.")
+        if self.left_out:
+            parts.append(f"Not stored: {', '.join(self.left_out)}.")
         rows = [(n, s.records, len(s.shards), manifest.layout_of(n).task) for n, s in manifest.splits.items()]
         parts.append(Table(("split", "records", "shards", "task"), rows))
         if self.problems:

@@ -69,7 +69,7 @@ def from_masks(
         [_file(mask_tree, p) for p in mask_parts],
         problems,
     )
-    groups = by_image_sets(tree, "segmentation", groups, encoding, problems)
+    groups = by_image_sets(tree, "segmentation", groups, encoding, problems).groups
     if classes is None:
         classes = agreed_class_file(class_files_in(tree.root, mask_tree.root), encoding)
     names, by_color = given_classes(classes, encoding), None

@@ -1,24 +1,29 @@
 """Pascal VOC: one XML file an image, with corners in pixels."""
 
-import re
+import os
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException, ElementTree
+import numpy as np
 
-from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
-from tfr_helpers._support.names import fold, split_in, stem
-from tfr_helpers._support.problems import Fault, PathLike, Problem
-from tfr_helpers._support.text import read_texts
-from tfr_helpers.class_lists import class_name
+from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
+from tfr_helpers._support.names import Parts, fold, split_in, stem
+from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
+from tfr_helpers._support.text import read_texts, start_of
 from tfr_helpers.sample import Boxes, Sample
+from tfr_helpers.sources import voc_file
+from tfr_helpers.sources.box_table import from_box_table
 from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.files import Tree, existing, is_file, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
-from tfr_helpers.sources.numbers import number
+from tfr_helpers.sources.rotation import TURNED
 from tfr_helpers.sources.source import Source, gather
+from tfr_helpers.sources.unread import accounted, overruled, unused_fields
 
 
 def from_voc(
@@ -43,71 +48,89 @@ def from_voc(
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems = list(tree.problems)
     described: set[str] = set()
+    fields: set[str] = set()
+    claimed: dict[Path, Path] = {}
+    xml_files = {(split_in(parts[:-1]), stem(parts[-1])) for parts in files}
+    read_anew = False
     for parts, text in zip(files, texts, strict=True):
         file, split = tree.path(parts), split_in(parts[:-1])
         described.add(fold(file.stem))
         try:
-            annotation = _parse(text)
+            annotation = voc_file.parse(text)
             image = _image(annotation, file, finder, split)
             described.add(fold(image.stem))
             if not is_file(image):
                 raise Fault(f"its image, {image.name}, is not in {root}. Say where it is with images= (--images).")
-            groups[split].append(Sample(image, stored_name(image.name), boxes=_boxes(annotation), origin=str(file)))
+            if _is_another_splits(image, split, finder, xml_files):
+                read_anew = True
+                raise Fault(
+                    f"its image is missing, and {image} has an XML file of its own. Add it, or remove the file."
+                )
+            boxes = voc_file.boxes_in(annotation)
         except Fault as fault:
             problems.append(Problem(str(file), str(fault)))
+            continue
+        groups[split].append(Sample(image, stored_name(image.name), boxes=boxes, origin=str(file)))
+        fields |= voc_file.unread_fields(annotation)
+        if claimed.setdefault(image, file) != file:
+            message = f"{claimed[image]} describes its image too, which was stored once for each."
+            problems.append(Problem(str(file), message, "noted"))
+        if voc_file.has_turned_boxes(annotation):
+            read_anew = True
+            problems.append(Problem(str(file), TURNED, "corrected"))
+    problems += unused_fields(path, "attribute", sorted(fields.difference(voc_file.USUAL)))
+    left_out = [name for name in voc_file.USUAL if name in fields]
     for parts in finder.tree.images if path.is_dir() else ():
-        if fold(stem(parts[-1])) not in described and not any(fold(p).startswith("segmentation") for p in parts[:-1]):
+        if fold(stem(parts[-1])) not in described and not _is_mask(parts):
             message = "it has no XML file. If it shows no object, give it one with no <object>."
             problems.append(Problem(str(finder.tree.path(parts)), message))
-    if path.is_dir():
-        groups = by_image_sets(finder.tree if root in path.parents else tree, "main", groups, encoding, problems)
-    return with_classes(gather("voc", path, groups, problems), classes, encoding)
+    if not path.is_dir():
+        source = with_classes(gather("voc", path, groups, problems), classes, encoding)
+        return replace(source, left_out=left_out, read_anew=read_anew)
+
+    if any(map(_is_mask, finder.tree.images)):
+        left_out.append("the masks, which from_masks reads")
+    regrouped = by_image_sets(finder.tree if root in path.parents else tree, "main", groups, encoding, problems)
+    source = with_classes(gather("voc", path, regrouped.groups, problems), classes, encoding)
+    source = replace(source, left_out=left_out, read_anew=read_anew or regrouped.read_anew)
+    used = [*map(tree.path, files), *regrouped.files, *_repeating_tables(source, tree, root)]
+    return accounted(source, tree, [*used, *overruled(tree, classes)])
 
 
-def _parse(text: str) -> Element:
-    try:
-        # The text is decoded already, whatever its declaration says. Some tools leave a bare & in a path.
-        text = re.sub(r"&(?!#?\w{1,40};)", "&amp;", re.sub(r"^<\?xml.*?\?>", "", text.lstrip(), flags=re.DOTALL))
-        root: Element = ElementTree.fromstring(text)
-    except DefusedXmlException:
-        raise Fault("the XML declares entities, which can be made to fill all memory. Remove its DOCTYPE.") from None
-    except ParseError as error:
-        raise Fault(f"the XML cannot be read ({error}). Fix the file, or export it again.") from None
-    level = [root]
-    for _ in range(MAX_NESTING):
-        for element in level:
-            element.tag = element.tag.rsplit("}", 1)[-1].lower()
-        level = [child for element in level for child in element]
-    if level:
-        raise Fault(f"the XML is nested deeper than the limit of {MAX_NESTING}. Export it again.")
-    if root.tag != "annotation":
-        raise Fault(f"the XML starts with <{root.tag}>, not Pascal VOC's <annotation>. Export it as Pascal VOC.")
-    return root
-
-
-def _text(element: Element, path: str) -> str:
-    return (element.findtext(path) or "").strip()
+def _is_mask(parts: Parts) -> bool:
+    return any(fold(folder).startswith("segmentation") for folder in parts[:-1])
 
 
 def _image(annotation: Element, file: Path, finder: Finder, split: str | None) -> Path:
     """The XML file's own name comes first: <filename> goes stale when files are renamed."""
-    stated = stored_name(_text(annotation, "filename")).rsplit("/", 1)[-1]
+    stated = stored_name(voc_file.text_of(annotation, "filename")).rsplit("/", 1)[-1]
     names = [stated, file.stem] if fold(stem(stated)) == fold(file.stem) else [file.stem, stated]
     found = [finder.root / (stated or file.stem)]
     for name in filter(None, names):
-        found.append(finder.find(name, split, near=file.parent))
+        in_its_year = file.parent.parent / "JPEGImages" / name  # VOCdevkit's years may each have the name
+        is_there = in_its_year.is_relative_to(finder.root) and stem(name) == file.stem and is_file(in_its_year)
+        found.append(in_its_year if is_there else finder.find(name, split, near=file.parent))
         if is_file(found[-1]):
             return found[-1]
     return found[0]
 
 
-def _boxes(annotation: Element) -> Boxes:
-    corners, labels, difficult = [], [], []
-    for position, element in enumerate(annotation.findall("object"), 1):  # not iter(): a <part> has a box too
-        if not _text(element, "name") or element.find("bndbox") is None:
-            raise Fault(f"object {position} has no <name> or no <bndbox>. Add it, or remove the object.")
-        corners.append([number(_text(element, f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax")])
-        labels.append(class_name(_text(element, "name")))
-        difficult.append(_text(element, "difficult").lower() in ("1", "true"))
-    height, width = (round(number(_text(annotation, f"size/{side}") or "0")) for side in ("height", "width"))
-    return Boxes(corners, labels, frame=(height, width), difficult=difficult)
+def _is_another_splits(image: Path, split: str | None, finder: Finder, xml_files: set[tuple[str | None, str]]) -> bool:
+    """An XML file whose own image is gone must not take a namesake, which is another picture."""
+    home = split_in(Path(os.path.relpath(image, finder.root)).parts[:-1])
+    return None not in (home, split) and home != split and (home, image.stem) in xml_files
+
+
+def _repeating_tables(source: Source, tree: Tree, root: Path) -> Iterator[Path]:
+    """The Object Detection API's recipes copy the XML files' boxes into tables, which then hold nothing new."""
+
+    def facts(sample: Sample) -> object:
+        boxes = sample.boxes or Boxes([], [])
+        return str(sample.image), *sorted(zip(boxes.labels, np.asarray(boxes.corners).tolist(), strict=True))
+
+    tables = [tree.path(parts) for parts in tree.with_suffix(".csv")]
+    known = set(map(repr, map(facts, source))) if tables else set()
+    for table in tables:
+        with suppress(DataError):  # any other table is named as unread
+            if "xmin" in start_of(table) and all(repr(facts(row)) in known for row in from_box_table(table, root)):
+                yield table

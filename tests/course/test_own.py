@@ -127,3 +127,19 @@ def test_an_expected_error_reads_the_same_with_several_devices(message, capsys):
     with course.expect_error(tf.errors.InvalidArgumentError):
         raise tf.errors.InvalidArgumentError(None, None, message)
     assert capsys.readouterr().out == "InvalidArgumentError: You must feed a value.\n"
+
+
+@pytest.mark.parametrize("kind", ["sequential", "functional"])
+def test_a_model_loads_though_a_part_of_it_was_trained_with_a_loss_of_ones_own(pets, tmp_path, kind):
+    def own_loss(truth, guess):
+        return (truth - guess) ** 2
+
+    features, pixels = keras.Input((3,)), keras.Input((2,))
+    head = keras.Sequential([features, keras.layers.Dense(1)])
+    if kind == "functional":
+        head = keras.Model(features, keras.layers.Dense(1)(features))
+    head.compile("sgd", own_loss)
+    model = keras.Model(pixels, head(keras.layers.Dense(3)(pixels)))
+    course.own_data("pets", "classification", "04").save(model)
+    loaded = keras.models.load_model(tmp_path / "my_work/04_pets/model/model.keras")
+    np.testing.assert_array_equal(loaded(np.ones((1, 2))), model(np.ones((1, 2))))

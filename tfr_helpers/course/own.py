@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
 from tfr_helpers._support.quiet import import_tensorflow
 from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder, scratch
@@ -53,16 +54,24 @@ class OwnData:
 
     def save(self, model: Any) -> None:
         """Save the model and its class names beside the records. In Colab, also download them."""
-        keras = import_tensorflow().keras
-        inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
         folder = self.folder / "model"
         folder.mkdir(exist_ok=True)
-        keras.Model(inputs, model.outputs[0]).save(folder / "model.keras")  # without the loss, so it loads anywhere
+        _without_loss(model).save(folder / "model.keras")
         (folder / "classes.txt").write_text("".join(f"{name}\n" for name in self.classes), "utf-8")
         print(f"Saved the model as {_short(folder)}/model.keras, beside this notebook.")
         if in_colab() and not self.is_stand_in:  # Colab's disk is wiped when the session ends
             archive = shutil.make_archive(os.path.join(tempfile.mkdtemp(), self.folder.name), "zip", folder)
             importlib.import_module("google.colab.files").download(archive)
+
+
+def _without_loss(layer: Any) -> Any:
+    """The same layers in models that are not compiled, at any depth. A loss of one's own would not load elsewhere."""
+    keras = import_tensorflow().keras
+    if not isinstance(layer, keras.Model):
+        return layer
+    inputs = layer.inputs[0] if isinstance(layer, keras.Sequential) else layer.input
+    uncompiled = keras.Model(inputs, layer.outputs[0] if len(layer.outputs) == 1 else layer.output, name=layer.name)
+    return keras.models.clone_model(uncompiled, clone_function=_without_loss)
 
 
 def own_data(
@@ -94,7 +103,7 @@ def own_data(
     with contextlib.chdir(notebook_folder()):  # so that the report has the short path
         report = write(source, f"{_short(folder)}/records", overwrite=True, **options)
     print(report.summary())
-    for problem in report.problems[:5]:
+    for problem in condensed(report.problems)[:5]:
         print(printable(f"  {problem.action}: {os.path.basename(problem.file.split(' (')[0])}: {problem.message}"))
 
     classes = class_names(folder / "records")

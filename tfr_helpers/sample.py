@@ -1,6 +1,7 @@
 """One example, as plain data, before any image is opened."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
@@ -33,6 +34,7 @@ class Boxes:
         difficult: One flag for each object, as in Pascal VOC.
         is_crowd: One flag for each object, as in COCO.
         masks: One instance mask for each object: a 2-D array, or a COCO polygon list or RLE.
+        areas: Each object's own area in pixels, as in COCO. Without it, an object has the area of its box.
     """
 
     corners: ArrayLike
@@ -44,6 +46,7 @@ class Boxes:
     difficult: Sequence[bool] | None = None
     is_crowd: Sequence[bool] | None = None
     masks: Sequence[Any] | None = None
+    areas: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -58,6 +61,9 @@ class Boxes:
             values = getattr(self, name)
             if values is not None and len(values) != len(self) and (name != "labels" or values):
                 raise DataError(f"Boxes: {len(self)} boxes, but {name} has {len(values)}. Pass one for each box.")
+        if self.areas is not None and len(self.areas) != len(self):  # as when a program that knows no areas picks boxes
+            warnings.warn("Boxes: areas does not have one for each box, and is left out.", stacklevel=3)
+            object.__setattr__(self, "areas", None)
 
     def __len__(self) -> int:
         return len(np.asarray(self.corners))

@@ -40,7 +40,8 @@ class CocoFiles:
             entry = {"id": len(annotations) + 1, "image_id": image_id, "category_id": 1, "iscrowd": 0}
             entry |= {field: column[index] for field, column in columns.items()}
             box_width, box_height = round(x2 - x1, 4), round(y2 - y1, 4)
-            annotations.append({**entry, "bbox": [x1, y1, box_width, box_height], "area": box_width * box_height})
+            area = entry.get("area") or box_width * box_height
+            annotations.append({**entry, "bbox": [x1, y1, box_width, box_height], "area": area})
 
     def _image_id(self, record: Unpacked) -> int:
         count = len(self._image_ids)

@@ -21,6 +21,7 @@ class SettledBoxes(NamedTuple):
     corners: Array  # [n, 4] float32 x1, y1, x2, y2, normalized to the upright image
     kept: list[int]  # which of the given boxes these are
     masks: Iterator[Array] | None  # each is drawn when it is taken
+    areas: list[float]  # in the stored image's pixels
     notes: list[str]
 
 
@@ -83,7 +84,12 @@ def settle_boxes(boxes: Boxes, image: StoredImage, upright: bool | None) -> Sett
     if boxes.masks is not None:
         drawn = (_instance_mask(boxes.masks[index], (height, width), index) for index in kept)
         instances = (masks.resize(pixels.turn(mask, orientation), image.shape[:2]) for mask in drawn)
-    return SettledBoxes(np.array(corners, np.float32).reshape(-1, 4), kept, instances, notes)
+    stored_pixels = image.shape[0] * image.shape[1]
+    if boxes.areas is None:
+        areas = [(x2 - x1) * (y2 - y1) * stored_pixels for x1, y1, x2, y2 in np.reshape(corners, (-1, 4)).tolist()]
+    else:
+        areas = [float(boxes.areas[index]) * stored_pixels / (height * width) for index in kept]
+    return SettledBoxes(np.array(corners, np.float32).reshape(-1, 4), kept, instances, areas, notes)
 
 
 def _scaled_to_fit(stated: tuple[int, int], real: tuple[int, int]) -> str:

@@ -47,7 +47,7 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
     for name, part in layout.per_box.items():
         if part.is_flag and "boxes" in example:
             count = tf.shape(example["boxes"])[0]
-            example[name] = tf.concat([example[name], tf.zeros([count], tf.bool)], axis=0)[:count]
+            example[name] = tf.concat([example[name], tf.zeros([count], example[name].dtype)], axis=0)[:count]
     return example
 
 

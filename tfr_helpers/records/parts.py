@@ -16,6 +16,7 @@ MASK, MASK_FORMAT = "image/segmentation/class/encoded", "image/segmentation/clas
 BOX_KEYS = tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax"))
 BOX_LABELS, BOX_TEXTS = "image/object/class/label", "image/object/class/text"
 DIFFICULT, IS_CROWD, BOX_MASKS = "image/object/difficult", "image/object/is_crowd", "image/object/mask"
+AREA = "image/object/area"
 NO_LABEL = -1  # not 0, since that is a class
 
 
@@ -86,6 +87,7 @@ PARTS = {
             per_box="difficult",
             coco="difficult",
         ),
+        Part("area", Values(AREA, "float32", (None,)), is_flag=True, per_box="area", coco="area"),
     )
 }
 

@@ -12,15 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from tfr_helpers._support.names import Parts, split_in
-from tfr_helpers._support.problems import DataError, Fault, PathLike, Problem
+from tfr_helpers._support.problems import Ambiguous, DataError, Fault, PathLike, Problem, counted
 from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.class_lists import BACKGROUND, class_name
 from tfr_helpers.sample import Boxes, Sample
+from tfr_helpers.sources import coco_fields
 from tfr_helpers.sources.classes import Classes, with_classes
 from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
+from tfr_helpers.sources.rotation import TURNED, upright_around
 from tfr_helpers.sources.source import Source, gather
+from tfr_helpers.sources.unread import accounted, overruled, unused_fields
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
@@ -84,11 +87,18 @@ def from_coco(
     groups: dict[str | None, list[Sample]] = defaultdict(list)
     problems: list[Problem] = []
     coco_ids: dict[str, int] = {}
-    for parts in coco_files(tree) if path.is_dir() else tree.others:
+    files = coco_files(tree) if path.is_dir() else tree.others
+    fields: set[str] = set()
+    read_anew = False
+    for parts in files:
         file, split = tree.path(parts), split_in(parts)
         try:
             document = _load(file, encoding, instance_masks)
-            names = _categories(document)
+            names = _categories(document, file)
+            fields |= coco_fields.unread(document)
+            if any(map(coco_fields.rotation, document.get("annotations", ()))):
+                read_anew = True
+                problems.append(Problem(str(file), TURNED, "corrected"))
             if isinstance(info := document.get("info"), dict) and isinstance(info.get("split"), str):
                 split = info["split"]  # as `export` states it
             for number, name in names.items():
@@ -106,8 +116,25 @@ def from_coco(
                 "images (id, file_name), annotations (image_id, category_id, bbox) and categories (id, name)."
             ) from None
     in_order = sorted(coco_ids, key=lambda name: (name.strip("_").lower() != BACKGROUND, coco_ids[name]))
-    source = replace(gather("coco", path, groups, problems), coco_ids=coco_ids)
-    return with_extras_file(with_classes(source, in_order if classes is None else classes, encoding), path)
+    problems += unused_fields(path, "attribute", sorted(fields - {"segmentation"}))
+    source = replace(gather("coco", path, groups, problems), coco_ids=coco_ids, read_anew=read_anew)
+    if "segmentation" in fields and not instance_masks:
+        source = replace(source, left_out=["segmentation, which instance_masks=True keeps"])
+    source = with_extras_file(with_classes(source, in_order if classes is None else classes, encoding), path)
+    if not path.is_dir():
+        return source
+    source = replace(source, problems=[*source.problems, *_unlisted(tree, source)])
+    return accounted(source, tree, [*map(tree.path, files), *overruled(tree, classes)])
+
+
+def _unlisted(tree: Tree, source: Source) -> list[Problem]:
+    listed = {str(sample.image) for sample in source}
+    unlisted = [parts for parts in tree.images if str(tree.path(parts)) not in listed]
+    count = len(unlisted) - sum(problem.action == "skipped" for problem in source.problems)
+    if count <= 0:
+        return []
+    message = f"no JSON file lists {counted(count, 'image')}, such as {'/'.join(unlisted[-1])}, which went unstored."
+    return [Problem(str(tree.root), message, "noted")]
 
 
 def coco_files(tree: Tree) -> list[Parts]:
@@ -122,8 +149,8 @@ def coco_files(tree: Tree) -> list[Parts]:
 def _load(file: Path, encoding: str | None, keep_masks: bool) -> Any:
     def slim(entry: dict[str, Any]) -> dict[str, Any]:
         segmentation = entry.pop("segmentation", None)  # most of the file
-        if keep_masks and segmentation:
-            entry["segmentation"] = pickle.dumps(segmentation)
+        if segmentation:
+            entry["segmentation"] = pickle.dumps(segmentation) if keep_masks else True
         return entry
 
     text = read_text(file, encoding)
@@ -139,7 +166,10 @@ def _load(file: Path, encoding: str | None, keep_masks: bool) -> Any:
         raise DataError(f"{file}: there is not enough memory to read it. Divide it into smaller files.") from None
 
 
-def _categories(document: Any) -> dict[int, str]:
+def _categories(document: Any, file: Path) -> dict[int, str]:
+    for category in document.get("categories", ()):
+        if category["name"] is None or not str(category["name"]).strip():
+            raise Ambiguous(f"{file}: the category with the id {category['id']} has no name. Give it one.")
     used = {str(annotation.get("category_id")) for annotation in document.get("annotations", ())}
     return {
         int(category["id"]): class_name(category["name"])
@@ -189,7 +219,7 @@ def _boxes(annotations: list[Any], image: Any, names: dict[int, str], masks: boo
     for annotation in annotations:
         try:
             left, top, width, height = map(float, annotation["bbox"])
-            corners.append((left, top, left + width, top + height))
+            corners.append(upright_around((left, top, left + width, top + height), coco_fields.rotation(annotation)))
             labels.append(names[int(annotation["category_id"])])
         except _MALFORMED:
             raise Fault(
@@ -203,4 +233,5 @@ def _boxes(annotations: list[Any], image: Any, names: dict[int, str], masks: boo
         is_crowd=[annotation.get("iscrowd") in (1, "1") for annotation in annotations],
         difficult=[annotation.get("difficult") in (1, "1") for annotation in annotations],
         masks=_Segmentations([annotation.get("segmentation") for annotation in annotations]) if masks else None,
+        areas=coco_fields.areas(annotations, corners),
     )

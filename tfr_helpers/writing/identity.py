@@ -7,7 +7,7 @@ The text also lists which sample is in which shard. So when a release reads or d
 raises `VERSION`, and keeps the older rule for telling whether a data set of an older version is unchanged.
 
     1  Groups are dealt out largest first. All splits are read with the first one's mask colours and with one class
-       list. An export's `extras.jsonl`, and its pairs with no box, are passed over.
+       list. An export's `extras.jsonl`, and its pairs with no box, are passed over. No area is stored.
     2  None of those.
 
 Where a reader is corrected and the older rule is not kept, see `first_release`.
@@ -71,6 +71,8 @@ def _describe_boxes(boxes: Boxes, settings: Settings) -> list[object]:
     facts += [boxes.normalized, boxes.frame, boxes.upright]
     for flags in (boxes.difficult, boxes.is_crowd):
         facts.append(None if flags is None else np.asarray(flags, bool).astype(int).tolist())
+    if settings.with_areas:
+        facts.append(None if boxes.areas is None else np.asarray(boxes.areas, float).tolist())
     if boxes.masks is not None:
         for mask in boxes.masks:
             facts.append(_describe_content(mask) if isinstance(mask, np.ndarray) else mask)

@@ -51,9 +51,12 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
         upright,
         options.compression,
         source.label_mode,
+        with_areas=version > 1 and any(sample.boxes and sample.boxes.areas is not None for sample in source),
     )
     by_split, notes = _assign(source, options, settings, version)
     parts = {split: _common_parts(samples, source.label_mode) for split, samples in by_split.items()}
+    if settings.with_areas:
+        parts = {split: [*own, "area"] if "boxes" in own else own for split, own in parts.items()}
     jobs: list[Job] = []
     for split, samples in by_split.items():
         own_colors = colors[split] if split in colors else colors["train"]  # the others were divided off train

@@ -138,6 +138,8 @@ def _box_features(
         for key, given in ((parts.DIFFICULT, boxes.difficult), (parts.IS_CROWD, boxes.is_crowd)):
             flags = _flags(given) or [0] * len(boxes)
             features[key] = Feature("int64", [flags[index] for index in settled.kept])
+    if settings.with_areas:
+        features[parts.AREA] = Feature("float", settled.areas)
     if settled.masks is not None:
         features[parts.BOX_MASKS] = Feature("bytes", [png.encode(mask[..., None]) for mask in settled.masks])
     return features

@@ -23,6 +23,7 @@ class Settings:
     upright: bool | None
     compression: str | None
     label_mode: str
+    with_areas: bool = False  # some objects have an area of their own, so all store one
 
     @cached_property
     def _ids(self) -> dict[str, int]:

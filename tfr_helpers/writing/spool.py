@@ -43,8 +43,8 @@ class Spool(ExitStack):
         """A copy of the sample that its giver can no longer change."""
         boxes = sample.boxes
         if boxes is not None:
-            frame, difficult, is_crowd = copy.deepcopy((boxes.frame, boxes.difficult, boxes.is_crowd))
-            boxes = replace(boxes, frame=frame, difficult=difficult, is_crowd=is_crowd)  # this copies the corners too
+            mutable = {name: getattr(boxes, name) for name in ("frame", "difficult", "is_crowd", "areas")}
+            boxes = replace(boxes, **copy.deepcopy(mutable))  # this copies the corners too
         label = copy.deepcopy(sample.label)
         extra = {name: self._put_extra(value) for name, value in sample.extra.items()}
         return _with_images(replace(sample, label=label, boxes=boxes, extra=extra), self._put_image, self._put)

@@ -85,6 +85,7 @@ class Sample:
         target_name: What readers get as `target_name`.
         source_id: The number to store as `image/source_id`. The default is the sample's position.
         origin: Where the sample was described, such as "train.txt, line 14", for messages.
+        source_split: The split that a `Source` had it in, so that `write` can say when splits are merged.
     """
 
     image: ImageInput
@@ -98,6 +99,7 @@ class Sample:
     target_name: str | None = None
     source_id: int | None = None
     origin: str | None = None
+    source_split: str | None = None
 
     @property
     def where(self) -> str:

@@ -81,5 +81,7 @@ def gather(
             problems.append(Problem(str(where), "the samples that belong to no split became the train split.", "noted"))
     order = sorted((name for name in groups if name), key=lambda name: (name != "train", name == "test", name))
     splits = {name: groups[name] for name in order}
+    if len(splits) > 1:
+        splits = {name: [replace(sample, source_split=name) for sample in splits[name]] for name in splits}
     samples = [sample for found in (splits or groups).values() for sample in found]
     return Source(samples, [], splits, problems, format)

@@ -15,7 +15,7 @@ from tfr_helpers.sources.classes import Classes, given_classes, names_in, near_t
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.source import Source
-from tfr_helpers.writing import splits
+from tfr_helpers.writing import doubts, splits
 from tfr_helpers.writing.agreement import with_one_meaning
 from tfr_helpers.writing.labels import has_annotation, with_label_mode
 from tfr_helpers.writing.source_files import paths_of
@@ -64,6 +64,10 @@ def collect(
         raise DataError("The source holds no samples. Pass a path, or a list of at least one Sample.")
 
     named = _named_splits(by_split)
+    problems = [problem for source in sources.values() for problem in source.problems]
+    for split in named if version > 1 else ():
+        named[split], notes = doubts.with_units_checked(named[split])
+        problems += notes
     everything = [sample for samples in named.values() for sample in samples]
     # One split's class list serves all if it holds the others'. Otherwise their names are numbered afresh.
     longest = max((source.classes for source in sources.values()), key=len)
@@ -74,7 +78,6 @@ def collect(
     names = settle_classes(everything, known, first.label_mode)
     if first.label_mode == "number" and classes is not None and not any(map(has_annotation, everything)):
         raise UsageError('With label_mode="number" there are no classes. Leave classes= out.')
-    problems = [problem for source in sources.values() for problem in source.problems]
     if classes is None:
         problems += near_twins(names)
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
@@ -101,7 +104,7 @@ def _taken(given: Iterable[Sample], spool: Spool, version: int) -> Source:
         for path in paths_of(sample):
             local_path(path)
         samples.append(sample if in_memory else spool.take(sample))
-    return Source(samples)
+    return Source(samples, problems=doubts.merged_splits(samples))
 
 
 def _as_in_version_1(source: Source) -> Source:

@@ -8,6 +8,7 @@ raises `VERSION`, and keeps the older rule for telling whether a data set of an 
 
     1  Groups are dealt out largest first. All splits are read with the first one's mask colours and with one class
        list. An export's `extras.jsonl`, and its pairs with no box, are passed over. No area is stored.
+       Normalized boxes that are said to be in pixels are taken as pixels.
     2  None of those.
 
 Where a reader is corrected and the older rule is not kept, see `first_release`.

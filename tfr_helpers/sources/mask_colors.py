@@ -6,14 +6,37 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
-from tfr_helpers._support.problems import DataError, PathLike, UsageError, local_path
+from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
 from tfr_helpers._support.text import read_text
 from tfr_helpers.class_lists import class_name
+from tfr_helpers.images import pixels
 from tfr_helpers.images.masks import IGNORE, Colors
 from tfr_helpers.sample import Label
+from tfr_helpers.sources.files import is_file
+
+_COLOR_FILES = ("class_dict.csv", "label_class_dict.csv", "labelmap.txt")
 
 ColorMap: TypeAlias = Mapping[tuple[int, int, int], Label] | Sequence[tuple[int, int, int]] | PathLike
+
+
+def color_file_for(masks: Sequence[Path], *folders: Path) -> Path | None:
+    """The file of colours that lies beside masks in colour. Grey and palette masks hold their ids themselves."""
+    files = [folder / name for folder in folders for name in _COLOR_FILES if is_file(folder / name)]
+    if files and any(map(_is_in_colour, masks[:: len(masks) // 10 + 1])):
+        return files[0]
+    return None
+
+
+def _is_in_colour(mask: Path) -> bool:
+    try:
+        with pixels.opened(mask.read_bytes()) as image:
+            values = np.asarray(image)
+    except (Fault, OSError):  # named when it is written
+        return False
+    return values.ndim == 3 and values.shape[2] > 2 and bool((values[..., :3] != values[..., :1]).any())
 
 
 def color_map(colors: ColorMap, names: list[str] | None, encoding: str | None) -> tuple[Colors, list[str] | None]:

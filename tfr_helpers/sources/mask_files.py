@@ -16,14 +16,16 @@ from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
-from tfr_helpers.sources.mask_colors import ColorMap, color_map
+from tfr_helpers.sources.mask_colors import ColorMap, color_file_for, color_map
 from tfr_helpers.sources.source import Source, gather
+from tfr_helpers.sources.unread import accounted, overruled
 
 _MASK = r"masks?|labels?|seg|segs|segmentations?(?:class)?|gt|ground_?truth|annot(?:ations?)?|ann|trimaps?|gtfine"
 _IMAGE = "|".join((*IMAGE_FOLDERS, "leftimg8bit", "sat"))
 _MASK_FOLDER = re.compile(rf"(?:.*[_ -])?(?:{_MASK})(?:[_ -](?:dir|png|train|val|test))?|(?:train|val|test)annot")
 _MASK_NAME = re.compile(rf"[_. -](?:gtfine_labelids|{_MASK})$|^(?:{_MASK})[_. -]")
 _IMAGE_NAME = re.compile(rf"[_. -](?:{_IMAGE})$|^(?:{_IMAGE})[_. -]")
+_LAST_WORD = re.compile(r"[_. -][0-9]*[a-z][a-z0-9]*$")
 _ROLE_WORDS = re.compile(rf"{_MASK}|{_IMAGE}|dir|")
 
 
@@ -53,6 +55,7 @@ def from_masks(
         classes: The name of each id, from the background on, or a file of them. The default is a `classes.txt` in the
             folder, or else the ids themselves.
         colors: For colour masks: `{(r, g, b): id or name}`, a list of colours by id, or a file of `name:r,g,b` lines.
+            The default is a `class_dict.csv` or `labelmap.txt` in the folder, if the masks are in colour.
         encoding: The text encoding, for when it cannot be told.
     """
     tree = walk(images)
@@ -64,19 +67,58 @@ def from_masks(
     if not mask_parts:
         raise DataError(f"{mask_tree.root}: no masks were found. Name their folder with masks= (--masks).")
     problems = [*tree.problems, *(mask_tree.problems if mask_tree is not tree else ())]
-    groups = _pair(
-        [_file(tree, p) for p in image_parts],
-        [_file(mask_tree, p) for p in mask_parts],
-        problems,
-    )
-    groups = by_image_sets(tree, "segmentation", groups, encoding, problems).groups
+    image_files, as_named = [_file(tree, p) for p in image_parts], [_file(mask_tree, p) for p in mask_parts]
+    mask_files, renderings = _sorted_out(image_files, as_named)
+    regrouped = by_image_sets(tree, "segmentation", _pair(image_files, mask_files, problems), encoding, problems)
     if classes is None:
         classes = agreed_class_file(class_files_in(tree.root, mask_tree.root), encoding)
+    if colors is None:
+        colors = color_file_for([mask.path for mask in mask_files], tree.root, mask_tree.root)
     names, by_color = given_classes(classes, encoding), None
     if colors is not None:
         by_color, names = color_map(colors, names, encoding)
-    source = replace(gather("masks", tree.root, groups, problems), classes=names or [], colors=by_color)
-    return with_extras_file(source, tree.root)
+
+    source = replace(
+        gather("masks", tree.root, regrouped.groups, problems),
+        classes=names or [],
+        colors=by_color,
+        left_out=["the masks in SegmentationObject"] if any(map(_is_of_objects, tree.images)) else [],
+        read_anew=regrouped.read_anew or not set(mask_files) <= set(as_named),
+    )
+    used = [
+        *regrouped.files,
+        *overruled(tree, classes),
+        os.path.abspath(colors) if isinstance(colors, str | os.PathLike) else None,
+    ]
+    unused = [mask.path.relative_to(mask_tree.root).parts for mask in renderings]
+    return accounted(with_extras_file(source, tree.root), tree, used, unused)
+
+
+def _sorted_out(images: list[_File], masks: list[_File]) -> tuple[list[_File], list[_File]]:
+    """The masks to pair, and other renderings of those, such as Cityscapes' `_color`.
+
+    A word that most masks add to their image's name, such as CamVid's `_L`, is left out of their keys.
+    """
+    keys, masked = {image.key for image in images}, {mask.key for mask in masks}
+    renderings, renamed, words = [], {}, set()
+    for mask in masks:
+        match = _LAST_WORD.search(mask.key)
+        if mask.key in keys or not match or mask.path.suffix.lower() in (".jpg", ".jpeg"):
+            continue
+        key = pairing_key(mask.key[: match.start()] + ".png")
+        if key in keys and key in masked:
+            renderings.append(mask)
+        elif key in keys:
+            renamed[mask] = mask._replace(key=key)
+            words.add(match[0])
+    if len(words) > 1 or 2 * len(renamed) <= len(masks):
+        renamed = {}
+    others = set(renderings)
+    return [renamed.get(mask, mask) for mask in masks if mask not in others], renderings
+
+
+def _is_of_objects(parts: Parts) -> bool:
+    return "segmentationobject" in map(fold, parts)
 
 
 def _not_in(other: Tree, tree: Tree) -> list[Parts]:
@@ -93,7 +135,7 @@ def is_mask_folder(name: str) -> bool:
 
 def tell_apart(tree: Tree) -> tuple[list[Parts], list[Parts]]:
     """A folder's images and its masks, by their folders' names or else by their own."""
-    files = [parts for parts in tree.images if "segmentationobject" not in map(fold, parts)]
+    files = [parts for parts in tree.images if not _is_of_objects(parts)]
     in_mask_folders = {parts for parts in files if any(map(is_mask_folder, parts[:-1]))}
     named_as_masks = {parts for parts in files if _MASK_NAME.search(fold(stem(parts[-1])))}
     for masks in (in_mask_folders, named_as_masks):
@@ -123,8 +165,10 @@ def _file(tree: Tree, parts: Parts) -> _File:
 
 def looks_paired(tree: Tree) -> bool:
     images, masks = tell_apart(tree)
-    keys = {_file(tree, parts).key for parts in images} if masks else set()
-    return 2 * sum(_file(tree, parts).key in keys for parts in masks) > min(len(masks), len(images)) > 0
+    image_files = [_file(tree, parts) for parts in images] if masks else []
+    mask_files, _ = _sorted_out(image_files, [_file(tree, parts) for parts in masks])
+    keys = {image.key for image in image_files}
+    return 2 * sum(mask.key in keys for mask in mask_files) > min(len(masks), len(images)) > 0
 
 
 def _pair(images: list[_File], masks: list[_File], problems: list[Problem]) -> dict[str | None, list[Sample]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
-from tfr_helpers.images import formats, pixels
+from tfr_helpers.images import formats, pixels, png
 from tfr_helpers.sample import Array
 
 IGNORE = 255
@@ -28,6 +28,8 @@ class Mask(NamedTuple):
     present: tuple[int, ...]
     white: tuple[int, ...] | None  # the values that look white, if the mask shows only black and white
     orientation: int  # the file's own EXIF orientation, already applied
+    shown: tuple[tuple[int, ...], ...] = ()  # the colour of each value that is present
+    rare_depth: bool = False  # the file has 2 or 4 bits of grey, or 16 of colour
 
     def ids(self, white_is_foreground: bool) -> Array:
         if not white_is_foreground:
@@ -54,7 +56,10 @@ def decode(mask: bytes | Array, colors: Colors | None = None, strict: bool = Tru
         return Mask(values, present, None, file.orientation)
     if strict and not isinstance(mask, np.ndarray):
         _refuse_blurred(values, present)
-    return Mask(values, present, _white_values(present, file), file.orientation)
+    shown = {value: (value, value, value) for value in present}
+    if file.palette is not None:
+        shown = {value: tuple(file.palette[value].tolist()) for value in present}
+    return Mask(values, present, _white_values(shown, file), file.orientation, tuple(shown.values()), file.rare_depth)
 
 
 class _MaskFile(NamedTuple):
@@ -62,6 +67,7 @@ class _MaskFile(NamedTuple):
     palette: Array | None = None
     orientation: int = 1
     one_bit: bool = False
+    rare_depth: bool = False
 
 
 def _refuse_lossy_format(data: bytes) -> None:
@@ -81,20 +87,32 @@ def _read(data: bytes) -> _MaskFile:
             palette = np.zeros((256, 3), np.uint8)
             entries = np.array(image.getpalette() or [], np.uint8).reshape(-1, 3)
             palette[: len(entries)] = entries
-        return _MaskFile(pixels.turn(np.asarray(image), pending), palette, orientation, image.mode == "1")
+        values, mode = pixels.turn(np.asarray(image), pending), image.mode
+    bits = png.read_header(data).bits if formats.format_of(data) == "png" else 8
+    if mode == "L" and bits < 8:  # Pillow stretches these to 0..255
+        step = 255 // (2**bits - 1)
+        greys = (np.arange(256) * step).clip(max=255).astype(np.uint8)
+        return _MaskFile(values // step, np.stack([greys] * 3, axis=1), orientation, rare_depth=True)
+    if bits == 16 and values.ndim == 3:
+        return _MaskFile(_deep_colour(data, values), None, orientation, rare_depth=True)
+    return _MaskFile(values, palette, orientation, mode == "1")
 
 
-def _white_values(present: tuple[int, ...], file: _MaskFile) -> tuple[int, ...] | None:
+def _deep_colour(data: bytes, high_bytes: Array) -> Array:
+    """Pillow keeps only the high byte of 16, which is right for a picture, and 0 for every id."""
+    if high_bytes[..., :3].any():
+        return high_bytes
+    return pixels.decode(data).pixels.astype(np.uint8)
+
+
+def _white_values(colors: Mapping[int, tuple[int, ...]], file: _MaskFile) -> tuple[int, ...] | None:
     """The values that look white, if the mask shows only black and white."""
     if file.one_bit:
-        return tuple(value for value in present if value)
-    colors = {value: (value, value, value) for value in present}
-    if file.palette is not None:
-        colors = {value: tuple(file.palette[value].tolist()) for value in present}
+        return tuple(value for value in colors if value)
     shown = set(colors.values())
-    if not shown <= {_BLACK, _WHITE} or len(shown) < len(present):
+    if not shown <= {_BLACK, _WHITE} or len(shown) < len(colors):
         return None
-    return tuple(value for value in present if colors[value] == _WHITE)
+    return tuple(value for value, color in colors.items() if color == _WHITE)
 
 
 def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> Array:

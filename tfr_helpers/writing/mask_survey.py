@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tfr_helpers._support.problems import DataError, Fault, Problem
+from tfr_helpers._support.problems import DataError, Fault, Problem, list_first
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
@@ -27,11 +27,14 @@ class MaskSurvey(NamedTuple):
     white_means: str | None  # "foreground" or "ignore"; None if there are no masks
     classes: list[str]
     notes: Sequence[Problem] = ()
+    read_anew: bool = False
 
 
 class _Look(NamedTuple):
     present: tuple[int, ...]
     white: tuple[int, ...] | None  # None unless the mask is black and white
+    shown: tuple[tuple[int, ...], ...]
+    rare_depth: bool
 
 
 def survey(
@@ -49,7 +52,32 @@ def survey(
         looks.update(found)
     if all(sample.mask is None for sample in source):
         return MaskSurvey(None, source.classes), colors
-    return _decide(looks, source.classes, options), colors
+    decided = _decide(looks, source.classes, options)
+    notes = [*decided.notes, *(_unused_ids(looks, source.classes) if decided.white_means == "ignore" else ())]
+    return decided._replace(notes=notes, read_anew=any(look.rare_depth for look in looks)), colors
+
+
+def _unused_ids(looks: set[_Look], classes: list[str]) -> list[Problem]:
+    """Trimaps count from 1, and some tools spread a few ids over the greys. Both would give classes with no pixel."""
+    shown = {value: color for look in looks for value, color in zip(look.present, look.shown, strict=False)}
+    ids = sorted(shown.keys() - {masks.IGNORE})
+    if not ids or (classes and ids[-1] < len(classes)):
+        return []
+    if ids[0] > 0 and len(ids) > 1:
+        found = "the id 0 never occurs"
+    elif ids[-1] >= max(50, 10 * len(ids)):
+        found = "most ids never occur"
+    else:
+        return []
+    renumbered = {shown[value]: number for number, value in enumerate(ids)}
+    if masks.IGNORE in shown:
+        renumbered[shown[masks.IGNORE]] = masks.IGNORE
+    fix = f"pass colors={renumbered} to from_masks" if len(renumbered) == len(shown) else "change the masks' ids"
+    message = (
+        f"{found}: they hold {list_first(ids)}, so a model needs {ids[-1] + 1} outputs. To number these {len(ids)} "
+        f"classes from 0, {fix}."
+    )
+    return [Problem("the masks", message, "noted")]
 
 
 def _decide(looks: set[_Look], classes: list[str], options: Options) -> MaskSurvey:
@@ -78,7 +106,7 @@ def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, files: So
             decoded = masks.decode(files.load(value_of(mask)), colors)
         except Fault:
             return None
-        return _Look(decoded.present, decoded.white)
+        return _Look(decoded.present, decoded.white, decoded.shown, decoded.rare_depth)
 
     with ThreadPoolExecutor(workers) as pool:
         return [found for found in ordered_map(look, given, pool, ahead=64, chunk=4) if found]

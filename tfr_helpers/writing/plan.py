@@ -87,7 +87,7 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
         fingerprint="",
         identity_version=version,
     )
-    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files, source.read_anew)
+    return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files, source.read_anew or masks.read_anew)
 
 
 def _common_parts(samples: Sequence[Sample], label_mode: str) -> list[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 import tfr_helpers as tfr
-from tests.support import by_name, labels_of, save
+from tests.support import by_name, folder_of, labels_of, save
 from tfr_helpers.sources.detect import open_source
 
 
@@ -93,3 +93,39 @@ def test_a_missing_file_is_not_replaced_by_its_namesake(tmp_path, out):
     report = tfr.write(tmp_path / "in", out)
     assert (report.splits, report.skipped) == ({"train": 2, "val": 1}, 2)
     assert all("no such file" in problem.message for problem in report.problems)
+
+
+@pytest.mark.parametrize("labels", [["1", "0", "1"], ["sea lion", "cat", "sea lion"]], ids=["ids", "names"])
+def test_a_list_may_have_the_label_first(tmp_path, labels):
+    names = ["images/a.png", "images/my b.png", "images/c.png"]
+    listed = "".join(f"{label} {name}\n" for label, name in zip(labels, names, strict=True))
+    source = tfr.from_list(folder_of(tmp_path, dict.fromkeys(names) | {"train.txt": listed}))
+    assert [(sample.name, str(sample.label)) for sample in source] == list(zip(names, labels, strict=True))
+
+
+def test_a_name_with_a_space_is_no_label(tmp_path):
+    source = tfr.from_list(folder_of(tmp_path, dict.fromkeys(["1 a.png", "a.png"]) | {"test.txt": "1 a.png\n"}))
+    assert labels_of(source) == {"1 a.png": None}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "img,rle_mask\na.png,3 5 43 6\nb.png,120 9\n",
+        "ImageId,EncodedPixels\na.png,\nb.png,120 9\n",
+        "ImageId_ClassId,EncodedPixels\na.png_1,3 5 43 6\na.png_2,\n",
+        "a.png,3 5 43 6 123 7\nb.png,120 9\n",
+        "img,rle_mask\na.png," + " ".join(f"{start} 3" for start in range(1, 200_000, 8)),
+    ],
+    ids=["Carvana", "Airbus", "first Severstal", "no header", "very long"],
+)
+def test_run_lengths_never_become_classes(tmp_path, out, table):
+    folder = folder_of(tmp_path, dict.fromkeys(["a.png", "b.png"]) | {"train.csv": table})
+    with pytest.raises(tfr.DataError, match="run-length masks.*esson 15"):
+        tfr.write(folder / "train.csv", out)
+
+
+def test_run_lengths_beside_a_class_are_named(tmp_path):
+    table = "ImageId,ClassId,EncodedPixels\na.png,1,3 5 43 6\nb.png,0,120 9\n"
+    (note,) = tfr.from_list(folder_of(tmp_path, dict.fromkeys(["a.png", "b.png"]) | {"train.csv": table})).problems
+    assert "EncodedPixels holds run-length masks" in note.message

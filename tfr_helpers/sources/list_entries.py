@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tfr_helpers._support.problems import DataError, Fault, Problem, UsageError, list_first
+from tfr_helpers.sources.list_doubts import RUN_LENGTHS, holds_run_lengths
 from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, column_key
 
 EXPORTED_HEADS = {"class": "label_id", "tags": "tag_ids", "number": "label_value"}  # in the table that `export` writes
@@ -118,4 +119,6 @@ def unused_columns(table: Table, label: list[int], extras: Sequence[str]) -> lis
         heads = list_first(repr(table.header[column]) for column in label)
         message = f"the label is the {'column' if len(label) == 1 else 'columns'} {heads}"
     message += f"; {list_first(unused)} {'was' if len(unused) == 1 else 'were'} not stored. extras= keeps columns."
+    if masks := [name for name in unused if holds_run_lengths(table, table.header.index(name))]:
+        message += f" {masks[0]} holds {RUN_LENGTHS}"
     return [Problem(str(table.path), message, "noted")]

@@ -9,7 +9,7 @@ from typing import Any
 from tfr_helpers._support.problems import Fault, PathLike, Problem, UsageError, check_choice, counted
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import LABEL_MODES, Sample, classes_of
-from tfr_helpers.sources import list_classes, list_entries, list_tags
+from tfr_helpers.sources import list_classes, list_doubts, list_entries, list_tags
 from tfr_helpers.sources.class_files import agreed_class_file, class_files_in, unnamed_ids
 from tfr_helpers.sources.classes import Classes, given_classes, with_classes
 from tfr_helpers.sources.extras_file import with_extras_file
@@ -63,7 +63,7 @@ def from_list(
         raise UsageError('With label_mode="number" there are no classes. Leave classes= out.')
     path = existing(path, encoding)
     finder = Finder(image_root(path, images, encoding))
-    tables = read_tables(path, encoding, finder)
+    tables = [list_doubts.with_image_first(table, finder) for table in read_tables(path, encoding, finder)]
     mode = label_mode or _exported_mode(tables)
     if wanted or extras or mode != "class":
         tables = [list_entries.with_header(table, [*(wanted or ()), *extras]) for table in tables]
@@ -112,6 +112,9 @@ class _Rows:
     def find_labels(self, wanted: list[str] | None, mode: str) -> None:
         found = [list_entries.label_columns(table, wanted, mode, self._extras) for table in self.tables]
         for table, columns in zip(self.tables, found, strict=True):
+            if mode == "class" or (mode == "tags" and wanted is None):
+                others = list_entries.other_columns(table, self._extras)
+                list_doubts.refuse_run_lengths(table, others if columns is None else columns)
             if columns is None and not (table.split == "test" and any(found)):
                 raise list_entries.unknown_label(table, wanted)
             self.problems += list_entries.unused_columns(table, columns or [], self._extras)

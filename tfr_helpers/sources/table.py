@@ -128,7 +128,10 @@ def read_table(path: Path, encoding: str | None, split: str | None = None) -> Ta
     try:
         rows = list(_rows(text, delimiter))
     except csv.Error as error:
-        raise DataError(f"{path}: this is no readable table ({error}). Look for a quote that is not closed.") from None
+        fix = "Look for a quote that is not closed."
+        if re.search(r"[,;\t][0-9 ]{1000}", text):
+            fix = "If its long cells are run-length masks, lesson 15 shows how to decode them into Samples."
+        raise DataError(f"{path}: this is no readable table ({error}). {fix}") from None
     margin = min((next(i for i, cell in enumerate(row.cells) if cell) for row in rows), default=0)
     if margin:  # empty columns on the left
         rows = [Row(row.line, row.cells[margin:]) for row in rows]

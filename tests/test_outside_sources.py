@@ -10,6 +10,7 @@ import tensorflow as tf
 
 import tfr_helpers as tfr
 from tests.support import by_name, cli, rgb, stock
+from tfr_helpers.sources.detect import open_source
 
 
 def test_ants_and_bees(outside, out):
@@ -114,3 +115,23 @@ def test_tf1_pair_sources(outside, out, storage, name):
         np.testing.assert_allclose(
             example["boxes"][0, [1, 0, 3, 2]] * np.tile(example["image"].shape[1::-1], 2), old["box"], atol=1e-4
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("classes_ants_bees", 0), ("voc_raccoon", 0), ("coco_tiny", 0), ("yolo_roadsigns/dataset_split", 1)],
+)
+def test_ordinary_data_sets_have_no_notes_but_on_a_missing_split(outside, name, expected):
+    assert [
+        "the split train is left out" in problem.message for problem in open_source(outside / "sources" / name).problems
+    ] == [True] * expected
+
+
+def test_tiny_cocos_areas_come_back_from_an_export(outside, out, tmp_path):
+    def areas(folder):
+        annotations = json.loads(next(folder.glob("annotations/instances_val*.json")).read_text())["annotations"]
+        return sorted(annotation["area"] for annotation in annotations)
+
+    assert tfr.write(outside / "sources/coco_tiny", out).problems == []
+    tfr.export(out, tmp_path / "files")
+    assert areas(tmp_path / "files") == pytest.approx(areas(outside / "sources/coco_tiny"), rel=1e-6)

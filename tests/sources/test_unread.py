@@ -133,3 +133,8 @@ def test_a_container_is_called_what_it_is(tmp_path, out, name, content, what):
         tfr.write(file, out)
     with pytest.raises(tfr.DataError, match=f"{name}.*Lesson 15"):
         tfr.write(file.parent, out)
+
+
+def test_the_formats_that_the_user_did_not_choose_are_no_problem_but_the_report_names_them():
+    source = tfr.from_voc(tfr.sample_data("chess"))
+    assert source.problems == [] and "coco.json, labels/000.txt and 287 more" in source.left_out[-1]

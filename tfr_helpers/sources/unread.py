@@ -15,12 +15,14 @@ from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sources.class_files import CLASS_FILES, gives_same_ids
 from tfr_helpers.sources.files import PROSE, Tree
 from tfr_helpers.sources.source import Source
+from tfr_helpers.sources.yolo_rows import looks_like_labels
 
 _TEXT = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".pts", ".odgt")
 _BINARY = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".ods", ".mat", ".npy", ".npz", ".pkl", ".pickle")
 _CLASS_LISTS = (*CLASS_FILES, ".names", ".pbtxt")
 _TELLING_NAME = re.compile("label|annot|b?box|class|split|attr|landmark|keypoint|truth|target|train|val|test")
-_TELLING_KEY = re.compile(r"""["<](annotations?|bbox|shapes|categories|labels?|regions)["> ]""", re.IGNORECASE)
+_TELLING_KEY = re.compile(r"""<annotations?[ >]|"(annotations?|bbox|shapes|categories|labels?|regions)"\s*:\s*[\[{"]""")
+_FORMATS_OF_OBJECTS = ("voc", "coco", "yolo", "boxes", "masks")
 
 
 def accounted(source: Source, tree: Tree, used: Iterable[object], unused: Iterable[Parts] = ()) -> Source:
@@ -28,12 +30,15 @@ def accounted(source: Source, tree: Tree, used: Iterable[object], unused: Iterab
     taken = {str(path) for path in (*used, source.extras_file) if path}
     stems = {fold(stem(parts[-1])) for parts in tree.images}
     unread, problems = list(unused), list(source.problems)
+    not_chosen: list[Parts] = []
     for parts in tree.with_suffix(*_TEXT, *_BINARY, *_CLASS_LISTS):
         path = tree.path(parts)
         if str(path) in taken or str(path.absolute()) in taken or _is_prose(parts[-1], stems):
             continue
         if parts[-1].lower().endswith(_CLASS_LISTS):
             problems += _unused_class_list(path, source)
+        elif source.format in _FORMATS_OF_OBJECTS and _format_of(path, parts) not in (None, source.format):
+            not_chosen.append(parts)  # `write` refuses such a folder, so the user has chosen the format
         elif _looks_like_annotations(path, stems):
             unread.append(parts)
     if unread:
@@ -43,7 +48,21 @@ def accounted(source: Source, tree: Tree, used: Iterable[object], unused: Iterab
             f"one instead, pass its path. {ANY_LAYOUT}"
         )
         problems.append(Problem(str(tree.root), message, "noted"))
-    return replace(source, problems=problems)
+    left_out = [f"other formats' files ({_by_kind(not_chosen)})"] if not_chosen else []
+    return replace(source, problems=problems, left_out=[*source.left_out, *left_out])
+
+
+def _format_of(path: Path, parts: Parts) -> str | None:
+    match path.suffix.lower():
+        case ".xml" if re.search(r"<annotation[\s>]", start_of(path)):
+            return "voc"
+        case ".json" if re.search(r'"(images|annotations|categories|licenses)"\s*:\s*\[', start_of(path)):
+            return "coco"
+        case ".txt" if looks_like_labels(path):
+            return "yolo"
+        case ".csv" if len(parts) == 1 and "xmin" in start_of(path):
+            return "boxes"
+    return None
 
 
 def overruled(tree: Tree, classes: object) -> list[Path]:
@@ -60,6 +79,8 @@ def _is_prose(name: str, stems: set[str]) -> bool:
 
 def _looks_like_annotations(path: Path, stems: set[str]) -> bool:
     name = fold(path.name)
+    if not start_of(path, 100).strip() and not name.endswith(_BINARY):
+        return False
     if name.endswith(_BINARY) or stem(name) in stems or stem(stem(name)) in stems or _TELLING_NAME.search(name):
         return True
     start = start_of(path, 20_000)

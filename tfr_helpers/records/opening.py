@@ -16,7 +16,8 @@ from tfr_helpers.records.label_files import class_lists
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.readable import require_readable
-from tfr_helpers.records.recognise import black_and_white, recognise
+from tfr_helpers.records.recognise import recognise
+from tfr_helpers.records.recognise_images import black_and_white
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 from tfr_helpers.records.survey import Survey

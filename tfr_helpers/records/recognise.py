@@ -3,16 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_count, list_first
-from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
-from tfr_helpers.records.conventions import COMPANIONS, CONVENTIONS, OTHER, Convention
-from tfr_helpers.records.example import Features
-from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.conventions import CONVENTIONS, OTHER, Convention
+from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.parts import BOX_MASKS, EXTRA, IMAGE, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
+from tfr_helpers.records.parts import BOX_MASKS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
+from tfr_helpers.records.recognise_images import companion, image_form, is_one_blob
 from tfr_helpers.records.survey import KeyFacts, Survey
 from tfr_helpers.sample import RESERVED
 
@@ -22,19 +19,19 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
     _check_arguments(shape, dtype)
     _require_examples(survey)
     convention, image_key = _convention(survey)
-    image = _image(survey, image_key, shape, dtype)
-    parts: dict[str, Form] = {"image": image, "name": Name(_companion(survey, image_key, "name"))}
+    image = image_form(survey, image_key, shape, dtype)
+    parts: dict[str, Form] = {"image": image, "name": Name(companion(survey, image_key, "name"))}
 
     def first(candidates: Iterable[str], fits: Callable[[KeyFacts], bool]) -> str | None:
         return next((key for key in candidates if key in survey.features and fits(survey.features[key])), None)
 
     def is_mask(facts: KeyFacts) -> bool:
         is_raw_mask = image.raw and facts.contents["binary"] > 0 and facts.values.low > 16
-        return _is_one_blob(facts) and (facts.holds_images or is_raw_mask)
+        return is_one_blob(facts) and (facts.holds_images or is_raw_mask)
 
-    if key := first([convention.target], _is_one_blob):
-        parts["target"] = _image(survey, key, shape, dtype)
-        parts["target_name"] = Name(_companion(survey, key, "name"))
+    if key := first([convention.target], is_one_blob):
+        parts["target"] = image_form(survey, key, shape, dtype)
+        parts["target_name"] = Name(companion(survey, key, "name"))
     if LABEL_MODE in survey.features and LABEL in survey.features:
         parts["tags"] = PARTS["tags"].form
     elif first([NUMBER], lambda facts: facts.kind == "float"):
@@ -43,7 +40,7 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
     elif key := first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1):
         parts["label"] = Values(key, "int64")
     if key := first(convention.mask, is_mask):
-        mask = _image(survey, key, shape and shape[:2], None)
+        mask = image_form(survey, key, shape and shape[:2], None)
         parts["mask"] = Mask(replace(mask, channels_key=None, shape=(*mask.shape[:2], 1)))
     if convention.boxes and all(
         first([key], lambda facts: facts.kind in ("float", "none")) for key in convention.boxes
@@ -120,10 +117,6 @@ def _extras(survey: Survey) -> dict[str, Values]:
     return extras
 
 
-def _is_one_blob(facts: KeyFacts) -> bool:
-    return facts.kind == "bytes" and facts.lengths.high == 1
-
-
 def _convention(survey: Survey) -> tuple[Convention, str]:
     """Whose keys the records have, and the key of their image."""
     for convention in CONVENTIONS:
@@ -131,78 +124,15 @@ def _convention(survey: Survey) -> tuple[Convention, str]:
             continue
         for key in convention.image:
             facts = survey.features.get(key)
-            if facts and _is_one_blob(facts):
+            if facts and is_one_blob(facts):
                 # Flat grey pixels can pass for text, but then there are many of them, or a stored size beside them.
                 is_text = facts.contents.keys() == {"text"} and facts.values.high < 256
-                if not is_text or _companion(survey, key, "height"):
+                if not is_text or companion(survey, key, "height"):
                     return convention, key
-    blobs = {key: facts for key, facts in survey.features.items() if _is_one_blob(facts) and key not in OTHER.mask}
+    blobs = {key: facts for key, facts in survey.features.items() if is_one_blob(facts) and key not in OTHER.mask}
     found = [key for key, facts in blobs.items() if facts.holds_images]
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
     if len(found) != 1:
         what = f"{list_first(sorted(found))} could each be the image" if found else "no feature holds an image"
         raise Fault(f"{what}. tfr inspect lists the features, and tfr recipe prints a reader for them.")
     return OTHER, found[0]
-
-
-def _companion(survey: Survey, image_key: str, role: str) -> str | None:
-    """The key that holds an image's height, name or other fact."""
-    kind = "bytes" if role in ("name", "dtype") else "int64"
-    for prefix in (image_key[: image_key.rfind("/") + 1], IMAGE, ""):
-        for name in COMPANIONS[role]:
-            facts = survey.features.get(prefix + name)
-            if facts is None or facts.kind != kind:
-                continue
-            if survey.always(facts, 1) or (role == "name" and _is_one_blob(facts)):
-                return prefix + name
-    return None
-
-
-def _image(survey: Survey, key: str, shape: Sequence[int] | None, dtype: str | None) -> Image:
-    facts = survey.features[key]
-    shape_keys = [_companion(survey, key, side) for side in ("height", "width", "channels")]
-    if not facts.holds_images and facts.values.high:
-        return _raw_image(survey, key, shape_keys, shape, dtype)
-    dtype = "uint16" if facts.deep == facts.present else "uint8"
-    if survey.complete:
-        return Image(key, facts.image_formats, tuple(span.only for span in facts.shape), dtype, *shape_keys)
-    formats = tuple(sorted({*facts.image_formats, "jpeg", "png"}))
-    return Image(key, formats, (None, None, None), dtype, *shape_keys)
-
-
-def _raw_image(
-    survey: Survey, key: str, shape_keys: list[str | None], shape: Sequence[int] | None, dtype: str | None
-) -> Image:
-    dtype_key = _companion(survey, key, "dtype")
-    stated = sorted(survey.features[dtype_key].counts) if dtype_key else []
-    if dtype or stated != ["uint16", "uint8"]:
-        dtype_key = None
-    if not dtype:
-        dtype = stated[0] if len(stated) == 1 and stated[0] in DTYPES else "uint8"
-
-    sides: list[int | None] = [None, None, None]
-    if shape is not None:
-        sides[: len(shape)] = map(int, shape)
-        shape_keys = [None, None, None]
-    elif survey.complete:
-        sides = [survey.features[side].values.only if side else None for side in shape_keys]
-    height, width, channels = sides
-    height_key, width_key, channels_key = shape_keys
-    size = survey.features[key].values.only
-    if height and width and not channels and not channels_key and survey.complete and size:
-        channels = size // (height * width * np.dtype(dtype).itemsize) or None
-    return Image(key, ("raw",), (height, width, channels), dtype, height_key, width_key, channels_key, dtype_key)
-
-
-def black_and_white(records: Iterable[Features], key: str) -> bool:
-    """Whether the masks all show only black and white, as `write` decides it for a whole data set."""
-    any_white = False
-    for features in records:
-        try:
-            white = masks.decode(features[key].values[0], strict=False).white
-        except (Fault, KeyError, IndexError):
-            continue
-        if white is None:
-            return False
-        any_white |= bool(white)
-    return any_white

@@ -1,6 +1,8 @@
 """Making test input, and reading records with nothing but stock TensorFlow."""
 
+import ast
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -82,6 +84,20 @@ def write_stock(path, records, compression=""):
                 record = tf.train.Example(features=features).SerializeToString()
             writer.write(record)
     return path
+
+
+def proposed(message):
+    """The `keys=` or `dtype=` that a message proposes, as a user would paste it."""
+    name, value = re.search(r"""(keys|dtype)=(\{.*?\}|".*?")""", str(message)).groups()
+    return {name: ast.literal_eval(value)}
+
+
+def from_recipe(path, **options):
+    import tfr_helpers as tfr
+
+    script = {}
+    exec(tfr.recipe(path, **options), script)
+    return list(script["dataset"].as_numpy_iterator())
 
 
 def by_name(path, split=None, **options):

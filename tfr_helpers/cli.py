@@ -35,6 +35,7 @@ NewPlace = Annotated[str, typer.Argument(metavar="OUT", help="Where to write. It
 Split = Annotated[str | None, _option("NAME,...", "Take these splits only.")]
 Shape = Annotated[str | None, _option("HxWxC", "The shape of raw pixels that are stored without one.")]
 Dtype = Annotated[str | None, _option("NAME", "The type of such pixels, if it is not uint8.")]
+Keys = Annotated[str | None, _option("image=KEY,label=KEY", "Which key is the image, label, mask, name or shape.")]
 
 
 def _sides(flag: str, text: str | None, example: str) -> Any:
@@ -182,6 +183,7 @@ def show(
     number: Annotated[int, _option("N", "How many examples to draw. The default is 12.", "-n")] = 12,
     shape: Shape = None,
     dtype: Dtype = None,
+    keys: Keys = None,
     file_names: Annotated[bool, _option(None, "Put the file names under the titles.", "--file-names")] = False,
     name: Annotated[
         list[str] | None, _option("NAME", "Draw this file's record; * is any text. Repeat for more.", "--name")
@@ -193,21 +195,33 @@ def show(
     tfr.count(path, _names(split))  # a wrong path is reported before TensorFlow has taken its seconds
     import_tensorflow()
     choice: dict[str, Any] = {"name": name or None, "label": label, "start": start, "file_names": file_names or None}
-    figure = tfr.show(path, _names(split), n=number, file=output, **choice, **_raw(shape, dtype))
+    figure = tfr.show(path, _names(split), n=number, file=output, **choice, **_hints(shape, dtype, keys))
     if output is None and not figure.canvas.required_interactive_framework:
         raise UsageError("There is no screen to open a window on. Save the picture with -o FILE.")
 
 
-def _raw(shape: str | None, dtype: str | None) -> dict[str, Any]:
-    return {"shape": _sides("--shape", shape and shape.replace(",", "x"), "227x227x3"), "dtype": dtype}
+def _hints(shape: str | None, dtype: str | None, keys: str | None) -> dict[str, Any]:
+    pairs = [item.split("=", 1) for item in _names(keys) or ()]
+    if not all(len(pair) == 2 for pair in pairs):
+        raise UsageError(f"--keys {keys} is not allowed. Give each role its key, as in image=left,label=digit.")
+    return {
+        "shape": _sides("--shape", shape and shape.replace(",", "x"), "227x227x3"),
+        "dtype": dtype,
+        "keys": {role: key or None for role, key in pairs} or None,
+    }
 
 
 @app.command()
 def inspect(
-    path: Records, split: Split = None, shape: Shape = None, dtype: Dtype = None, as_json: Json = False
+    path: Records,
+    split: Split = None,
+    shape: Shape = None,
+    dtype: Dtype = None,
+    keys: Keys = None,
+    as_json: Json = False,
 ) -> None:
     """Describe any record files: their count, keys, types, images, task and classes."""
-    found = tfr.inspect(path, _names(split), **_raw(shape, dtype))
+    found = tfr.inspect(path, _names(split), **_hints(shape, dtype, keys))
     print(json.dumps(asdict(found)) if as_json else found)
     raise typer.Exit(1 if found.problems else 0)
 
@@ -220,12 +234,13 @@ def verify(
     ] = False,
     shape: Shape = None,
     dtype: Dtype = None,
+    keys: Keys = None,
     as_json: Json = False,
 ) -> None:
     """Check every record's checksums, and the shards against their manifest."""
     if deep:
         import_tensorflow()
-    verdict = tfr.verify(path, deep=deep, **_raw(shape, dtype))
+    verdict = tfr.verify(path, deep=deep, **_hints(shape, dtype, keys))
     print(json.dumps({"ok": verdict.ok, **asdict(verdict)}) if as_json else verdict)
     raise typer.Exit(0 if verdict.ok else 1)
 
@@ -237,15 +252,17 @@ def repair(path: Records, out: NewPlace) -> None:
 
 
 @app.command()
-def export(path: Records, out: NewPlace, split: Split = None, shape: Shape = None, dtype: Dtype = None) -> None:
+def export(
+    path: Records, out: NewPlace, split: Split = None, shape: Shape = None, dtype: Dtype = None, keys: Keys = None
+) -> None:
     """Turn records back into images and annotation files that convert reads again."""
-    print(tfr.export(path, out, _names(split), **_raw(shape, dtype)))
+    print(tfr.export(path, out, _names(split), **_hints(shape, dtype, keys)))
 
 
 @app.command()
-def recipe(path: Records, split: Split = None, shape: Shape = None, dtype: Dtype = None) -> None:
+def recipe(path: Records, split: Split = None, shape: Shape = None, dtype: Dtype = None, keys: Keys = None) -> None:
     """Print a plain TensorFlow reader for exactly these files."""
-    print(tfr.recipe(path, _names(split), **_raw(shape, dtype)), end="")
+    print(tfr.recipe(path, _names(split), **_hints(shape, dtype, keys)), end="")
 
 
 def _warn(message: str) -> None:

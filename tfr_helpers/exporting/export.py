@@ -17,6 +17,7 @@ from tfr_helpers.exporting.coco_file import CocoFiles, pixel_corners
 from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.forms import Values
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
 from tfr_helpers.records.parts import LABEL_PARTS, PARTS
@@ -45,6 +46,7 @@ def export(
     *,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
 ) -> Exported:
     """Turn records back into files: `images/` with `labels.csv`, `masks/`, COCO `annotations/` or `pairs.csv`.
 
@@ -57,8 +59,9 @@ def export(
         split: Export only this split, or this list of splits.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
     """
-    found, out = open_records(path, split, shape, dtype), local_path(out)
+    found, out = open_records(path, split, shape, dtype, keys), local_path(out)
     groups = found.readable_splits()
     parts = {part for records in groups.values() for part in records.layout.parts}
     modes = [mode for mode, part in LABEL_PARTS.items() if part in parts] or ["class"]

@@ -10,6 +10,7 @@ from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
 from tfr_helpers.exporting.tfds_features import TfdsFeatures
 from tfr_helpers.records.framing import RecordWriter
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import RecordPaths, Records, open_records
 from tfr_helpers.records.parts import PARTS
@@ -30,7 +31,14 @@ def _import_tfds() -> Any:
     return tfds
 
 
-def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = None, dtype: str | None = None) -> Path:
+def to_tfds(
+    path: RecordPaths,
+    out: PathLike,
+    *,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    keys: Keys | None = None,
+) -> Path:
     """Write a copy that `tfds.builder_from_directory(out)` loads, with lengths and slices such as `"train[:10%]"`.
 
     The features are `image` and `name`; and, as present, `label`, `mask`, `objects` (`bbox`, `label`, `is_crowd`,
@@ -43,8 +51,9 @@ def to_tfds(path: RecordPaths, out: PathLike, *, shape: Sequence[int] | None = N
         out: A new or empty folder.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
     """
-    found, out = open_records(path, None, shape, dtype), local_path(out)
+    found, out = open_records(path, None, shape, dtype, keys), local_path(out)
     groups = {name or "train": records for name, records in found.readable_splits().items()}
     layout = _fullest_layout(found.where, groups)
     tfds = _import_tfds()

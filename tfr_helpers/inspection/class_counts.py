@@ -14,11 +14,12 @@ _MOST_IDS = 100_000  # a key with more distinct values holds no classes
 class ClassCounts:
     """Counts under each key that could be the label, since the layout is known only once all records are seen."""
 
-    def __init__(self) -> None:
+    def __init__(self, label_key: str | None) -> None:
+        self._keys = _LABEL_KEYS | {label_key or ""}
         self._counts: dict[str, dict[str | None, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
 
     def add(self, split: str | None, features: Features) -> None:
-        for key in _LABEL_KEYS & features.keys():
+        for key in self._keys & features.keys():
             counts = self._counts[key][split]
             if features[key].kind == "int64" and len(counts) < _MOST_IDS:
                 counts.update(features[key].values)

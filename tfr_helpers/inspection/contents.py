@@ -55,11 +55,10 @@ class ContentCheck:
             self._notes.append(f"only checksums were checked in {split.files[0].path}, since {fault}")
             return
         image = self._layout.image
-        if image.raw and not (image.height_key or image.shape[0]):
+        if image.lacks_shape:
             self._usual_size = split.survey.features[image.key].sizes.most_common(1)[0][0]
-            self._notes.append(
-                f"the raw pixels have no stored shape to be checked against. {raw.proposal(split.survey, image.key)}"
-            )
+            fix = raw.proposal(split.survey, image, split.hints)
+            self._notes.append(f"the raw pixels have no stored shape to be checked against. {fix}")
 
     def check(self, file: RecordFile, record: Record) -> None:
         self._at = str(file.path), record.number, record.offset

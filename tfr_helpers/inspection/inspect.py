@@ -11,6 +11,7 @@ from tfr_helpers._support.problems import DataError, Fault, counted, list_first
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.class_counts import ClassCounts
 from tfr_helpers.inspection.findings import Finding, checked_records
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.raw import fitting_shapes, swapped_sizes
@@ -74,7 +75,12 @@ class Inspection(Report):
 
 
 def inspect(
-    path: RecordPaths, split: SplitNames = None, *, shape: Sequence[int] | None = None, dtype: str | None = None
+    path: RecordPaths,
+    split: SplitNames = None,
+    *,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    keys: Keys | None = None,
 ) -> Inspection:
     """Describe any record files: their count, keys, types, images, task and class balance. Every record is read.
 
@@ -83,10 +89,11 @@ def inspect(
         split: Look only at this split, or this list of splits.
         shape: For raw pixels that are stored without one, a shape to try.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
     """
-    records = open_records(path, split, shape, dtype)
+    records = open_records(path, split, shape, dtype, keys)
     survey, problems, splits = Survey(), list[Finding](), Counter[str]()
-    class_counts = ClassCounts()
+    class_counts = ClassCounts(records.hints.keys.get("label"))
     for file in records.files:
         for record in checked_records(file, problems):
             class_counts.add(file.split, survey.add(record.payload) or {})
@@ -103,7 +110,7 @@ def inspect(
             layout = records.of_split(records.splits[0]).layout
         else:
             layout = records.recognised
-            require_readable(layout, survey)
+            require_readable(layout, survey, records.hints)
             notes += swapped_sizes(layout, survey)
     except Fault as fault:
         notes.append(str(fault))
@@ -132,9 +139,7 @@ def inspect(
 
 
 def _fitting_shapes(layout: Layout | None, survey: Survey) -> list[tuple[int, ...]]:
-    if layout is None or not layout.image.raw or layout.image.height_key or layout.image.shape[0]:
-        return []
-    return fitting_shapes(survey, layout.image.key)
+    return fitting_shapes(survey, layout.image) if layout and layout.image.lacks_shape else []
 
 
 def _compression(records: Records) -> str | None:

@@ -91,6 +91,9 @@ class _ImageParserWriter:
     def _raw_image(self, form: Image, data: str) -> str:
         sides = zip(form.shape, form.shape_keys, strict=True)
         shape = [self._one(key, "int64") if key else str(side or -1) for side, key in sides]
+        if form.sides_key:
+            listed = self._many(form.sides_key, "int64")
+            shape = [f"{listed}[0]", f"{listed}[1]", "-1"]
         self.parser.body.append(f"shape = [{', '.join(shape)}]")
         values = f"tf.io.decode_raw({data}, tf.{form.dtype})"
         if form.dtype_key:

@@ -10,6 +10,7 @@ from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault
 from tfr_helpers.inspection.parser_source import Parser, general_parser, image_parser, quoted
 from tfr_helpers.records import raw
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.readable import require_readable
@@ -35,7 +36,12 @@ class Code(str):
 
 
 def recipe(
-    path: RecordPaths, split: SplitNames = None, *, shape: Sequence[int] | None = None, dtype: str | None = None
+    path: RecordPaths,
+    split: SplitNames = None,
+    *,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    keys: Keys | None = None,
 ) -> str:
     """Return a short script that reads exactly these files in plain TensorFlow. It defines `parse` and `dataset`.
 
@@ -44,8 +50,9 @@ def recipe(
         split: The split to read, or a list of splits. The default is the first.
         shape: For raw pixels that are stored without one. The default is the likeliest, marked as a guess.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
     """
-    records = open_records(path, split, shape, dtype)
+    records = open_records(path, split, shape, dtype, keys)
     if split is None:
         records = records.first_split()
     compression = _one_compression(records)
@@ -92,16 +99,15 @@ def _require_one_kind(records: Records) -> None:
 def _layout(records: Records, remarks: list[str]) -> Layout:
     layout, survey = records.layout, records.survey
     image = layout.image
-    has_no_shape = image.raw and not (image.height_key or image.shape[0])
-    if has_no_shape and not records.dtype and (shapes := raw.fitting_shapes(survey, image.key)):
+    if image.lacks_shape and (shapes := raw.fitting_shapes(survey, image)):
         remarks.append(
             f"The records store no shape. {shapes[0]} is a GUESS, the likeliest that fits: look at a picture."
         )
-        layout = replace(records, shape=shapes[0]).layout
+        layout = replace(records, hints=replace(records.hints, shape=shapes[0])).layout
     try:
-        require_readable(layout, survey)
+        require_readable(layout, survey, records.hints)
     except Fault as fault:
-        if records.shape or records.dtype:
+        if records.hints:
             raise DataError(str(fault)) from None
         raise
     if raw.swapped_sizes(layout, survey):

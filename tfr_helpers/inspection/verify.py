@@ -7,6 +7,7 @@ from tfr_helpers import storage
 from tfr_helpers._support.problems import counted
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.findings import Finding, checked_records, findings_table
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
@@ -41,7 +42,12 @@ class Verdict(Report):
 
 
 def verify(
-    path: RecordPaths, *, deep: bool = False, shape: Sequence[int] | None = None, dtype: str | None = None
+    path: RecordPaths,
+    *,
+    deep: bool = False,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    keys: Keys | None = None,
 ) -> Verdict:
     """Check both checksums of every record, and each shard's count and size against the manifest if there is one.
 
@@ -52,8 +58,9 @@ def verify(
             image in two splits. This imports TensorFlow.
         shape: For `deep`, the shape of raw pixels that are stored without one.
         dtype: For `deep`, their type, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
     """
-    records = open_records(path, None, shape, dtype)
+    records = open_records(path, None, shape, dtype, keys)
     problems, notes, intact = list[Finding](), records.missing_shards(), 0
     content_check = None
     if deep:

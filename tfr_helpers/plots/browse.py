@@ -12,6 +12,7 @@ from tfr_helpers._support.problems import DataError, UsageError, check_count, pr
 from tfr_helpers.plots.finding import Place, examples_at, find, has_names
 from tfr_helpers.plots.grid import draw_grid
 from tfr_helpers.plots.titles import label_text, title_of
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 
 
@@ -22,6 +23,7 @@ def browse(
     n: int = 12,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
 ) -> Any:
     """Return a widget that pages through a data set, and filters it by split, class and file name.
 
@@ -34,6 +36,7 @@ def browse(
         n: How many examples a page has.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
     """
     check_count("n", n)
     try:
@@ -42,7 +45,7 @@ def browse(
         raise UsageError(
             "browse needs ipywidgets. Run `pip install ipywidgets` and restart Jupyter, or use show."
         ) from None
-    return _Browser(ipywidgets, open_records(path, split, shape, dtype), n).widget
+    return _Browser(ipywidgets, open_records(path, split, shape, dtype, keys), n).widget
 
 
 class _Browser:

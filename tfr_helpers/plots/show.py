@@ -22,6 +22,7 @@ from tfr_helpers.plots.examples import examples_in, with_relative_boxes
 from tfr_helpers.plots.finding import Place, examples_at, find
 from tfr_helpers.plots.grid import draw_grid
 from tfr_helpers.plots.titles import file_name, label_text, title_of
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import Records, SplitNames, open_records
 from tfr_helpers.sample import BOX_FORMATS
 
@@ -36,6 +37,7 @@ def show(
     columns: int | None = None,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
     file: PathLike | None = None,
     file_names: bool | None = None,
     name: str | Sequence[str] | None = None,
@@ -54,6 +56,7 @@ def show(
         columns: How many examples stand in a row.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         file: Save the figure here, instead of showing it.
         file_names: Put each file's name under its title. With `name`, that is the default.
         name: For a path, draw the records of this name, or of a list of names in its order. The folder and the suffix
@@ -69,7 +72,7 @@ def show(
     if file_names is None:
         file_names = name is not None
     if _is_path(source):
-        records = open_records(source, split, shape, dtype)
+        records = open_records(source, split, shape, dtype, keys)
         if split is None and name is None:
             records = records.of_split(next(iter(records.splits), None))
         places = _chosen(records, name, label, start, n)

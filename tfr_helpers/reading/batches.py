@@ -11,6 +11,7 @@ from tfr_helpers.reading.dataset import parallel_calls, serialized, share_of
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
 
 _LENGTH = "\0length of "  # no extra can have this name
@@ -37,6 +38,7 @@ def batches(
     target_size: Size | None = None,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
     shard: tuple[int, int] | None = None,
 ) -> tf.data.Dataset:
     """Read one epoch of batches, ready for `model.fit(dataset, shuffle=False)`.
@@ -71,11 +73,12 @@ def batches(
         target_size: For pairs, the size of the target, if it is not to be `size`.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         shard: `(i, n)`: read only the part of worker `i` of `n`. All workers get equally many batches, as
             synchronous training needs.
     """
     batch_size = check_count("batch_size", batch_size)
-    records = open_records(path, split, shape, dtype)
+    records = open_records(path, split, shape, dtype, keys)
     records.require_readable()
     shaping = Shaping.checked(
         records, size, target_size, channels, scale, one_hot, augment, as_dict, resize, box_format

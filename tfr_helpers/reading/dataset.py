@@ -9,6 +9,7 @@ from tfr_helpers._support.problems import DataError, UsageError, check_choice, c
 from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.sampling import record_bytes
@@ -25,6 +26,7 @@ def read(
     channels: int = 3,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
     shard: tuple[int, int] | None = None,
 ) -> tf.data.Dataset:
     """Read records as a dataset of dicts. It never resizes, batches or repeats, and `len()` works.
@@ -42,10 +44,11 @@ def read(
         channels: 3 for RGB, 1 for grey. Alpha is dropped.
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
+        keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         shard: `(i, n)`: read only the part of worker `i` of `n`. The parts differ by at most one record.
     """
     check_choice("channels", channels, (1, 3))
-    records = open_records(path, split, shape, dtype)
+    records = open_records(path, split, shape, dtype, keys)
     records.require_readable()
     return parsed(serialized(records, shuffle, seed, shard), records.layout, channels)
 

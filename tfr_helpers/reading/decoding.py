@@ -18,6 +18,8 @@ def decode_image(stored: Stored, form: Image, channels: int, size: Size | None =
     height, width, stored_channels = form.shape
     if form.raw:
         shape = [stored[side] if isinstance(side, str) else side for side in raw_sides(form)]
+        if form.sides_key:
+            shape = [stored[form.sides_key][0], stored[form.sides_key][1], -1]
         image = tf.reshape(_raw_values(stored, form), shape)
     elif form.is_jpeg_or_png:
         wanted = 1 if stored_channels == channels == 1 else 3

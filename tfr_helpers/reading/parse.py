@@ -70,7 +70,7 @@ def _feature_description(form: Form) -> dict[str, Any]:
             description = {key: _one("bytes") for key in (form.key, form.dtype_key) if key}
             if form.raw:
                 description |= {key: _one("int64") for key in raw_sides(form) if isinstance(key, str)}
-            return description
+            return description | ({form.sides_key: _many("int64")} if form.sides_key else {})
         case Mask():
             return _feature_description(form.image)
         case BoxSides():

@@ -13,6 +13,7 @@ from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
+from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 
 v1 = tf.compat.v1
@@ -37,6 +38,7 @@ def queue_batches(
     target_size: Size | None = None,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
     threads: int = 2,
     capacity: int | None = None,
     min_after_dequeue: int | None = None,
@@ -48,7 +50,7 @@ def queue_batches(
             for images, labels in batches:
                 ...
 
-    The arguments up to `dtype` are those of `batches`. Boxes are always padded, and nothing is cached. The threads'
+    The arguments up to `keys` are those of `batches`. Boxes are always padded, and nothing is cached. The threads'
     timing takes part in shuffling, so `seed` does not make the order repeatable.
 
     `threads` decode at once. The queue holds up to `capacity` records, and when shuffling keeps `min_after_dequeue`
@@ -66,7 +68,7 @@ def queue_batches(
             f"capacity={capacity} is not above min_after_dequeue={min_after_dequeue}, so the queue could never give "
             "a record. Raise capacity."
         )
-    records = open_records(path, split, shape, dtype)
+    records = open_records(path, split, shape, dtype, keys)
     records.require_readable()
     if drop_remainder and epochs and len(records) * epochs < batch_size:
         raise UsageError(f"{records.where}: {len(records)} records fill no batch of {batch_size}. Lower batch_size.")

@@ -44,5 +44,6 @@ COMPANIONS = {
     "channels": ("channels", "depth", "channel", "num_channels"),
     "name": ("filename", "file_name", "img_name", "image_name", "path", "name"),
     "dtype": ("dtype",),
+    "shape": ("shape", "image_shape", "img_shape"),
 }
 NAMED_IDS = ((LABEL, LABEL_TEXT), (BOX_LABELS, BOX_TEXTS))

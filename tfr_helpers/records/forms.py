@@ -46,10 +46,16 @@ class Image:
     width_key: str | None = None
     channels_key: str | None = None
     dtype_key: str | None = None  # set only where raw records differ in type
+    sides_key: str | None = None  # a list of the height, the width and perhaps the channels
 
     @property
     def raw(self) -> bool:
         return self.formats == ("raw",)
+
+    @property
+    def lacks_shape(self) -> bool:
+        has_both = (self.shape[0] or self.height_key) and (self.shape[1] or self.width_key)
+        return self.raw and not (has_both or self.sides_key)
 
     @property
     def is_jpeg_or_png(self) -> bool:

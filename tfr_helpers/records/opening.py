@@ -12,6 +12,7 @@ from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError
 from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
+from tfr_helpers.records.hints import Hints, Keys, checked_keys
 from tfr_helpers.records.label_files import class_lists
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
@@ -33,8 +34,7 @@ class Records:
     where: str  # how messages refer to them
     files: list[RecordFile]
     folder: Path | None  # the path, if it was one folder
-    shape: Sequence[int] | None = None  # what the user says of raw pixels
-    dtype: str | None = None
+    hints: Hints
     all_splits: "Records | None" = None  # what these were chosen from
 
     def __len__(self) -> int:
@@ -49,6 +49,10 @@ class Records:
     @property
     def splits(self) -> list[str]:
         return list(dict.fromkeys(file.split for file in self.files if file.split))
+
+    @property
+    def whole(self) -> "Records":
+        return self if self.all_splits is None else self.all_splits
 
     def of_split(self, split: SplitNames) -> "Records":
         """The records of one split, of several in the order given, or of all."""
@@ -80,7 +84,7 @@ class Records:
         return {split: self._part(files) for split, files in groups.items()}
 
     def _part(self, files: list[RecordFile]) -> "Records":
-        return replace(self, files=files, all_splits=self if self.all_splits is None else self.all_splits)
+        return replace(self, files=files, all_splits=self.whole)
 
     @cached_property
     def survey(self) -> Survey:
@@ -104,7 +108,11 @@ class Records:
     @cached_property
     def recognised(self) -> Layout:
         """The layout as far as the survey tells it, without decoding any mask."""
-        return recognise(self.survey, self.shape, self.dtype)
+        for key in filter(None, self.hints.keys.values()):  # a test split may lack the label that the others have
+            if key not in self.survey.features and key not in self.whole.survey.features:
+                known = list_first(sorted(self.survey.features), 30)
+                raise UsageError(f"{self.where}: keys= names {key!r}, which the records lack. They have {known}.")
+        return recognise(self.survey, self.hints)
 
     @cached_property
     def layout(self) -> Layout:
@@ -182,7 +190,7 @@ class Records:
             self.require_one_class_list()
             if self.stated_layout:
                 return
-            require_readable(layout, self.survey)
+            require_readable(layout, self.survey, self.hints)
         except Fault as fault:
             raise DataError(f"{self.where}: {fault}") from None
         for doubt in self.missing_shards():
@@ -196,6 +204,7 @@ def open_records(
     split: SplitNames = None,
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
+    keys: Keys | None = None,
     salvaging: bool = False,
 ) -> Records:
     """Take a folder, a file, a pattern, or a list of those. No record is read yet."""
@@ -205,7 +214,9 @@ def open_records(
         raise UsageError("The list of record files is empty. Check the pattern that made it.")
     folder = paths[0] if len(paths) == 1 and storage.is_folder(paths[0]) else None
     files = find_files(paths, folder, salvaging)
-    records = Records(list_first(paths, 3), files, folder, shape, dtype)
+    records = Records(list_first(paths, 3), files, folder, Hints(shape, dtype, checked_keys(keys)))
+    if keys and (records.manifest or records.stated_layout):
+        raise UsageError(f"{records.where}: its manifest says what each key holds. Leave keys= out.")
     if folder and records.manifest:
         records.folder = records.files[0].path.parent  # it may lie further down
     return records.of_split(split)

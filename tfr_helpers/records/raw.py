@@ -1,15 +1,27 @@
 """Raw pixels in other people's records: giving them their shape, and judging which shape is the true one."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import Image
+from tfr_helpers.records.hints import Hints
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.survey import Survey
 from tfr_helpers.sample import Array
+
+
+def sides_of(features: Features, image: Image) -> list[int]:
+    """The height, width and channels, with 0 for what is not stated."""
+    if image.sides_key:
+        return [*features[image.sides_key].values, 0][:3]
+    sides = zip(image.shape, image.shape_keys, strict=True)
+    return [features[key].values[0] if key else side or 0 for side, key in sides]
 
 
 def pixels_of(features: Features, image: Image) -> Array:
@@ -17,8 +29,7 @@ def pixels_of(features: Features, image: Image) -> Array:
     data = features[image.key].values[0]
     type_name = features[image.dtype_key].values[0].decode() if image.dtype_key else image.dtype
     dtype = np.dtype(type_name).newbyteorder("<")
-    sides = zip(image.shape, image.shape_keys, strict=True)
-    height, width, channels = (features[key].values[0] if key else side or 0 for side, key in sides)
+    height, width, channels = sides_of(features, image)
     plane = height * width * dtype.itemsize
     fitting = channels or len(data) // max(plane, 1)
     if min(height, width) < 1 or not 1 <= fitting <= 4 or fitting * plane != len(data):
@@ -56,9 +67,12 @@ def swapped_sizes(layout: Layout, survey: Survey) -> list[str]:
     return doubts
 
 
-def fitting_shapes(survey: Survey, key: str) -> list[tuple[int, ...]]:
-    """The uint8 shapes that fit every record, likeliest first. Two sides alone mean that the channels vary."""
-    sizes = survey.features[key].sizes
+def fitting_shapes(survey: Survey, image: Image) -> list[tuple[int, ...]]:
+    """The shapes that fit every record, likeliest first. Two sides alone mean that the channels vary."""
+    key, dtype = image.key, np.dtype(image.dtype)
+    if any(size % dtype.itemsize for size in survey.features[key].sizes):
+        return []
+    sizes = [size // dtype.itemsize for size in survey.features[key].sizes]
     common = math.gcd(*sizes)
     if len(sizes) == 1:
         channel_counts = [3, 1, 4]
@@ -74,7 +88,8 @@ def fitting_shapes(survey: Survey, key: str) -> list[tuple[int, ...]]:
         for height, width in _sizes_with(common // channels):
             score = 0.0
             for data in images:
-                values, depth = np.frombuffer(data, np.uint8), len(data) // (height * width)
+                values = np.nan_to_num(np.frombuffer(data, dtype))
+                depth = len(values) // (height * width)
                 score += _roughness(values, width, depth) + _roughness(values, 1, depth)
             shape = (height, width, channels) if len(sizes) == 1 else (height, width)
             scored.append((score, abs(height - width), shape))
@@ -90,8 +105,29 @@ def _sizes_with(pixels: int) -> set[tuple[int, int]]:
     return sizes
 
 
-def proposal(survey: Survey, key: str) -> str:
-    shapes = fitting_shapes(survey, key)
+def proposal(survey: Survey, image: Image, hints: Hints) -> str:
+    if keys := _keys_that_fit(survey, image):
+        return f"Pass keys={ {**hints.keys, **keys}!r} (--keys), since those values fit."
+    shapes = fitting_shapes(survey, image)
     if not shapes:
         return "No one shape fits all the records, so the sizes must come from the program that wrote them."
-    return f"Pass shape= (--shape). These fit as uint8, the likeliest first: {list_first(shapes[:5])}."
+    return f"Pass shape= (--shape). These fit as {image.dtype}, the likeliest first: {list_first(shapes[:5])}."
+
+
+def _keys_that_fit(survey: Survey, image: Image) -> dict[str, str] | None:
+    """Integers under unusual names that give the image's size in each of the first records. The smoothest wins."""
+    integers = {
+        key: facts for key, facts in survey.features.items() if facts.kind == "int64" and survey.everywhere(facts)
+    }
+    lists = [key for key, facts in integers.items() if facts.lengths.only in (2, 3)]
+    single = [key for key, facts in integers.items() if facts.lengths.only == 1 and facts.values.low > 4][:20]
+    bare = Image(image.key, image.formats, dtype=image.dtype)
+    trials = [({"shape": key}, replace(bare, sides_key=key)) for key in lists]
+    for height, width in permutations(sorted(single), 2):
+        trials.append(({"height": height, "width": width}, replace(bare, height_key=height, width_key=width)))
+    scored = []
+    for keys, form in trials:
+        with suppress(Fault):
+            pictures = [pixels_of(features, form) for features in survey.kept]
+            scored.append((sum(_roughness(one.ravel(), *one.shape[1:]) for one in pictures[:4]), keys))
+    return min(scored, key=lambda trial: trial[0])[1] if scored else None

@@ -7,12 +7,13 @@ import numpy as np
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records import raw
 from tfr_helpers.records.forms import Image, Values
+from tfr_helpers.records.hints import Hints
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.parts import LABEL_MODE
 from tfr_helpers.records.survey import Survey
 
 
-def require_readable(layout: Layout, survey: Survey) -> None:
+def require_readable(layout: Layout, survey: Survey, hints: Hints) -> None:
     """Raise where reading would fail inside TensorFlow, or would have to make something up."""
     counts = {image.key: 1 for image in layout.images_and_mask}  # how many values each record must have
     for form in layout.parts.values():
@@ -31,19 +32,19 @@ def require_readable(layout: Layout, survey: Survey) -> None:
             )
     for image in layout.images_and_mask:
         if image.raw:
-            _require_shape(image, survey)
+            _require_shape(image, survey, hints)
 
 
-def _require_shape(image: Image, survey: Survey) -> None:
+def _require_shape(image: Image, survey: Survey, hints: Hints) -> None:
     sizes = survey.features[image.key].sizes
-    if not (image.shape[0] or image.height_key) or not (image.shape[1] or image.width_key):
-        raise Fault(f"{image.key!r} holds raw pixels with no stored shape. {raw.proposal(survey, image.key)}")
+    if image.lacks_shape:
+        raise Fault(f"{image.key!r} holds raw pixels with no stored shape. {raw.proposal(survey, image, hints)}")
     if not image.height_key and all(image.shape):
         expected = math.prod(side or 1 for side in image.shape) * np.dtype(image.dtype).itemsize
         if set(sizes) != {expected}:
             raise Fault(
                 f"{image.key!r} has {list_first(f'{size:,}' for size in sizes)} bytes, but shape {image.shape} of "
-                f"{image.dtype} needs {expected:,}. {raw.proposal(survey, image.key)}"
+                f"{image.dtype} needs {expected:,}. {raw.proposal(survey, image, hints)}"
             )
     for features in survey.kept:
         raw.pixels_of(features, image)

@@ -1,12 +1,12 @@
 """Working out the layout of records that come with no manifest, from their keys, types and content."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_count, list_first
-from tfr_helpers.images.pixels import DTYPES
+from tfr_helpers._support.problems import Fault, UsageError, list_first
 from tfr_helpers.records.conventions import CONVENTIONS, OTHER, Convention
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.parts import BOX_MASKS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
 from tfr_helpers.records.recognise_images import companion, image_form, is_one_blob
@@ -14,13 +14,14 @@ from tfr_helpers.records.survey import KeyFacts, Survey
 from tfr_helpers.sample import RESERVED
 
 
-def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | None = None) -> Layout:
+def recognise(survey: Survey, hints: Hints) -> Layout:
     """The layout that the surveyed records have. `require_readable` tells whether it is enough to read them."""
-    _check_arguments(shape, dtype)
+    hints.check()
     _require_examples(survey)
-    convention, image_key = _convention(survey)
-    image = image_form(survey, image_key, shape, dtype)
-    parts: dict[str, Form] = {"image": image, "name": Name(companion(survey, image_key, "name"))}
+    convention, image_key = _convention(survey, hints)
+    convention = _as_told(convention, hints.keys)
+    image = image_form(survey, image_key, hints)
+    parts: dict[str, Form] = {"image": image, "name": Name(companion(survey, image_key, "name", hints.keys))}
 
     def first(candidates: Iterable[str], fits: Callable[[KeyFacts], bool]) -> str | None:
         return next((key for key in candidates if key in survey.features and fits(survey.features[key])), None)
@@ -30,8 +31,8 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
         return is_one_blob(facts) and (facts.holds_images or is_raw_mask)
 
     if key := first([convention.target], is_one_blob):
-        parts["target"] = image_form(survey, key, shape, dtype)
-        parts["target_name"] = Name(companion(survey, key, "name"))
+        parts["target"] = image_form(survey, key, replace(hints, keys={}))
+        parts["target_name"] = Name(companion(survey, key, "name", {}))
     if LABEL_MODE in survey.features and LABEL in survey.features:
         parts["tags"] = PARTS["tags"].form
     elif first([NUMBER], lambda facts: facts.kind == "float"):
@@ -40,7 +41,7 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
     elif key := first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1):
         parts["label"] = Values(key, "int64")
     if key := first(convention.mask, is_mask):
-        mask = image_form(survey, key, shape and shape[:2], None)
+        mask = image_form(survey, key, Hints(hints.shape and hints.shape[:2], None, hints.keys))
         parts["mask"] = Mask(replace(mask, channels_key=None, shape=(*mask.shape[:2], 1)))
     if convention.boxes and all(
         first([key], lambda facts: facts.kind in ("float", "none")) for key in convention.boxes
@@ -55,6 +56,10 @@ def recognise(survey: Survey, shape: Sequence[int] | None = None, dtype: str | N
             and ("boxes" in parts or not part.per_box)
         ):
             parts[name] = part.form
+    for role in ("label", "mask"):
+        key = hints.keys.get(role)
+        if key in survey.features and not any((PARTS[name].output or name) == role for name in parts):
+            raise UsageError(f"keys=: {key!r} cannot be read as a {role}. tfr inspect shows what it holds.")
     in_order = {name: parts[name] for name in PARTS if name in parts}
     return Layout(convention.name, in_order, _extras(survey), _unseen(survey, convention, in_order))
 
@@ -77,13 +82,15 @@ def _unseen(survey: Survey, convention: Convention, parts: Collection[str]) -> d
     return {key: kind for key, kind in kinds.items() if key and key not in survey.features}
 
 
-def _check_arguments(shape: Sequence[int] | None, dtype: str | None) -> None:
-    check_choice("dtype", dtype, (None, *DTYPES))
-    if shape is not None:
-        if not isinstance(shape, Sequence) or len(shape) not in (2, 3):
-            raise UsageError(f"shape={shape!r} is not allowed. Pass (height, width, channels), or (height, width).")
-        for side in shape:
-            check_count("shape", side)
+def _as_told(convention: Convention, keys: Keys) -> Convention:
+    """A key to which the user gives a role has no other."""
+
+    def candidates(role: str, usual: tuple[str, ...]) -> tuple[str, ...]:
+        if role in keys:
+            return tuple(filter(None, [keys[role]]))
+        return tuple(key for key in usual if key not in keys.values())
+
+    return convention._replace(label=candidates("label", convention.label), mask=candidates("mask", convention.mask))
 
 
 def _require_examples(survey: Survey) -> None:
@@ -117,22 +124,34 @@ def _extras(survey: Survey) -> dict[str, Values]:
     return extras
 
 
-def _convention(survey: Survey) -> tuple[Convention, str]:
+def _convention(survey: Survey, hints: Hints) -> tuple[Convention, str]:
     """Whose keys the records have, and the key of their image."""
+    told = hints.keys.get("image")
+    if told and not (told in survey.features and is_one_blob(survey.features[told])):
+        raise UsageError(f"keys=: {told!r} cannot be the image, which is one string of bytes in each record.")
     for convention in CONVENTIONS:
         if convention.telling and convention.telling not in survey.features:
             continue
         for key in convention.image:
             facts = survey.features.get(key)
-            if facts and is_one_blob(facts):
+            if facts and is_one_blob(facts) and told in (None, key):
                 # Flat grey pixels can pass for text, but then there are many of them, or a stored size beside them.
                 is_text = facts.contents.keys() == {"text"} and facts.values.high < 256
-                if not is_text or companion(survey, key, "height"):
+                if told or not is_text or companion(survey, key, "height", hints.keys):
                     return convention, key
-    blobs = {key: facts for key, facts in survey.features.items() if is_one_blob(facts) and key not in OTHER.mask}
+    if told:
+        return OTHER, told
+    taken = {*OTHER.mask, *hints.keys.values()}
+    blobs = {key: facts for key, facts in sorted(survey.features.items()) if is_one_blob(facts) and key not in taken}
     found = [key for key, facts in blobs.items() if facts.holds_images]
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
-    if len(found) != 1:
-        what = f"{list_first(sorted(found))} could each be the image" if found else "no feature holds an image"
-        raise Fault(f"{what}. tfr inspect lists the features, and tfr recipe prints a reader for them.")
+    if not found:
+        raise Fault(
+            "no feature holds an image. tfr inspect lists the features, and tfr recipe prints a reader for them."
+        )
+    if len(found) > 1:
+        raise Fault(
+            f"{list_first(found)} could each be the image. Say which, as with {hints.proposal('image', found[0])} "
+            "(--keys). The others then come as they are stored."
+        )
     return OTHER, found[0]

@@ -1,41 +1,56 @@
 """How other writers have stored an image: as a file or as raw pixels, and with which keys beside it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault
+from tfr_helpers._support.problems import Fault, UsageError
 from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
 from tfr_helpers.records.conventions import COMPANIONS
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import Image
+from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.parts import IMAGE
 from tfr_helpers.records.survey import KeyFacts, Survey
+
+_EXPECTED = {"name": "one text", "shape": "a list of two or three integers"}
 
 
 def is_one_blob(facts: KeyFacts) -> bool:
     return facts.kind == "bytes" and facts.lengths.high == 1
 
 
-def companion(survey: Survey, image_key: str, role: str) -> str | None:
+def companion(survey: Survey, image_key: str, role: str, keys: Keys) -> str | None:
     """The key that holds an image's height, name or other fact."""
-    kind = "bytes" if role in ("name", "dtype") else "int64"
+    if role in keys:
+        key = keys[role]
+        if key and not _fits(survey, key, role):
+            raise UsageError(
+                f"keys=: {key!r} cannot be the {role}, which is {_EXPECTED.get(role, 'one integer')} in each record."
+            )
+        return key
     for prefix in (image_key[: image_key.rfind("/") + 1], IMAGE, ""):
         for name in COMPANIONS[role]:
-            facts = survey.features.get(prefix + name)
-            if facts is None or facts.kind != kind:
-                continue
-            if survey.always(facts, 1) or (role == "name" and is_one_blob(facts)):
+            if _fits(survey, prefix + name, role):
                 return prefix + name
     return None
 
 
-def image_form(survey: Survey, key: str, shape: Sequence[int] | None, dtype: str | None) -> Image:
+def _fits(survey: Survey, key: str, role: str) -> bool:
+    facts = survey.features.get(key)
+    if facts is None or facts.kind != ("bytes" if role in ("name", "dtype") else "int64"):
+        return False
+    if role == "shape":
+        return survey.everywhere(facts) and 2 <= facts.lengths.low <= facts.lengths.high <= 3
+    return survey.always(facts, 1) or (role == "name" and is_one_blob(facts))
+
+
+def image_form(survey: Survey, key: str, hints: Hints) -> Image:
     facts = survey.features[key]
-    shape_keys = [companion(survey, key, side) for side in ("height", "width", "channels")]
+    shape_keys = [companion(survey, key, side, hints.keys) for side in ("height", "width", "channels")]
     if not facts.holds_images and facts.values.high:
-        return _raw_image(survey, key, shape_keys, shape, dtype)
+        return _raw_image(survey, key, shape_keys, hints)
     dtype = "uint16" if facts.deep == facts.present else "uint8"
     if survey.complete:
         return Image(key, facts.image_formats, tuple(span.only for span in facts.shape), dtype, *shape_keys)
@@ -43,10 +58,9 @@ def image_form(survey: Survey, key: str, shape: Sequence[int] | None, dtype: str
     return Image(key, formats, (None, None, None), dtype, *shape_keys)
 
 
-def _raw_image(
-    survey: Survey, key: str, shape_keys: list[str | None], shape: Sequence[int] | None, dtype: str | None
-) -> Image:
-    dtype_key = companion(survey, key, "dtype")
+def _raw_image(survey: Survey, key: str, shape_keys: list[str | None], hints: Hints) -> Image:
+    shape, dtype = hints.shape, hints.dtype
+    dtype_key = companion(survey, key, "dtype", {})
     stated = sorted(survey.features[dtype_key].counts) if dtype_key else []
     if dtype or stated != ["uint16", "uint8"]:
         dtype_key = None
@@ -57,6 +71,10 @@ def _raw_image(
     if shape is not None:
         sides[: len(shape)] = map(int, shape)
         shape_keys = [None, None, None]
+    elif (hints.keys.get("shape") or not all(shape_keys[:2])) and (
+        listed := companion(survey, key, "shape", hints.keys)
+    ):
+        return Image(key, ("raw",), dtype=dtype, dtype_key=dtype_key, sides_key=listed)
     elif survey.complete:
         sides = [survey.features[side].values.only if side else None for side in shape_keys]
     height, width, channels = sides

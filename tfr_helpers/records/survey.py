@@ -141,9 +141,12 @@ class Survey:
             return "other"
         return "sequence_example" if self.kinds["sequence_example"] else "example"
 
+    def everywhere(self, facts: KeyFacts) -> bool:
+        return facts.present == self.records - self.kinds["other"]
+
     def always(self, facts: KeyFacts, count: int) -> bool:
         """Whether every record has exactly `count` values under a key."""
-        return facts.present == self.records - self.kinds["other"] and facts.lengths.only == count
+        return self.everywhere(facts) and facts.lengths.only == count
 
     def class_names(self) -> list[str]:
         names = {number: text for number, text in self.texts.items() if 0 <= number < 100_000}

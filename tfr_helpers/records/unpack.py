@@ -102,6 +102,8 @@ class Unpacked:
             return data
         for key in filter(None, form.shape_keys):
             self.single(key, "int64")
+        if form.sides_key and len(self.values(form.sides_key, "int64")) not in (2, 3):
+            raise Fault(f"{form.sides_key!r} is not a height, a width and channels, as it is in other records.")
         return raw.pixels_of(self.features, form)
 
     def _sides(self, form: BoxSides) -> Array:

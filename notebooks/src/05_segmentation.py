@@ -293,8 +293,10 @@ def mask_record(image_path, mask_path, white_is_class_1=None):
     png = tf.io.encode_png(np.uint8(ids > 0 if white_is_class_1 else ids)[..., None]).numpy()
     texts = {"encoded": data, "filename": Path(image_path).name.encode()}
     texts |= {"segmentation/class/encoded": png, "segmentation/class/format": b"png"}
-    feature = {f"image/{key}": {"bytes_list": {"value": [text]}} for key, text in texts.items()}
-    return tf.train.Example(features={"feature": feature}).SerializeToString()
+    example = tf.train.Example()
+    for key, text in texts.items():
+        example.features.feature[f"image/{key}"].bytes_list.value.append(text)
+    return example.SerializeToString()
 
 
 # %% tags=["recipe"]

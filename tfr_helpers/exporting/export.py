@@ -64,6 +64,8 @@ def export(
     found, out = open_records(path, split, shape, dtype, keys), local_path(out)
     groups = found.readable_splits()
     parts = {part for records in groups.values() for part in records.layout.parts}
+    if "multi_hot" in parts:
+        parts = parts - {"multi_hot"} | {"tags"}
     modes = [mode for mode, part in LABEL_PARTS.items() if part in parts] or ["class"]
     if len(modes) > 1:
         raise DataError(f"{found.where}: its splits have different kinds of label. Export each on its own.")
@@ -124,6 +126,10 @@ class _Writer:
             in_coco = self.task == "detection" and PARTS[name].coco
             if isinstance(form, Values) and PARTS[name].given and not (in_coco or PARTS[name].is_flag):
                 values[record.layout.output_name(name)] = record[name]
+        if "multi_hot" in record:
+            values["label"] = np.flatnonzero(values["label"])
+        elif "number" in record and self.task != "regression":  # in extras.jsonl, integers would be classes
+            values["label"] = values["label"].astype(np.float32)
         return values
 
     def _add_labels(self, record: Unpacked, split: str, name: str, left_over: dict[str, Array]) -> None:

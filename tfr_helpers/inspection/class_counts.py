@@ -1,14 +1,19 @@
 """How often each class occurs, in all and in each split."""
 
 from collections import Counter, defaultdict
+from typing import Any, TypeAlias
 
-from tfr_helpers.records.conventions import CONVENTIONS
+from tfr_helpers.records.conventions import CONVENTIONS, FURTHER_LABELS
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.forms import Values
+from tfr_helpers.records.forms import ClassNames, OneHot, Values
 from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.parts import BOX_TEXTS
 
-_LABEL_KEYS = {key for convention in CONVENTIONS for key in (*convention.label, convention.box_labels)}
+_LABEL_KEYS = {*FURTHER_LABELS, BOX_TEXTS} | {
+    key for convention in CONVENTIONS for key in (*convention.label, convention.box_labels)
+}
 _MOST_IDS = 100_000  # a key with more distinct values holds no classes
+_Counts: TypeAlias = dict[str, dict[str | None, Counter[Any]]]  # by key and split
 
 
 class ClassCounts:
@@ -16,13 +21,16 @@ class ClassCounts:
 
     def __init__(self, label_key: str | None) -> None:
         self._keys = _LABEL_KEYS | {label_key or ""}
-        self._counts: dict[str, dict[str | None, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
+        self._counts: _Counts = defaultdict(lambda: defaultdict(Counter))
+        self._positions: _Counts = defaultdict(lambda: defaultdict(Counter))  # of the ones in each vector
 
     def add(self, split: str | None, features: Features) -> None:
         for key in self._keys & features.keys():
-            counts = self._counts[key][split]
-            if features[key].kind == "int64" and len(counts) < _MOST_IDS:
-                counts.update(features[key].values)
+            counts, (kind, values) = self._counts[key][split], features[key]
+            if len(counts) < _MOST_IDS and not (kind == "bytes" and any(len(text) > 200 for text in values)):
+                counts.update(values)
+            if kind != "bytes" and 1 < len(values) < _MOST_IDS:
+                self._positions[key][split].update(at for at, value in enumerate(values) if value == 1)
 
     def in_all(self, layouts: list[Layout], names: list[str]) -> dict[str, int]:
         """The classes that occur, in the order of their ids."""
@@ -42,11 +50,19 @@ class ClassCounts:
         }
 
     def _by_split(self, layouts: list[Layout]) -> dict[str | None, Counter[int]]:
-        for part in ("box_labels", "tags", "label"):
+        for part in ("box_labels", "tags", "multi_hot", "label"):
             for layout in layouts:
                 if isinstance(form := layout.parts.get(part), Values):
-                    return self._counts[form.key]
+                    if part == "multi_hot" or isinstance(form, OneHot):
+                        return self._positions[form.key]
+                    return {split: _as_ids(counts, form) for split, counts in self._counts[form.key].items()}
         return {}
+
+
+def _as_ids(counts: Counter[Any], form: Values) -> Counter[int]:
+    if isinstance(form, ClassNames):
+        return Counter({number: count for number, name in enumerate(form.names) if (count := counts[name.encode()])})
+    return Counter({int(value): count for value, count in counts.items() if isinstance(value, int | float)})
 
 
 def _name(number: int, names: list[str]) -> str:

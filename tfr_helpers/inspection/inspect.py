@@ -111,11 +111,11 @@ def inspect(
         else:
             layout = records.recognised
             require_readable(layout, survey, records.hints)
-            notes += swapped_sizes(layout, survey)
+            notes += [*layout.doubts, *swapped_sizes(layout, survey)]
     except Fault as fault:
         notes.append(str(fault))
     try:
-        names = records.listed_classes or survey.class_names()
+        names = records.listed_classes or survey.class_names() or list(layout.classes if layout else ())
     except DataError as error:
         names = []
         notes.append(str(error))

@@ -4,7 +4,18 @@ import json
 from dataclasses import dataclass, field
 
 from tfr_helpers._support.problems import DataError
-from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
+from tfr_helpers.records.forms import (
+    DTYPE_OF_KIND,
+    BoxSides,
+    ClassNames,
+    Form,
+    Image,
+    InstanceMasks,
+    Mask,
+    Name,
+    OneHot,
+    Values,
+)
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.survey import KeyFacts, Survey
 
@@ -21,6 +32,7 @@ class Parser:
     descriptions: dict[str, dict[str, str]] = field(default_factory=dict)  # each dict of features, by its name
     body: list[str] = field(default_factory=list)  # of `parse`
     needs_pillow: bool = False
+    constants: list[str] = field(default_factory=list)
 
 
 def image_parser(layout: Layout) -> Parser:
@@ -49,6 +61,19 @@ class _ImageParserWriter:
     def expression(self, form: Form) -> str | None:
         """The code that gives a part's value. Any features and lines that it needs are added to the parser."""
         match form:
+            case ClassNames():
+                self.parser.constants.append(f"CLASSES = [{', '.join(map(quoted, form.names))}]")
+                texts = self._many(form.key, "bytes") if form.shape else self._one(form.key, "bytes")
+                self.parser.body.append(f"is_class = tf.equal({texts}[..., None], CLASSES)")
+                self.parser.body.append(
+                    'tf.debugging.assert_equal(tf.reduce_any(is_class, -1), True, "not in CLASSES")'
+                )
+                return "tf.argmax(tf.cast(is_class, tf.int32), -1)"
+            case OneHot():
+                return f"tf.argmax({self._many(form.key, form.kind)})  # it is stored one-hot"
+            case Values() if form.stored_as and DTYPE_OF_KIND[form.kind] != form.dtype:
+                stored = self.expression(Values(form.key, DTYPE_OF_KIND[form.kind], form.shape))
+                return f"tf.cast({stored}, tf.{form.dtype})"
             case Values(dtype="bool", shape=(None,)):
                 return f"{self._many(form.key, form.kind)} != 0"
             case Values(shape=()):

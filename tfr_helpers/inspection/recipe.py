@@ -110,6 +110,7 @@ def _layout(records: Records, remarks: list[str]) -> Layout:
         if records.hints:
             raise DataError(str(fault)) from None
         raise
+    remarks += [f"Note: {doubt}" for doubt in layout.doubts]
     if raw.swapped_sizes(layout, survey):
         remarks.append("The stored height and width look swapped. If the pictures are scrambled, exchange them below.")
     return layout
@@ -126,7 +127,7 @@ def _script(
     lines = ["import tensorflow as tf"]
     if parser.needs_pillow:
         lines = ["import io", "", "import numpy as np", *lines, "from PIL import Image"]
-    lines += ["", *(f"# {remark}" for remark in remarks), _file_list(files)]
+    lines += ["", *(f"# {' '.join(remark.split())}" for remark in remarks), _file_list(files), *parser.constants]
     for name, features in parser.descriptions.items():
         lines += [f"{name} = {{", *(f"    {quoted(key)}: {feature}," for key, feature in features.items()), "}"]
     if parser.needs_pillow:

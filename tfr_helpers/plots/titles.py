@@ -34,7 +34,8 @@ def label_text(example: Example, classes: Sequence[str] | None, task: str | None
     label = example["label"].ravel()
     if task == "regression" or (task is None and _are_numbers(label, classes)):
         return ", ".join(f"{number:.6g}" for number in label)
-    if task is not None or _are_ids(label, from_read="name" in example):
+    is_vector = label.dtype.kind == "f" and task == "multi-label"
+    if not is_vector and (task is not None or _are_ids(label, from_read="name" in example)):
         ids = label
     elif _is_binary(label):  # one-hot or multi-hot
         ids = np.flatnonzero(label)

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tfr_helpers.reading.decoding import Size, decode_image, decode_instance_masks, decode_mask, raw_sides
-from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
-from tfr_helpers.records.layout import LATE_KEY, Layout
+from tfr_helpers.records.forms import BoxSides, ClassNames, Form, Image, InstanceMasks, Mask, Name, OneHot, Values
+from tfr_helpers.records.layout import LATE_KEY, NOT_ONE_HOT, UNKNOWN_NAME, Layout
 
 Tensors: TypeAlias = dict[str, Any]
 
@@ -32,6 +32,11 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
     example: Tensors = {}
     for name, form in layout.outputs.items():
         match form:
+            case ClassNames():
+                is_class = tf.equal(stored[form.key][..., None], tf.constant(form.names))
+                example[name] = _position(is_class, UNKNOWN_NAME.format(form.key))
+            case OneHot():
+                example[name] = _position(tf.not_equal(stored[form.key], 0), NOT_ONE_HOT.format(form.key))
             case Values():
                 example[name] = _values(stored[form.key], form)
             case Name():
@@ -62,6 +67,8 @@ def _many(kind: str) -> Any:
 
 def _feature_description(form: Form) -> dict[str, Any]:
     match form:
+        case OneHot():
+            return {form.key: _many(form.kind)}
         case Values():
             return {form.key: _many(form.kind) if form.shape else _one(form.kind)}
         case Name():
@@ -82,6 +89,15 @@ def _feature_description(form: Form) -> dict[str, Any]:
 def _values(flat: tf.Tensor, form: Values) -> tf.Tensor:
     values = flat if form.shape in ((), (None,)) else tf.reshape(flat, form.reshape_to)
     return values if form.kind == "bytes" else tf.cast(values, form.dtype)
+
+
+def _position(flags: tf.Tensor, otherwise: str) -> tf.Tensor:
+    """Where the one true value of each row is."""
+    ones = tf.cast(flags, tf.int32)
+    with tf.control_dependencies(
+        [tf.debugging.Assert(tf.reduce_all(tf.equal(tf.reduce_sum(ones, -1), 1)), [otherwise])]
+    ):
+        return tf.argmax(ones, -1)
 
 
 def _boxes(stored: Tensors, form: BoxSides, image: tf.Tensor) -> tf.Tensor:

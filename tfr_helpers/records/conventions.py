@@ -36,6 +36,8 @@ CONVENTIONS = (
     Convention("short keys, as TFDS and many scripts write", ("image",), label=_LABELS, mask=_MASKS),
     Convention("TF1 script", ("image_raw", "img_raw", "raw_image", "img", "image_bytes"), label=_LABELS, mask=_MASKS),
 )
+# Where no key of its convention holds one integer, a label in any form is looked for under these.
+FURTHER_LABELS = (*_LABELS, LABEL_TEXT, "label_text", "class_name", "category")
 OTHER = Convention("unknown keys", (), label=_LABELS, mask=_MASKS)
 # The keys that describe an image. Each is looked for beside the image's own key, then under image/, then alone.
 COMPANIONS = {

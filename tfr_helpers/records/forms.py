@@ -1,7 +1,7 @@
 """The forms in which a part of a record can be stored. Each decoder has one function for each form."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Shape: TypeAlias = tuple[int | None, ...]  # None where records differ
 DTYPE_OF_KIND = {"bytes": "string", "int64": "int64", "float": "float32"}
@@ -14,10 +14,14 @@ class Values:
     key: str
     dtype: str  # a NumPy name, or "string"
     shape: Shape = ()
+    stored_as: str = ""  # the list that holds them, if it is not that of their type
+    default: Any = None  # stands in for a single value that a record lacks; None if that is an error
 
     @property
     def kind(self) -> str:
         """Which of a feature's three lists holds them."""
+        if self.stored_as:
+            return self.stored_as
         if self.dtype == "string":
             return "bytes"
         return "float" if self.dtype.startswith("float") else "int64"
@@ -25,6 +29,19 @@ class Values:
     @property
     def reshape_to(self) -> list[int]:
         return [-1 if side is None else int(side) for side in self.shape]
+
+
+@dataclass(frozen=True)
+class ClassNames(Values):
+    """Classes that are stored by name, and given by id."""
+
+    stored_as: str = "bytes"
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OneHot(Values):
+    """A class that is stored as a vector with a single 1, and given by id."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """The class names that stand beside record files: in manifests, or in files such as `labels.txt`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tfr_helpers import storage
-from tfr_helpers.class_lists import read_class_file
+from tfr_helpers._support.problems import DataError
+from tfr_helpers.class_lists import BACKGROUND, read_class_file
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.records.record_file import RecordFile
 
@@ -47,3 +48,23 @@ def _is_about_images(lines: list[str]) -> bool:
     """Whether a file has a line for each image, as some `labels.txt` have, and not for each class."""
     names_an_image = any(map(has_image_suffix, re.split(r"[\s,;]", lines[0])))
     return names_an_image or 2 * len(set(lines)) < len(lines)
+
+
+def in_step_with(names: list[str], in_records: Mapping[int, str], file: Path) -> list[str]:
+    """Check a class file against the names that stand beside the ids in the records.
+
+    A plain list does not say where it starts to count. Names that it lacks are no conflict: they may be codes.
+    """
+    conflicts = {
+        number: text for number, text in in_records.items() if text in names and text not in names[number : number + 1]
+    }
+    if not conflicts:
+        return names
+    shifted = [BACKGROUND, *names]
+    if all(text in shifted[number : number + 1] for number, text in in_records.items() if text in names):
+        return shifted
+    number, text = min(conflicts.items())
+    raise DataError(
+        f"{file} and the records beside it disagree: {text!r} has the id {names.index(text)} in the file, and {number} "
+        "in the records. Correct or remove the file."
+    )

@@ -12,12 +12,17 @@ _TASKS = {
     "boxes": "detection",
     "mask": "segmentation",
     "tags": "multi-label",
+    "multi_hot": "multi-label",
     "number": "regression",
     "label": "classification",
 }
 
 LABEL_TASKS = ("classification", "multi-label", "regression")  # those whose target is the label
 
+UNKNOWN_NAME = "{!r} has a class that the first records lack. Put a labels.txt with all the names beside the records."
+NOT_ONE_HOT = (
+    "{!r} is not one-hot, as it is in the first records. Read it as it is stored, with keys={{'label': None}}."
+)
 LATE_KEY = "a record has {!r}, which the first records of each file lack. Read the files that have it on their own."
 
 
@@ -27,6 +32,8 @@ class Layout:
     parts: Mapping[str, Form]  # by their names in `PARTS`, and in its order
     extras: Mapping[str, Values] = field(default_factory=dict)  # by the user's names
     unseen: Mapping[str, str] = field(default_factory=dict)  # keys that would be parts if a record had them, with kinds
+    classes: tuple[str, ...] = ()  # what the labels themselves tell, for where there is no class list
+    doubts: tuple[str, ...] = ()  # what had to be concluded, and how to say otherwise
 
     @property
     def task(self) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +14,13 @@ from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
 from tfr_helpers.records.hints import Hints, Keys, checked_keys
-from tfr_helpers.records.label_files import class_lists
+from tfr_helpers.records.label_files import class_lists, in_step_with
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.recognise import recognise
 from tfr_helpers.records.recognise_images import black_and_white
+from tfr_helpers.records.recognise_labels import Surroundings
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 from tfr_helpers.records.survey import Survey
@@ -112,7 +114,8 @@ class Records:
             if key not in self.survey.features and key not in self.whole.survey.features:
                 known = list_first(sorted(self.survey.features), 30)
                 raise UsageError(f"{self.where}: keys= names {key!r}, which the records lack. They have {known}.")
-        return recognise(self.survey, self.hints)
+        around = Surroundings(lambda: self.whole.survey, lambda: self.listed_classes, len(self.whole.splits))
+        return recognise(self.survey, self.hints, around)
 
     @cached_property
     def layout(self) -> Layout:
@@ -145,7 +148,10 @@ class Records:
         if self.all_splits is not None:  # another split may name more classes
             every = class_lists(self.all_splits.files, self.folder)
             lists = lists if disagreement(every.values()) else every
-        return merged(list(lists.values()))
+        names = merged(list(lists.values()))
+        if names and not any(file.manifest for file in self.files):
+            return in_step_with(names, self.whole.survey.texts, next(iter(lists)))
+        return names
 
     def require_one_class_list(self) -> None:
         """Only the files of several folders can have lists that disagree."""
@@ -157,9 +163,15 @@ class Records:
         """The listed class names, or else those that the records themselves give. All splits share them."""
         if self.listed_classes or self.manifest:
             return self.listed_classes
-        if self.all_splits is not None:
-            return self.all_splits.classes
-        return self.survey.class_names()
+        return self.whole.survey.class_names() or self._classes_in_labels()
+
+    def _classes_in_labels(self) -> list[str]:
+        """A test split may have no labels, and then takes the classes of one that has."""
+        for records in (self, *self.whole.by_split().values()):
+            with suppress(Fault):
+                if records.recognised.task != "unlabelled":
+                    return list(records.recognised.classes)
+        return []
 
     def missing_shards(self) -> list[str]:
         """Notes on what seems to be missing from a folder that has no manifest."""
@@ -195,7 +207,7 @@ class Records:
             raise DataError(f"{self.where}: {fault}") from None
         for doubt in self.missing_shards():
             warnings.warn(doubt, stacklevel=3)
-        for doubt in raw.swapped_sizes(layout, self.survey):
+        for doubt in (*layout.doubts, *raw.swapped_sizes(layout, self.survey)):
             warnings.warn(f"{self.where}: {doubt}", stacklevel=3)
 
 
@@ -229,12 +241,13 @@ def count(path: RecordPaths, split: SplitNames = None) -> int:
     return len(records)
 
 
-def class_names(path: RecordPaths) -> list[str]:
+def class_names(path: RecordPaths, *, keys: Keys | None = None) -> list[str]:
     """The class names, such that `class_names(path)[id]` names an id.
 
     They come from the manifest, a label file beside the records, or names in the first records; else the list is empty.
+    `keys` is as for `read`.
     """
-    records = open_records(path)
+    records = open_records(path, keys=keys)
     if not records.manifest and not records.listed_classes:
         records.require_whole()
     return records.classes

@@ -57,6 +57,7 @@ PARTS = {
         Part("target_name", Name(TARGET + "filename"), comes_with="target", tfds="target_name"),
         Part("label", Values(LABEL, "int64"), class_ids=True, padding=NO_LABEL, tfds="label"),
         Part("tags", Values(LABEL, "int64", (None,)), output="label", format=2, class_ids=True, tfds="label"),
+        Part("multi_hot", Values(LABEL, "float32", (None,)), output="label", tfds="label"),  # only other writers'
         Part("number", Values(NUMBER, "float32"), output="label", format=2, tfds="label"),
         Part("mask", Mask(Image(MASK, ("png",)), grey_png=True), class_ids=True, tfds="mask"),
         Part("boxes", BoxSides(BOX_KEYS), per_box="boxes", tfds="bbox"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records import raw
-from tfr_helpers.records.forms import Image, Values
+from tfr_helpers.records.forms import Image, OneHot, Values
 from tfr_helpers.records.hints import Hints
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.parts import LABEL_MODE
@@ -17,9 +17,9 @@ def require_readable(layout: Layout, survey: Survey, hints: Hints) -> None:
     """Raise where reading would fail inside TensorFlow, or would have to make something up."""
     counts = {image.key: 1 for image in layout.images_and_mask}  # how many values each record must have
     for form in layout.parts.values():
-        if isinstance(form, Values) and None not in form.shape:
+        if isinstance(form, Values) and None not in form.shape and not isinstance(form, OneHot):
             counts[form.key] = math.prod(form.reshape_to)
-    if "tags" in layout.parts:
+    if "tags" in layout.parts and LABEL_MODE in survey.features:
         counts[LABEL_MODE] = 1
     for key, count in counts.items():
         facts = survey.features[key]

@@ -1,20 +1,21 @@
 """Working out the layout of records that come with no manifest, from their keys, types and content."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from tfr_helpers._support.problems import Fault, UsageError, list_first
-from tfr_helpers.records.conventions import CONVENTIONS, OTHER, Convention
+from tfr_helpers.records.conventions import CONVENTIONS, FURTHER_LABELS, OTHER, Convention
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
-from tfr_helpers.records.parts import BOX_MASKS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
+from tfr_helpers.records.parts import BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
 from tfr_helpers.records.recognise_images import companion, image_form, is_one_blob
+from tfr_helpers.records.recognise_labels import Label, Surroundings, box_labels_under, label_under
 from tfr_helpers.records.survey import KeyFacts, Survey
 from tfr_helpers.sample import RESERVED
 
 
-def recognise(survey: Survey, hints: Hints) -> Layout:
+def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
     """The layout that the surveyed records have. `require_readable` tells whether it is enough to read them."""
     hints.check()
     _require_examples(survey)
@@ -56,12 +57,38 @@ def recognise(survey: Survey, hints: Hints) -> Layout:
             and ("boxes" in parts or not part.per_box)
         ):
             parts[name] = part.form
+    labels = _further_labels(survey, hints, around, parts)
+    parts |= {label.part: label.form for label in labels}
     for role in ("label", "mask"):
         key = hints.keys.get(role)
         if key in survey.features and not any((PARTS[name].output or name) == role for name in parts):
             raise UsageError(f"keys=: {key!r} cannot be read as a {role}. tfr inspect shows what it holds.")
     in_order = {name: parts[name] for name in PARTS if name in parts}
-    return Layout(convention.name, in_order, _extras(survey), _unseen(survey, convention, in_order))
+    return Layout(
+        convention.name,
+        in_order,
+        _extras(survey),
+        _unseen(survey, convention, in_order),
+        classes=labels[-1].classes if labels else (),
+        doubts=tuple(label.doubt for label in labels if label.doubt),
+    )
+
+
+def _further_labels(survey: Survey, hints: Hints, around: Surroundings, parts: Mapping[str, Form]) -> list[Label]:
+    """The labels that are not plain integers under a usual key."""
+    found = []
+    if "label" in hints.keys:
+        candidates = list(filter(None, [hints.keys["label"]]))
+    elif parts.keys() & {"boxes", "mask", "target"}:  # such records' `labels` are most often those of their objects
+        candidates = []
+    else:
+        candidates = [key for key in FURTHER_LABELS if key not in hints.keys.values()]
+    if not any((PARTS[name].output or name) == "label" for name in parts):
+        labels = (label_under(key, survey, around) for key in candidates)
+        found.append(next(filter(None, labels), None))
+    if "boxes" in parts and "box_labels" not in parts:
+        found.append(box_labels_under(BOX_TEXTS, survey, around))
+    return list(filter(None, found))
 
 
 def _unseen(survey: Survey, convention: Convention, parts: Collection[str]) -> dict[str, str]:

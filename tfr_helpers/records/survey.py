@@ -16,6 +16,7 @@ from tfr_helpers.records.example import Feature, Features
 
 _MOST_VALUES = 2000  # distinct values that are counted for each key
 _MOST_KEYS = 5000
+_LONGEST_LABEL = 30_000
 _KEPT_RECORDS, _KEPT_BYTES = 32, 32_000_000
 
 
@@ -46,6 +47,8 @@ class KeyFacts:
     contents: Counter[str] = field(default_factory=Counter)  # an image format, text, binary or empty
     shape: tuple[Span, Span, Span] = field(default_factory=lambda: (Span(), Span(), Span()))  # of image files
     deep: int = 0  # how many of those have 16 bits
+    sums: Span = field(default_factory=Span)  # of each list of numbers
+    has_fractions: bool = False
     steps: Span = field(default_factory=Span)  # for a SequenceExample's list
 
     @property
@@ -55,6 +58,10 @@ class KeyFacts:
     @property
     def image_formats(self) -> tuple[str, ...]:
         return tuple(sorted(self.contents.keys() - {"text", "binary", "empty"}))
+
+    @property
+    def has_all_counted(self) -> bool:
+        return len(self.counts) < _MOST_VALUES
 
     @property
     def holds_images(self) -> bool:
@@ -72,6 +79,9 @@ class KeyFacts:
             self.values.add(min(numbers), max(numbers))
             if kind == "int64":
                 _count(self.counts, numbers)
+            if len(numbers) <= _LONGEST_LABEL:
+                self.sums.add(sum(numbers), sum(numbers))
+                self.has_fractions = self.has_fractions or (kind == "float" and any(number % 1 for number in numbers))
 
     def _add_bytes(self, value: bytes) -> None:
         self.values.add(len(value), len(value))

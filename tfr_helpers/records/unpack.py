@@ -9,8 +9,8 @@ from tfr_helpers._support.problems import Fault
 from tfr_helpers.images import masks
 from tfr_helpers.records import raw
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.forms import BoxSides, Form, Image, InstanceMasks, Mask, Name, Values
-from tfr_helpers.records.layout import LATE_KEY, Layout
+from tfr_helpers.records.forms import BoxSides, ClassNames, Form, Image, InstanceMasks, Mask, Name, OneHot, Values
+from tfr_helpers.records.layout import LATE_KEY, NOT_ONE_HOT, UNKNOWN_NAME, Layout
 from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.survey import image_header
 from tfr_helpers.sample import Array
@@ -57,6 +57,13 @@ class Unpacked:
 
     def decode(self, form: Form) -> Any:
         match form:
+            case ClassNames():
+                return self._ids(form)
+            case OneHot():
+                vector = np.array(self.values(form.key, form.kind))
+                if vector[vector != 0].tolist() != [1]:
+                    raise Fault(NOT_ONE_HOT.format(form.key))
+                return np.array(vector.argmax())
             case Values():
                 return self._array(form)
             case Name():
@@ -92,6 +99,14 @@ class Unpacked:
             return array.reshape(form.reshape_to)
         except ValueError:
             raise Fault(f"{form.key!r} has {array.size} values, which do not fit the shape {form.shape}.") from None
+
+    def _ids(self, form: ClassNames) -> Array:
+        texts = self._array(Values(form.key, "string", form.shape))
+        try:
+            ids = [form.names.index(text.decode(errors="replace")) for text in texts.flat]
+        except ValueError:
+            raise Fault(UNKNOWN_NAME.format(form.key)) from None
+        return np.array(ids, np.int64).reshape(texts.shape)
 
     def _image(self, form: Image) -> bytes | Array:
         """An image file's bytes, or raw pixels in their shape."""

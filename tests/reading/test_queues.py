@@ -82,3 +82,11 @@ def test_every_task_gives_equal_batches_through_queues(out, task, storage):
             np.testing.assert_equal(
                 list(batches), list(tfr.batches(out, batch_size=batch_size, size=(10, 14)).as_numpy_iterator())
             )
+
+
+def test_queues_read_raw_images_of_mixed_depth_as_batches_does(out):
+    """In a TensorFlow 1 graph, == on tensors is always False, so the parser must not use it."""
+    images = [picture(), picture().astype(np.uint16) * 257]
+    tfr.write([tfr.Sample(image) for image in images], out, storage="raw")
+    with tfr.queue_batches(out, scale=None) as batches:
+        np.testing.assert_array_equal(next(batches), [picture(), picture()])

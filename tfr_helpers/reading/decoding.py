@@ -71,7 +71,7 @@ def _raw_values(stored: Stored, form: Image) -> tf.Tensor:
     if form.dtype_key is None:
         return tf.io.decode_raw(data, form.dtype)
     values = tf.io.decode_raw(data, tf.uint8)  # of a little-endian 16-bit value, the second byte is the top one
-    return tf.cond(stored[form.dtype_key] == "uint16", lambda: values[1::2], lambda: values)
+    return tf.cond(tf.equal(stored[form.dtype_key], "uint16"), lambda: values[1::2], lambda: values)
 
 
 def _decode_file(data: tf.Tensor, form: Image, channels: int, size: Size | None) -> tf.Tensor:
@@ -109,7 +109,7 @@ def with_channels(images: tf.Tensor, channels: int) -> tf.Tensor:
         def converted() -> tf.Tensor:
             return tf.cond(tf.shape(images)[-1] < 3, lambda: from_first(1), lambda: from_first(3))
 
-        return tf.cond(tf.shape(images)[-1] == channels, lambda: images, converted)
+        return tf.cond(tf.equal(tf.shape(images)[-1], channels), lambda: images, converted)
     if have < 3:
         return tf.concat([images[..., :1]] * channels, axis=-1)
     if channels == 3:

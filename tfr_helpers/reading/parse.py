@@ -22,7 +22,9 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
     description |= {key: _many(kind) for key, kind in layout.unseen.items()}
     stored = tf.io.parse_single_example(record, description)
     if layout.unseen:
-        checks = [tf.debugging.Assert(tf.size(stored[key]) == 0, [LATE_KEY.format(key)]) for key in layout.unseen]
+        checks = [
+            tf.debugging.Assert(tf.equal(tf.size(stored[key]), 0), [LATE_KEY.format(key)]) for key in layout.unseen
+        ]
         with tf.control_dependencies(checks):
             stored[layout.image.key] = tf.identity(stored[layout.image.key])
 

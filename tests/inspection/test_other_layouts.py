@@ -39,7 +39,7 @@ LAYOUTS = {
         {"image_search/encoded": PNG, "image_target/encoded": PNG, "image/class/label": [4.0, 6.0, 20.0, 18.0]},
         {"boxes": BOX, "target": picture(), "target_name": b""},
     ),
-    "strange": ({'a "photo"\\': PNG, "class_id": 3, "weight": 0.5}, {"label": 3}),
+    "strange": ({'a "photo"\\': PNG, "class_id": 3, "weight": 0.5}, {"label": 3, "weight": 0.5}),
 }
 
 

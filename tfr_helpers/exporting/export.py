@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from tfr_helpers.records import sidecars
 from tfr_helpers.records.forms import Values
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
-from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
+from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
+from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.parts import LABEL_PARTS, PARTS
 from tfr_helpers.records.unpack import Unpacked
 from tfr_helpers.sample import Array
@@ -70,7 +71,7 @@ def export(
     if len(modes) > 1:
         raise DataError(f"{found.where}: its splits have different kinds of label. Export each on its own.")
     with storage.new_place(out) as staged:
-        writer = _Writer(staged, task_of(parts | {"label"}), modes[0], found.classes)
+        writer = _Writer(staged, task_of(parts | {"label"}), modes[0], found.classes, _lists(groups.values()))
         for name, records in groups.items():
             for file in records.files:
                 for where, features in file.examples():
@@ -85,12 +86,20 @@ def export(
         f"The folders called {name} are not taken for a split when converting; pass them to write in a dict."
         for name in unknown
     ]
-    return Exported(out, writer.count, files, notes)
+    for records in groups.values():
+        notes += perhaps_labelled(records.layout, records.survey, records.hints) if records.layout.others else []
+    return Exported(out, writer.count, files, list(dict.fromkeys(notes)))
+
+
+def _lists(splits: Iterable[Records]) -> set[str]:
+    """The further keys that are a list in any split. `write` needs them to be one in all."""
+    return {name for split in splits for name, form in split.layout.others.items() if form.shape}
 
 
 class _Writer:
-    def __init__(self, root: Path, task: str, label_mode: str, classes: list[str]) -> None:
+    def __init__(self, root: Path, task: str, label_mode: str, classes: list[str], lists: set[str]) -> None:
         self.root, self.task, self.classes, self.count = root, task, classes, 0
+        self._lists = lists
         self._label_head = EXPORTED_HEADS[label_mode]
         self._folders: dict[str, ImageFolder] = {}
         self._rows: list[dict[str, Any]] = []
@@ -122,6 +131,8 @@ class _Writer:
     def _values_of(self, record: Unpacked) -> dict[str, Array]:
         """The extras, and the parts that are plain values and have no place in a COCO file."""
         values = record.extras
+        for name, array in record.others.items():
+            values[name] = np.atleast_1d(array) if name in self._lists else array
         for name, form in record.layout.parts.items():
             in_coco = self.task == "detection" and PARTS[name].coco
             if isinstance(form, Values) and PARTS[name].given and not (in_coco or PARTS[name].is_flag):

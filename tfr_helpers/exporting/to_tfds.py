@@ -2,12 +2,13 @@
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, local_path
+from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
 from tfr_helpers.exporting.tfds_features import TfdsFeatures
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.records.hints import Keys
@@ -56,6 +57,11 @@ def to_tfds(
     found, out = open_records(path, None, shape, dtype, keys), local_path(out)
     groups = {name or "train": records for name, records in found.readable_splits().items()}
     layout = _fullest_layout(found.where, groups)
+    if others := sorted({form.key for records in groups.values() for form in records.layout.others.values()}):
+        message = (
+            f"{list_first(others)} will not be copied. To keep them, export the records, and write them again first."
+        )
+        warnings.warn(f"{found.where}: {message}", stacklevel=2)
     tfds = _import_tfds()
     described = TfdsFeatures(tfds, layout, found.classes)
     answer = (dict.fromkeys(LABEL_TASKS, "label") | {"segmentation": "mask"}).get(layout.task)
@@ -83,7 +89,7 @@ def to_tfds(
 
 def _fullest_layout(where: str, splits: dict[str, Records]) -> Layout:
     """The layout that all splits can be given in, if TFDS takes them at all."""
-    layout = max((records.layout for records in splits.values()), key=lambda layout: len(layout.outputs))
+    layout = max((records.layout for records in splits.values()), key=lambda one: len(one.outputs) - len(one.others))
     for name, records in splits.items():
         if name == "all" or not re.fullmatch(r"\w+", name, re.ASCII):
             raise DataError(f"{where}: TFDS cannot call a split {name!r}. Write it under a name of letters and digits.")

@@ -14,6 +14,7 @@ from tfr_helpers.inspection.findings import Finding, checked_records
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
+from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.raw import fitting_shapes, swapped_sizes
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
@@ -111,7 +112,7 @@ def inspect(
         else:
             layout = records.recognised
             require_readable(layout, survey, records.hints)
-            notes += [*layout.doubts, *swapped_sizes(layout, survey)]
+            notes += [*layout.doubts, *swapped_sizes(layout, survey), *perhaps_labelled(layout, survey, records.hints)]
     except Fault as fault:
         notes.append(str(fault))
     try:

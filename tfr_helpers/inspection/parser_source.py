@@ -76,6 +76,11 @@ class _ImageParserWriter:
                 return f"tf.cast({stored}, tf.{form.dtype})"
             case Values(dtype="bool", shape=(None,)):
                 return f"{self._many(form.key, form.kind)} != 0"
+            case Values(default=bytes() | int() | float()):
+                default = 'float("nan")' if form.kind == "float" else repr(form.default)
+                return self._stored(
+                    form.key, f"tf.io.FixedLenFeature([], {_TYPES[form.kind]}, default_value={default})"
+                )
             case Values(shape=()):
                 return self._one(form.key, form.kind)
             case Values(shape=(None,)):

@@ -9,6 +9,7 @@ from tfr_helpers._support.problems import DataError, UsageError, check_choice, c
 from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
+from tfr_helpers.reading.uneven import evened
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
@@ -34,7 +35,7 @@ def read(
     Each dict has `image` ([height, width, channels], uint8 unless the whole data set has another type) and `name`; and,
     where stored, `label` (an id, the ids of tags, or numbers), `mask` ([height, width, 1]), `boxes` ([n, 4]: ymin,
     xmin, ymax, xmax in 0..1), `box_labels`, `box_masks`, the boxes' flags `is_crowd` and `difficult`, `target`,
-    `target_name` and your extras.
+    `target_name` and your extras. Other writers' further keys come under their own names, as they are stored.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.
@@ -50,7 +51,7 @@ def read(
     check_choice("channels", channels, (1, 3))
     records = open_records(path, split, shape, dtype, keys)
     records.require_readable()
-    return parsed(serialized(records, shuffle, seed, shard), records.layout, channels)
+    return evened(parsed(serialized(records, shuffle, seed, shard), records.layout, channels), records)
 
 
 def parsed(payloads: tf.data.Dataset | list[bytes], layout: Layout, channels: int = 3) -> tf.data.Dataset:

@@ -69,7 +69,7 @@ def _many(kind: str) -> Any:
 
 def _feature_description(form: Form) -> dict[str, Any]:
     match form:
-        case OneHot():
+        case OneHot() | Values(default=bytes() | int() | float()):
             return {form.key: _many(form.kind)}
         case Values():
             return {form.key: _many(form.kind) if form.shape else _one(form.kind)}
@@ -89,6 +89,10 @@ def _feature_description(form: Form) -> dict[str, Any]:
 
 
 def _values(flat: tf.Tensor, form: Values) -> tf.Tensor:
+    if form.default is not None:
+        message = f"{form.key!r} has several values, and in the first records one. Read this file on its own."
+        with tf.control_dependencies([tf.debugging.Assert(tf.size(flat) <= 1, [message])]):
+            flat = tf.concat([flat, tf.constant([form.default], flat.dtype)], axis=0)[0]
     values = flat if form.shape in ((), (None,)) else tf.reshape(flat, form.reshape_to)
     return values if form.kind == "bytes" else tf.cast(values, form.dtype)
 

@@ -16,7 +16,12 @@ SMALLEST_CROP = 0.6  # of the height, and of the width
 
 def with_boxes(example: Tensors, kept: tf.Tensor, layout: Layout) -> Tensors:
     """Keep some of the boxes, each with its label, mask and flags."""
-    return example | {name: tf.boolean_mask(example[name], kept) for name in layout.per_box}
+    example = example | {name: tf.boolean_mask(example[name], kept) for name in layout.per_box}
+    return example | {name: _kept_if_per_box(example[name], kept) for name in layout.beside_boxes}
+
+
+def _kept_if_per_box(values: tf.Tensor, kept: tf.Tensor) -> tf.Tensor:
+    return tf.cond(tf.equal(tf.size(values), tf.size(kept)), lambda: tf.boolean_mask(values, kept), lambda: values)
 
 
 def fitted(example: Tensors, size: Size, mode: str, layout: Layout, seed: tf.Tensor | None = None) -> Tensors:

@@ -1,7 +1,8 @@
 """What `batches` and `queue_batches` both do to each example and to each batch."""
 
 import math
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -14,6 +15,7 @@ from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.parse import Tensors, parse
 from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import Records
+from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.parts import PARTS
 from tfr_helpers.sample import BOX_FORMATS
 
@@ -50,6 +52,10 @@ class Shaping:
         check_choice("resize", resize, resizing.MODES)
         check_choice("box_format", box_format, BOX_FORMATS)
         layout, sizes = records.layout, {}
+        if not as_dict and layout.others:
+            for doubt in perhaps_labelled(layout, records.survey, records.hints):
+                warnings.warn(f"{records.where}: {doubt}", stacklevel=3)
+            layout = replace(layout, others={}, beside_boxes=())
         if box_format != "rel_yxyx" and "boxes" not in layout.parts:
             raise UsageError(f"{records.where}: the records have no boxes. Leave box_format= out.")
         augment = augmentation.chosen(augment, layout.task)
@@ -156,7 +162,7 @@ class Shaping:
                 batch[part] = tf.one_hot(batch[part], self.class_count)
             if "mask" in batch:  # a pixel to ignore becomes all zeros
                 ids = tf.cast(batch["mask"][..., 0], tf.int32)
-                batch["mask"] = tf.one_hot(tf.where(ids == IGNORE, -1, ids), self.class_count)
+                batch["mask"] = tf.one_hot(tf.where(tf.equal(ids, IGNORE), -1, ids), self.class_count)
         if self.as_dict:
             return batch
         if layout.task == "pairs":

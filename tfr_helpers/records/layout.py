@@ -32,6 +32,10 @@ class Layout:
     parts: Mapping[str, Form]  # by their names in `PARTS`, and in its order
     extras: Mapping[str, Values] = field(default_factory=dict)  # by the user's names
     unseen: Mapping[str, str] = field(default_factory=dict)  # keys that would be parts if a record had them, with kinds
+    others: Mapping[str, Values] = field(
+        default_factory=dict
+    )  # the keys that nothing explains, by their names in dicts
+    beside_boxes: tuple[str, ...] = ()  # those of them that may have one value for each box
     classes: tuple[str, ...] = ()  # what the labels themselves tell, for where there is no class list
     doubts: tuple[str, ...] = ()  # what had to be concluded, and how to say otherwise
 
@@ -76,7 +80,7 @@ class Layout:
     def outputs(self) -> dict[str, Form]:
         """What readers give, by key."""
         given = {self.output_name(name): form for name, form in self.parts.items() if PARTS[name].given}
-        return {**given, **self.extras}
+        return {**given, **self.extras, **self.others}
 
 
 def task_of(parts: Collection[str]) -> str:

@@ -8,6 +8,7 @@ from tfr_helpers.records.conventions import CONVENTIONS, FURTHER_LABELS, OTHER, 
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.other_keys import with_other_keys
 from tfr_helpers.records.parts import BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
 from tfr_helpers.records.recognise_images import companion, image_form, is_one_blob
 from tfr_helpers.records.recognise_labels import Label, Surroundings, box_labels_under, label_under
@@ -64,7 +65,7 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
         if key in survey.features and not any((PARTS[name].output or name) == role for name in parts):
             raise UsageError(f"keys=: {key!r} cannot be read as a {role}. tfr inspect shows what it holds.")
     in_order = {name: parts[name] for name in PARTS if name in parts}
-    return Layout(
+    layout = Layout(
         convention.name,
         in_order,
         _extras(survey),
@@ -72,6 +73,7 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
         classes=labels[-1].classes if labels else (),
         doubts=tuple(label.doubt for label in labels if label.doubt),
     )
+    return with_other_keys(layout, survey)
 
 
 def _further_labels(survey: Survey, hints: Hints, around: Surroundings, parts: Mapping[str, Form]) -> list[Label]:

@@ -44,6 +44,10 @@ class Unpacked:
     def extras(self) -> dict[str, Array]:
         return {name: self.decode(form) for name, form in self.layout.extras.items()}
 
+    @property
+    def others(self) -> dict[str, Array]:
+        return {name: self.decode(form) for name, form in self.layout.others.items()}
+
     @cached_property
     def size(self) -> tuple[int, int]:
         """The image's height and width."""
@@ -93,7 +97,9 @@ class Unpacked:
         return found[0]
 
     def _array(self, form: Values) -> Array:
-        found = self.values(form.key, form.kind) if form.shape else self.single(form.key, form.kind)
+        found: Any = self.values(form.key, form.kind)
+        if not form.shape:
+            found = self.single(form.key, form.kind) if found or form.default is None else form.default
         array = np.array(found, object if form.kind == "bytes" else form.dtype)
         try:
             return array.reshape(form.reshape_to)

@@ -16,7 +16,7 @@ from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
 from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.raw import fitting_shapes, swapped_sizes
-from tfr_helpers.records.readable import require_readable
+from tfr_helpers.records.readable import require_few_channels, require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
 
 _KINDS = {"example": "Example", "sequence_example": "SequenceExample", "other": "neither Example nor SequenceExample"}
@@ -112,6 +112,7 @@ def inspect(
         else:
             layout = records.recognised
             require_readable(layout, survey, records.hints)
+            require_few_channels(layout, survey)
             notes += [*layout.doubts, *swapped_sizes(layout, survey), *perhaps_labelled(layout, survey, records.hints)]
     except Fault as fault:
         notes.append(str(fault))

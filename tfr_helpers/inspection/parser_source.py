@@ -112,6 +112,9 @@ class _ImageParserWriter:
         data = self._one(form.key, "bytes")
         if form.raw:
             return self._raw_image(form, data)
+        if form.is_tensor:
+            self.parser.body.append(f"tensor = tf.io.parse_tensor({data}, tf.{form.dtype})")
+            return f"tf.reshape(tensor, [tf.shape(tensor)[0], tf.shape(tensor)[1], {form.shape[2] or -1}])"
         if not form.is_jpeg_or_png:
             self.parser.needs_pillow = True
             return f'with_pillow({data}, "RGB")'
@@ -133,7 +136,7 @@ class _ImageParserWriter:
         return f"tf.reshape({values}, shape)"
 
     def _mask(self, form: Mask) -> str:
-        if form.image.raw:
+        if not form.image.is_file:
             return self._image(form.image)
         data = self._one(form.image.key, "bytes")
         if form.grey_png:
@@ -151,6 +154,8 @@ class _ImageParserWriter:
         lists = [self._many(key, "float") for key in form.keys]
         if len(lists) == 4:
             self.parser.body += ["sides = [", *(f"    {sides}," for sides in lists), "]"]
+            if form.in_pixels:
+                return 'tf.stack(sides, axis=1) / tf.cast(tf.tile(tf.shape(example["image"])[:2], [2]), tf.float32)'
             return "tf.stack(sides, axis=1)"
         order = "x1, y1, x2, y2 in pixels" if form.order == "xyxy" else "ymin, xmin, ymax, xmax in fractions"
         return f"tf.reshape({lists[0]}, [-1, 4])  # {order}"

@@ -21,6 +21,9 @@ def decode_image(stored: Stored, form: Image, channels: int, size: Size | None =
         if form.sides_key:
             shape = [stored[form.sides_key][0], stored[form.sides_key][1], -1]
         image = tf.reshape(_raw_values(stored, form), shape)
+    elif form.is_tensor:
+        tensor = tf.io.parse_tensor(stored[form.key], form.dtype)
+        image = tf.reshape(tensor, [tf.shape(tensor)[0], tf.shape(tensor)[1], stored_channels or -1])
     elif form.is_jpeg_or_png:
         wanted = 1 if stored_channels == channels == 1 else 3
         if size and (height, width) != size and "jpeg" in form.formats:
@@ -40,13 +43,22 @@ def decode_mask(stored: Stored, form: Mask) -> tf.Tensor:
     def ids(data: bytes) -> Array:
         return masks.decode(data, strict=False).ids(form.white_is_foreground)[..., None]
 
-    if form.image.raw:
-        mask = decode_image(stored, form.image, channels=1)
+    if not form.image.is_file:
+        mask = _as_ids(decode_image(stored, form.image, channels=1), form.image.key)
     elif form.grey_png:
         mask = tf.io.decode_png(stored[form.image.key], channels=1)
     else:  # it may have a palette, whose indices TensorFlow would turn into brightness
         mask = _with_pillow(ids, stored[form.image.key], "uint8")
     return tf.ensure_shape(mask, form.image.shape)
+
+
+def _as_ids(values: tf.Tensor, key: str) -> tf.Tensor:
+    if values.dtype == tf.uint8:
+        return values
+    ids = tf.cast(values, tf.uint8)
+    is_same = tf.reduce_all(tf.equal(tf.cast(ids, tf.float32), tf.cast(values, tf.float32)))
+    with tf.control_dependencies([tf.debugging.Assert(is_same, [f"{key!r} has values that are no ids up to 255."])]):
+        return tf.identity(ids)
 
 
 def raw_sides(form: Image) -> list[int | str]:

@@ -29,7 +29,7 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
             stored[layout.image.key] = tf.identity(stored[layout.image.key])
 
     boxes = layout.parts.get("boxes")
-    if sizes is None or (isinstance(boxes, BoxSides) and boxes.order == "xyxy"):
+    if sizes is None or (isinstance(boxes, BoxSides) and (boxes.order == "xyxy" or boxes.in_pixels)):
         sizes = {}  # a box in pixels needs its image at full size
     example: Tensors = {}
     for name, form in layout.outputs.items():
@@ -107,9 +107,9 @@ def _position(flags: tf.Tensor, otherwise: str) -> tf.Tensor:
 
 
 def _boxes(stored: Tensors, form: BoxSides, image: tf.Tensor) -> tf.Tensor:
+    sides = tf.cast(tf.tile(tf.shape(image)[:2], [2]), tf.float32)
     if len(form.keys) == 4:
-        return tf.stack([stored[key] for key in form.keys], axis=1)
+        boxes = tf.stack([stored[key] for key in form.keys], axis=1)
+        return boxes / sides if form.in_pixels else boxes
     boxes = tf.reshape(stored[form.keys[0]], [-1, 4])
-    if form.order == "yxyx":
-        return boxes
-    return tf.gather(boxes, [1, 0, 3, 2], axis=1) / tf.cast(tf.tile(tf.shape(image)[:2], [2]), tf.float32)
+    return boxes if form.order == "yxyx" else tf.gather(boxes, [1, 0, 3, 2], axis=1) / sides

@@ -7,8 +7,11 @@ package, which both claim the usual names in the default pool.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
+
+from tfr_helpers.sample import Array
 
 
 class Feature(NamedTuple):
@@ -19,7 +22,7 @@ class Feature(NamedTuple):
 Features: TypeAlias = Mapping[str, Feature]
 
 
-def _message_classes() -> tuple[Any, Any]:
+def _message_classes() -> list[Any]:
     field = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="example.proto", package="tfr", syntax="proto3")
 
@@ -48,13 +51,24 @@ def _message_classes() -> tuple[Any, Any]:
     add(sequence, "context", "Features")
     add(sequence, "feature_lists", "FeatureLists")
 
+    # The start of TensorProto, as far as `tf.io.serialize_tensor` fills it for numbers.
+    add(file.message_type.add(name="Dim"), "size", field.TYPE_INT64)
+    shape = file.message_type.add(name="Shape")
+    add(shape, "unused", field.TYPE_INT64)
+    add(shape, "dim", "Dim", repeated=True)
+    tensor = file.message_type.add(name="Tensor")
+    for name, held in (("dtype", field.TYPE_INT32), ("shape", "Shape"), ("version", field.TYPE_INT32)):
+        add(tensor, name, held)
+    add(tensor, "content", field.TYPE_BYTES)
+
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    example, sequence_example = (pool.FindMessageTypeByName(f"tfr.{name}") for name in ("Example", "SequenceExample"))
-    return message_factory.GetMessageClass(example), message_factory.GetMessageClass(sequence_example)
+    found = (pool.FindMessageTypeByName(f"tfr.{name}") for name in ("Example", "SequenceExample", "Tensor"))
+    return list(map(message_factory.GetMessageClass, found))
 
 
-_Example, _SequenceExample = _message_classes()
+_Example, _SequenceExample, _Tensor = _message_classes()
+_TENSOR_TYPES = {1: "float32", 2: "float64", 3: "int32", 4: "uint8", 5: "int16", 9: "int64", 10: "bool", 17: "uint16"}
 
 
 def serialize(features: Features) -> bytes:
@@ -95,6 +109,19 @@ def parse(payload: bytes) -> Parsed | None:
 def _feature(message: Any) -> Feature:
     kind = message.WhichOneof("kind")
     return Feature(kind.removesuffix("_list"), list(getattr(message, kind).value)) if kind else Feature("none", [])
+
+
+def parse_tensor(data: bytes) -> Array | None:
+    """The array that `tf.io.serialize_tensor` was given. None for other bytes."""
+    if data[0:3:2] != b"\x08\x12":  # the tags of the type and of the shape
+        return None
+    try:
+        tensor = _Tensor.FromString(data)
+        return np.frombuffer(tensor.content, _TENSOR_TYPES[tensor.dtype]).reshape(
+            [dim.size for dim in tensor.shape.dim]
+        )
+    except (DecodeError, KeyError, ValueError):
+        return None
 
 
 def has_new_key(payload: bytes, known: set[str]) -> bool:

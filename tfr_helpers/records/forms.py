@@ -56,7 +56,7 @@ class Image:
     """An image file or raw pixels, and what is known of it before decoding."""
 
     key: str
-    formats: tuple[str, ...]  # ("raw",), or the file formats that occur
+    formats: tuple[str, ...]  # ("raw",), ("tensor",) from serialize_tensor, or the file formats that occur
     shape: Shape = (None, None, None)
     dtype: str = "uint8"  # as readers give it
     height_key: str | None = None
@@ -68,6 +68,14 @@ class Image:
     @property
     def raw(self) -> bool:
         return self.formats == ("raw",)
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.formats == ("tensor",)
+
+    @property
+    def is_file(self) -> bool:
+        return not (self.raw or self.is_tensor)
 
     @property
     def lacks_shape(self) -> bool:
@@ -99,6 +107,7 @@ class BoxSides:
 
     keys: tuple[str, ...]
     order: str = "yxyx"  # for one key: "yxyx" normalized to 0..1, or "xyxy" in pixels
+    in_pixels: bool = False  # for four keys
 
 
 @dataclass(frozen=True)

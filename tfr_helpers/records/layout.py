@@ -36,12 +36,13 @@ class Layout:
         default_factory=dict
     )  # the keys that nothing explains, by their names in dicts
     beside_boxes: tuple[str, ...] = ()  # those of them that may have one value for each box
+    boxes_aside: bool = False  # the label is the target, though there are boxes
     classes: tuple[str, ...] = ()  # what the labels themselves tell, for where there is no class list
     doubts: tuple[str, ...] = ()  # what had to be concluded, and how to say otherwise
 
     @property
     def task(self) -> str:
-        return task_of(self.parts)
+        return "classification" if self.boxes_aside else task_of(self.parts)
 
     @property
     def images(self) -> dict[str, Image]:

@@ -17,7 +17,7 @@ from tfr_helpers.records.hints import Hints, Keys, checked_keys
 from tfr_helpers.records.label_files import class_lists, in_step_with
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
-from tfr_helpers.records.readable import require_readable
+from tfr_helpers.records.readable import require_few_channels, require_readable
 from tfr_helpers.records.recognise import recognise
 from tfr_helpers.records.recognise_images import black_and_white
 from tfr_helpers.records.recognise_labels import Surroundings
@@ -128,7 +128,7 @@ class Records:
             )
         layout = self.recognised
         others_masks = not any(file.listed for file in self.files)
-        if layout.mask and not layout.mask.image.raw and others_masks:  # the first few masks may all be background
+        if layout.mask and layout.mask.image.is_file and others_masks:  # the first few masks may all be background
             parsed = (
                 example.parse(item.payload) for _, item in sampling.sample(self.files) if isinstance(item, Record)
             )
@@ -203,6 +203,7 @@ class Records:
             if self.stated_layout:
                 return
             require_readable(layout, self.survey, self.hints)
+            require_few_channels(layout, self.survey)
         except Fault as fault:
             raise DataError(f"{self.where}: {fault}") from None
         for doubt in self.missing_shards():

@@ -12,6 +12,7 @@ from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import Image
 from tfr_helpers.records.hints import Hints
 from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.raw_types import are_floats, type_of_size
 from tfr_helpers.records.survey import Survey
 from tfr_helpers.sample import Array
 
@@ -32,12 +33,25 @@ def pixels_of(features: Features, image: Image) -> Array:
     height, width, channels = sides_of(features, image)
     plane = height * width * dtype.itemsize
     fitting = channels or len(data) // max(plane, 1)
-    if min(height, width) < 1 or not 1 <= fitting <= 4 or fitting * plane != len(data):
+    if min(height, width) < 1 or not 1 <= fitting <= (channels or 4) or fitting * plane != len(data):
         raise Fault(
             f"{image.key!r} has {len(data):,} bytes, which do not fit {height}x{width}x{channels or '(1 to 4)'} values "
-            f"of {dtype.name}. Pass the true shape= or dtype=."
+            f"of {dtype.name}. {_fix(data, height, width, channels)}"
         )
     return np.frombuffer(data, dtype).reshape(height, width, fitting)
+
+
+def _fix(data: bytes, height: int, width: int, channels: int) -> str:
+    per_pixel = len(data) / max(height * width, 1)
+    if channels and per_pixel / channels in (1, 2, 4):
+        return f'They would fit dtype="{type_of_size(data, int(per_pixel / channels))}". Pass that, or the true shape=.'
+    if not per_pixel.is_integer() or min(height, width) < 1:
+        return "Pass the true shape= or dtype=."
+    shape = f"shape=({height}, {width}, {per_pixel:.0f})"
+    if per_pixel <= 4:
+        return f"They would fit {shape}. Pass that, or the true one."
+    wide = 'If they have 16 bits, pass dtype="uint16". ' if per_pixel in (6, 8) and not channels else ""
+    return f"{wide}If they are {per_pixel:.0f} bands, tfr.recipe with {shape} prints a reader for them."
 
 
 def _roughness(values: Array, width: int, channels: int) -> float:
@@ -111,7 +125,11 @@ def proposal(survey: Survey, image: Image, hints: Hints) -> str:
     shapes = fitting_shapes(survey, image)
     if not shapes:
         return "No one shape fits all the records, so the sizes must come from the program that wrote them."
-    return f"Pass shape= (--shape). These fit as {image.dtype}, the likeliest first: {list_first(shapes[:5])}."
+    fix = f"Pass shape= (--shape). These fit as {image.dtype}, the likeliest first: {list_first(shapes[:5])}."
+    first = survey.kept[0].get(image.key)
+    if not hints.dtype and first and first.values and are_floats(first.values[0], 4):
+        return f'{fix} But the bytes look like floats: pass dtype="float32" to see the shapes that fit those.'
+    return fix
 
 
 def _keys_that_fit(survey: Survey, image: Image) -> dict[str, str] | None:

@@ -11,6 +11,7 @@ from tfr_helpers.records.hints import Hints
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.parts import LABEL_MODE
 from tfr_helpers.records.survey import Survey
+from tfr_helpers.records.unpack import Unpacked
 
 
 def require_readable(layout: Layout, survey: Survey, hints: Hints) -> None:
@@ -30,9 +31,34 @@ def require_readable(layout: Layout, survey: Survey, hints: Hints) -> None:
                 f"only some of the records have {key!r}, and a missing value is never made up. Read each split or "
                 "file on its own."
             )
-    for image in layout.images_and_mask:
+    for image in layout.images.values():
         if image.raw:
             _require_shape(image, survey, hints)
+    if layout.mask and not layout.mask.image.is_file:
+        _require_ids(layout, layout.mask.image, survey, hints)
+
+
+def require_few_channels(layout: Layout, survey: Survey) -> None:
+    for image in layout.images.values():
+        channels = max((raw.sides_of(features, image)[2] for features in survey.kept), default=0) if image.raw else 0
+        if channels > 4:
+            raise Fault(
+                f"{image.key!r} has {channels} channels, and the readers here give only grey or RGB. tfr recipe prints "
+                "a reader that keeps all the bands."
+            )
+
+
+def _require_ids(layout: Layout, mask: Image, survey: Survey, hints: Hints) -> None:
+    if mask.lacks_shape:
+        _require_shape(mask, survey, hints)
+    try:
+        for features in survey.kept:
+            Unpacked(features, layout)["mask"]
+    except Fault:
+        raise Fault(
+            f"{mask.key!r} is not one class id from 0 to 255 for each of the image's pixels. To get it as it is "
+            f"stored, pass {hints.proposal('mask', None)}."
+        ) from None
 
 
 def _require_shape(image: Image, survey: Survey, hints: Hints) -> None:
@@ -41,7 +67,7 @@ def _require_shape(image: Image, survey: Survey, hints: Hints) -> None:
         raise Fault(f"{image.key!r} holds raw pixels with no stored shape. {raw.proposal(survey, image, hints)}")
     if not image.height_key and all(image.shape):
         expected = math.prod(side or 1 for side in image.shape) * np.dtype(image.dtype).itemsize
-        if set(sizes) != {expected}:
+        if set(sizes) not in ({expected}, {2 * expected}):  # for twice the size, a wider type is proposed below
             raise Fault(
                 f"{image.key!r} has {list_first(f'{size:,}' for size in sizes)} bytes, but shape {image.shape} of "
                 f"{image.dtype} needs {expected:,}. {raw.proposal(survey, image, hints)}"

@@ -10,7 +10,7 @@ from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.other_keys import with_other_keys
 from tfr_helpers.records.parts import BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
-from tfr_helpers.records.recognise_images import companion, image_form, is_one_blob
+from tfr_helpers.records.recognise_images import companion, is_one_blob, mask_form, with_true_type
 from tfr_helpers.records.recognise_labels import Label, Surroundings, box_labels_under, label_under
 from tfr_helpers.records.survey import KeyFacts, Survey
 from tfr_helpers.sample import RESERVED
@@ -22,18 +22,18 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
     _require_examples(survey)
     convention, image_key = _convention(survey, hints)
     convention = _as_told(convention, hints.keys)
-    image = image_form(survey, image_key, hints)
+    image, doubts = with_true_type(survey, image_key, hints)
     parts: dict[str, Form] = {"image": image, "name": Name(companion(survey, image_key, "name", hints.keys))}
 
     def first(candidates: Iterable[str], fits: Callable[[KeyFacts], bool]) -> str | None:
         return next((key for key in candidates if key in survey.features and fits(survey.features[key])), None)
 
     def is_mask(facts: KeyFacts) -> bool:
-        is_raw_mask = image.raw and facts.contents["binary"] > 0 and facts.values.low > 16
+        is_raw_mask = (image.raw or "mask" in hints.keys) and facts.contents["binary"] > 0 and facts.values.low > 16
         return is_one_blob(facts) and (facts.holds_images or is_raw_mask)
 
     if key := first([convention.target], is_one_blob):
-        parts["target"] = image_form(survey, key, replace(hints, keys={}))
+        parts["target"], _ = with_true_type(survey, key, replace(hints, keys={}))
         parts["target_name"] = Name(companion(survey, key, "name", {}))
     if LABEL_MODE in survey.features and LABEL in survey.features:
         parts["tags"] = PARTS["tags"].form
@@ -43,12 +43,12 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
     elif key := first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1):
         parts["label"] = Values(key, "int64")
     if key := first(convention.mask, is_mask):
-        mask = image_form(survey, key, Hints(hints.shape and hints.shape[:2], None, hints.keys))
-        parts["mask"] = Mask(replace(mask, channels_key=None, shape=(*mask.shape[:2], 1)))
+        parts["mask"] = Mask(mask_form(survey, key, hints))
     if convention.boxes and all(
         first([key], lambda facts: facts.kind in ("float", "none")) for key in convention.boxes
     ):
-        parts["boxes"] = BoxSides(convention.boxes, convention.box_order)
+        parts["boxes"], box_doubts = _boxes(survey, convention)
+        doubts += box_doubts
         if key := first([convention.box_labels], lambda facts: facts.kind == "int64"):
             parts["box_labels"] = Values(key, "int64", (None,))
     for name, part in PARTS.items():
@@ -71,9 +71,31 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
         _extras(survey),
         _unseen(survey, convention, in_order),
         classes=labels[-1].classes if labels else (),
-        doubts=tuple(label.doubt for label in labels if label.doubt),
+        doubts=(*doubts, *(label.doubt for label in labels if label.doubt)),
+        boxes_aside=_are_boxes_aside(survey, in_order),
     )
     return with_other_keys(layout, survey)
+
+
+def _boxes(survey: Survey, convention: Convention) -> tuple[BoxSides, list[str]]:
+    """The four keys are meant for 0..1, and many scripts leave the division out."""
+    form = BoxSides(convention.boxes, convention.box_order)
+    if len(form.keys) < 4 or max(survey.features[key].values.high or 0 for key in form.keys) < 1.5:
+        return form, []
+    records = [[side for key in form.keys if key in one for side in one[key].values] for one in survey.kept]
+    in_pixels = [max(sides) >= 1.5 for sides in records if sides]
+    if in_pixels and 2 * sum(in_pixels) <= len(in_pixels):
+        return form, ["some boxes lie far outside 0..1, and may be in pixels. tfr verify --deep lists them."]
+    return replace(form, in_pixels=True), ["the boxes are stored in pixels, and are given divided by the image's size."]
+
+
+def _are_boxes_aside(survey: Survey, parts: Mapping[str, Form]) -> bool:
+    """As in ImageNet's records, where each image has a class, and some have boxes to crop around."""
+    boxes = parts.get("boxes")
+    if not isinstance(boxes, BoxSides) or "label" not in parts or parts.keys() & {"box_labels", "target", "mask"}:
+        return False
+    facts = survey.features[boxes.keys[0]]
+    return not (survey.everywhere(facts) and facts.lengths.low) or "image/class/synset" in survey.features
 
 
 def _further_labels(survey: Survey, hints: Hints, around: Surroundings, parts: Mapping[str, Form]) -> list[Label]:
@@ -130,7 +152,10 @@ def _require_examples(survey: Survey) -> None:
             "the records are neither Examples nor SequenceExamples. Only the program that wrote them knows more."
         )
     if survey.kind == "sequence_example":
-        raise Fault("the records are SequenceExamples, not one image each. tfr recipe prints a reader for them.")
+        raise Fault(
+            "the records are SequenceExamples, not one image each. tfr recipe prints a reader for them, and tfr show "
+            "draws their frames."
+        )
 
 
 def _is_stored_as(form: Form, survey: Survey) -> bool:
@@ -172,7 +197,8 @@ def _convention(survey: Survey, hints: Hints) -> tuple[Convention, str]:
         return OTHER, told
     taken = {*OTHER.mask, *hints.keys.values()}
     blobs = {key: facts for key, facts in sorted(survey.features.items()) if is_one_blob(facts) and key not in taken}
-    found = [key for key, facts in blobs.items() if facts.holds_images]
+    found = [key for key, facts in blobs.items() if facts.holds_images and not facts.tensor_types]
+    found = found or [key for key, facts in blobs.items() if facts.holds_images]
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
     if not found:
         raise Fault(

@@ -1,12 +1,14 @@
 """How other writers have stored an image: as a file or as raw pixels, and with which keys beside it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from tfr_helpers._support.problems import Fault, UsageError
 from tfr_helpers.images import masks
 from tfr_helpers.images.pixels import DTYPES
+from tfr_helpers.records import raw, raw_types
 from tfr_helpers.records.conventions import COMPANIONS
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import Image
@@ -51,11 +53,42 @@ def image_form(survey: Survey, key: str, hints: Hints) -> Image:
     shape_keys = [companion(survey, key, side, hints.keys) for side in ("height", "width", "channels")]
     if not facts.holds_images and facts.values.high:
         return _raw_image(survey, key, shape_keys, hints)
+    if facts.image_formats == ("tensor",) and len(facts.tensor_types) == 1:
+        sides = tuple(span.only if survey.complete else None for span in facts.shape)
+        return Image(key, ("tensor",), sides, min(facts.tensor_types), *shape_keys)
     dtype = "uint16" if facts.deep == facts.present else "uint8"
     if survey.complete:
         return Image(key, facts.image_formats, tuple(span.only for span in facts.shape), dtype, *shape_keys)
     formats = tuple(sorted({*facts.image_formats, "jpeg", "png"}))
     return Image(key, formats, (None, None, None), dtype, *shape_keys)
+
+
+def with_true_type(survey: Survey, key: str, hints: Hints) -> tuple[Image, list[str]]:
+    """`image_form`, and a note if raw pixels are taken to be wider than a byte."""
+    form = image_form(survey, key, hints)
+    if not form.raw or form.lacks_shape or hints.dtype or companion(survey, key, "dtype", {}):
+        return form, []
+    for features in survey.kept:
+        if features.get(key) and features[key].values and any(data := features[key].values[0]):
+            height, width, channels = raw.sides_of(features, form)
+            is_stated = form.channels_key or form.sides_key or len(hints.shape or ()) == 3
+            if dtype := raw_types.wider_type(data, height * width, channels if is_stated else 0):
+                note = f'{key!r} states no type, and its bytes look like dtype="{dtype}". Pass that, or the true one.'
+                return image_form(survey, key, replace(hints, dtype=dtype)), [note]
+            break
+    return form, []
+
+
+def mask_form(survey: Survey, key: str, hints: Hints) -> Image:
+    """A mask has one channel, so the size of a raw one tells how wide its values are."""
+    form = image_form(survey, key, Hints(hints.shape and hints.shape[:2], None, hints.keys))
+    form = replace(form, channels_key=None, shape=(*form.shape[:2], 1))
+    if not form.raw or form.lacks_shape or form.dtype_key:
+        return form
+    found = [(one[key].values[0], raw.sides_of(one, form)) for one in survey.kept if key in one and one[key].values]
+    data, (height, width, _) = next((mask for mask in found if any(mask[0])), found[0] if found else (b"", [0, 0, 0]))
+    size = len(data) / max(height * width, 1)
+    return replace(form, dtype=raw_types.type_of_size(data, int(size))) if size in (1, 2, 4, 8) else form
 
 
 def _raw_image(survey: Survey, key: str, shape_keys: list[str | None], hints: Hints) -> Image:

@@ -49,6 +49,7 @@ class KeyFacts:
     deep: int = 0  # how many of those have 16 bits
     sums: Span = field(default_factory=Span)  # of each list of numbers
     has_fractions: bool = False
+    tensor_types: set[str] = field(default_factory=set)  # of those that are serialized tensors
     steps: Span = field(default_factory=Span)  # for a SequenceExample's list
 
     @property
@@ -88,6 +89,7 @@ class KeyFacts:
         if header := image_header(value):
             self.contents[header.format] += 1
             self.deep += header.deep
+            self.tensor_types.update(filter(None, [header.tensor_type]))
             for span, side in zip(self.shape, header.shape or (), strict=False):
                 span.add(side, side)
             return
@@ -112,13 +114,14 @@ class ImageHeader(NamedTuple):
     format: str
     shape: tuple[int, int, int] | None = None  # None if the header is damaged
     deep: bool = False  # it has 16 bits
+    tensor_type: str = ""
 
 
 def image_header(data: bytes) -> ImageHeader | None:
     """What an image file says of itself. None for other bytes."""
     kind = formats.format_of(data)
     if kind is None:
-        return None
+        return _tensor_header(data)
     try:
         if kind == "jpeg":
             return ImageHeader(kind, jpeg.read_header(data)[:3])
@@ -130,6 +133,15 @@ def image_header(data: bytes) -> ImageHeader | None:
             return ImageHeader(kind, (image.height, image.width, channels))
     except Exception:  # Pillow raises a dozen types for a damaged header
         return ImageHeader(kind)
+
+
+def _tensor_header(data: bytes) -> ImageHeader | None:
+    """A table of boxes has two axes too, but only four columns."""
+    tensor = example.parse_tensor(data)
+    if tensor is None or tensor.ndim not in (2, 3) or min(tensor.shape[:2]) <= 5:
+        return None
+    height, width, channels = (*tensor.shape, 1)[:3]
+    return ImageHeader("tensor", (height, width, channels), tensor_type=tensor.dtype.name) if channels <= 4 else None
 
 
 @dataclass

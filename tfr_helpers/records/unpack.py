@@ -8,7 +8,7 @@ import numpy as np
 from tfr_helpers._support.problems import Fault
 from tfr_helpers.images import masks
 from tfr_helpers.records import raw
-from tfr_helpers.records.example import Features
+from tfr_helpers.records.example import Features, parse_tensor
 from tfr_helpers.records.forms import BoxSides, ClassNames, Form, Image, InstanceMasks, Mask, Name, OneHot, Values
 from tfr_helpers.records.layout import LATE_KEY, NOT_ONE_HOT, UNKNOWN_NAME, Layout
 from tfr_helpers.records.parts import PARTS
@@ -119,6 +119,11 @@ class Unpacked:
         data = bytes(self.single(form.key, "bytes"))
         if not data:
             raise Fault(f"{form.key!r} is empty, so the record holds no image.")
+        if form.is_tensor:
+            tensor = parse_tensor(data)
+            if tensor is None or tensor.ndim not in (2, 3):
+                raise Fault(f"{form.key!r} is no serialized image tensor, as it is in other records.")
+            return np.atleast_3d(tensor)
         if not form.raw:
             return data
         for key in filter(None, form.shape_keys):
@@ -136,4 +141,4 @@ class Unpacked:
         boxes = np.array(lists, np.float64).T.reshape(-1, 4)
         if form.order == "xyxy":
             return boxes[:, [1, 0, 3, 2]] / (self.size * 2)
-        return boxes
+        return boxes / (self.size * 2) if form.in_pixels else boxes

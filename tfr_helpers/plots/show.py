@@ -20,6 +20,7 @@ from tfr_helpers._support.problems import (
 from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.plots.examples import examples_in, with_relative_boxes
 from tfr_helpers.plots.finding import Place, examples_at, find
+from tfr_helpers.plots.frames import frames_in, holds_sequences
 from tfr_helpers.plots.grid import draw_grid
 from tfr_helpers.plots.titles import file_name, label_text, title_of
 from tfr_helpers.records.hints import Keys
@@ -48,7 +49,8 @@ def show(
     """Draw some examples with their labels, mask overlays, boxes or targets, and return the figure.
 
     Args:
-        source: A path, a dataset from `read` or `batches`, or one batch or example.
+        source: A path, a dataset from `read` or `batches`, or one batch or example. Of SequenceExamples on
+            disk, the frames are drawn.
         split: For a path, the split to draw, or a list of splits. The default is the first, or with `name`, all.
         n: How many examples to draw at most.
         classes: Names for the ids. A path brings its own.
@@ -75,10 +77,16 @@ def show(
         records = open_records(source, split, shape, dtype, keys)
         if split is None and name is None:
             records = records.of_split(next(iter(records.splits), None))
-        places = _chosen(records, name, label, start, n)
-        classes = records.classes if classes is None else classes
-        examples = examples_at(places)
-        tasks: list[str | None] = [place.split.layout.task for place in places]
+        if holds_sequences(records):
+            if name is not None or label is not None:
+                raise UsageError(f"{records.where}: frames have no names or labels. Choose them with start=.")
+            examples, own_classes = frames_in(records, start, start + n)
+            tasks: list[str | None] = [None] * len(examples)
+        else:
+            places = _chosen(records, name, label, start, n)
+            examples, own_classes = examples_at(places), records.classes if classes is None else []
+            tasks = [place.split.layout.task for place in places]
+        classes = own_classes if classes is None else classes
     else:
         if name is not None or label is not None:
             raise UsageError("name= and label= search a data set on disk. Pass its path, or .filter the dataset.")

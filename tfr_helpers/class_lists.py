@@ -9,7 +9,7 @@ from pathlib import Path
 from google.protobuf import text_encoding
 
 from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES
-from tfr_helpers._support.problems import Ambiguous, DataError, printable
+from tfr_helpers._support.problems import AmbiguousError, DataError, printable
 from tfr_helpers._support.text import read_text
 
 BACKGROUND = "background"
@@ -101,7 +101,7 @@ def _with_stated_ids(lines: list[str], path: Path) -> dict[int, str] | None:
         if odd := [row for row in rows if not form.fullmatch(row)]:
             if by_spaces and len(found) < 3:
                 continue
-            raise Ambiguous(f"{path}: the line {odd[0][:40]!r} has no id, while most have. Fix or remove it.")
+            raise AmbiguousError(f"{path}: the line {odd[0][:40]!r} has no id, while most have. Fix or remove it.")
         return by_id
     return None
 

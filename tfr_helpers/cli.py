@@ -12,7 +12,7 @@ import typer
 
 import tfr_helpers as tfr
 from tfr_helpers._support.like_problems import condensed
-from tfr_helpers._support.problems import Ambiguous, DataError, UsageError, local_path, printable
+from tfr_helpers._support.problems import AmbiguousError, DataError, UsageError, local_path, printable
 from tfr_helpers._support.quiet import import_tensorflow
 
 app = typer.Typer(
@@ -129,7 +129,7 @@ def convert(
     }
     try:
         opened = open_source(source, format, group, classes=names, encoding=encoding, **options)
-    except Ambiguous as error:
+    except AmbiguousError as error:
         _print_report(first_release.despite(error, local_path(out), overwrite or update), as_json)
         return
     with dask_executor(scheduler) as executor:

@@ -19,7 +19,7 @@ class UsageError(DataError):
     """An argument that no data could make right. The command line exits with 2 for it, and with 1 for other faults."""
 
 
-class Ambiguous(DataError):
+class AmbiguousError(DataError):
     """Input that allows several readings. The first release took one of them, so a data set may have come of it."""
 
 

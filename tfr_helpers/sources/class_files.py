@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from tfr_helpers._support.problems import Ambiguous, PathLike, Problem, list_first, local_path
+from tfr_helpers._support.problems import AmbiguousError, PathLike, Problem, list_first, local_path
 from tfr_helpers.class_lists import BACKGROUND, disagreement, names_by_id
 from tfr_helpers.sources.classes import Classes, given_classes
 
@@ -34,7 +34,7 @@ def require_agreement(lists: Mapping[Path, Sequence[str]]) -> None:
             fix = "Remove the stale one, or give the true names with classes= (--classes)."
             if first_file.parent != second_file.parent:
                 fix += " If each is true of its own folder, pass those folders to write in a dict by split."
-            raise Ambiguous(f"The class lists {first_file} and {second_file} disagree: {reason}. {fix}")
+            raise AmbiguousError(f"The class lists {first_file} and {second_file} disagree: {reason}. {fix}")
 
 
 def _plain(names: Sequence[str]) -> list[str]:
@@ -49,7 +49,7 @@ def unnamed_ids(classes: Classes, encoding: str | None, used: Collection[int]) -
     named = names_by_id(local_path(classes), encoding)
     unnamed = sorted(number for number in used if number not in named and 0 <= number < max(named))
     if 0 in unnamed and max(named) not in used:
-        raise Ambiguous(
+        raise AmbiguousError(
             f"{classes}: it numbers the classes from {min(named)}, but the labels count from 0. Number both alike, or "
             "give the names in the labels' order with classes= (--classes)."
         )

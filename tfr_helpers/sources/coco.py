@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tfr_helpers._support.names import Parts, split_in
-from tfr_helpers._support.problems import Ambiguous, DataError, Fault, PathLike, Problem, counted
+from tfr_helpers._support.problems import AmbiguousError, DataError, Fault, PathLike, Problem, counted
 from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.class_lists import BACKGROUND, class_name
 from tfr_helpers.sample import Boxes, Sample
@@ -169,7 +169,7 @@ def _load(file: Path, encoding: str | None, keep_masks: bool) -> Any:
 def _categories(document: Any, file: Path) -> dict[int, str]:
     for category in document.get("categories", ()):
         if category["name"] is None or not str(category["name"]).strip():
-            raise Ambiguous(f"{file}: the category with the id {category['id']} has no name. Give it one.")
+            raise AmbiguousError(f"{file}: the category with the id {category['id']} has no name. Give it one.")
     used = {str(annotation.get("category_id")) for annotation in document.get("annotations", ())}
     return {
         int(category["id"]): class_name(category["name"])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tfr_helpers._support.names import Parts, split_of, stem
-from tfr_helpers._support.problems import Ambiguous, DataError, PathLike, Problem, UsageError, list_first
+from tfr_helpers._support.problems import AmbiguousError, DataError, PathLike, Problem, UsageError, list_first
 from tfr_helpers._support.wrong_files import ANY_LAYOUT
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Sample
@@ -72,7 +72,7 @@ def _doubtful_classes(tree: Tree, names: set[str]) -> list[Problem]:
     splits = {name: split for name in sorted(names) if (split := split_of(name))}
     exact = [name for name, split in splits.items() if name.lower().startswith(split) and name.isalpha()]
     if len(set(splits.values())) > 1 and (len(exact) > 1 or 2 * len(splits) > len(names)):
-        raise Ambiguous(
+        raise AmbiguousError(
             f"{tree.root}: the folders {list_first(splits)} are named like splits, and would become classes. Put class "
             "folders into one folder for each split; for masks, name their folder with masks= (--masks); or, if they "
             f"are classes, list them with classes=. {ANY_LAYOUT}"

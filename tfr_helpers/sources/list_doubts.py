@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from tfr_helpers._support.problems import Ambiguous, Fault
+from tfr_helpers._support.problems import AmbiguousError, Fault
 from tfr_helpers.sources.files import is_file
 from tfr_helpers.sources.finder import Finder
 from tfr_helpers.sources.table import Row, Table, column_key
@@ -56,4 +56,4 @@ def refuse_run_lengths(table: Table, label_columns: list[int]) -> None:
     for column in label_columns:
         if holds_run_lengths(table, column):
             name = repr(table.header[column]) if table.header else column + 1
-            raise Ambiguous(f"{table.path}: the column {name} holds {RUN_LENGTHS}")
+            raise AmbiguousError(f"{table.path}: the column {name} holds {RUN_LENGTHS}")

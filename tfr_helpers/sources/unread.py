@@ -44,8 +44,8 @@ def accounted(source: Source, tree: Tree, used: Iterable[object], unused: Iterab
     if unread:
         what = "the images were taken as unlabelled, and " if _is_unlabelled(source) else ""
         message = (
-            f"{what}{counted(len(unread), 'file')} that may hold annotations went unread: {_by_kind(unread)}. To read "
-            f"one instead, pass its path. {ANY_LAYOUT}"
+            f"{what}{counted(len(unread), 'file')} that may hold annotations went unread: {_by_kind(unread)}. If one "
+            f"is a list, a table or COCO JSON, pass its path. {ANY_LAYOUT}"
         )
         problems.append(Problem(str(tree.root), message, "noted"))
     left_out = [f"other formats' files ({_by_kind(not_chosen)})"] if not_chosen else []

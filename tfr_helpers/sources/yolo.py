@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfr_helpers._support.names import split_in, split_of, stem
-from tfr_helpers._support.problems import Ambiguous, DataError, PathLike, Problem, counted
+from tfr_helpers._support.problems import AmbiguousError, DataError, PathLike, Problem, counted
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources import yolo_config, yolo_rows
 from tfr_helpers.sources.class_files import class_files_in, require_agreement, unnamed_ids
@@ -137,7 +137,7 @@ class _Labels:
             self.files.append(file)
             rows = yolo_rows.read_rows(file, self._has_keypoints)
         if beyond := [row for row in rows if names and row.label >= len(names)]:
-            raise Ambiguous(
+            raise AmbiguousError(
                 f"{file}, line {beyond[0].line}: class {beyond[0].label} is not one of 0 to {len(names or ()) - 1}. "
                 "Fix the line, or name every class with classes=."
             )

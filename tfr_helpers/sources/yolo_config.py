@@ -11,7 +11,7 @@ import yaml
 
 from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES, MAX_NESTING
 from tfr_helpers._support.names import fold, split_in, stem
-from tfr_helpers._support.problems import Ambiguous, DataError, Fault, Problem
+from tfr_helpers._support.problems import AmbiguousError, DataError, Fault, Problem
 from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.sources.files import Tree, exists, walk
 from tfr_helpers.sources.finder import Finder
@@ -83,7 +83,7 @@ def read_config(file: Path, encoding: str | None) -> Config:
 
 def require_count(config: Config, names: list[str], listed_in: object) -> None:
     if config.class_count not in (None, len(names)):
-        raise Ambiguous(
+        raise AmbiguousError(
             f"{config.file}: nc is {config.class_count}, but there are {len(names)} names in {listed_in}. Correct one "
             "of them, or give the true names with classes= (--classes)."
         )

@@ -7,7 +7,7 @@ import re
 import warnings
 from pathlib import Path
 
-from tfr_helpers._support.problems import Ambiguous
+from tfr_helpers._support.problems import AmbiguousError
 from tfr_helpers.records import manifest, sidecars
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.storage.names import PROBLEMS
@@ -27,7 +27,7 @@ def was_read_otherwise(old: Manifest, plan: Plan) -> bool:
     return plan.read_anew or kept_ids_in_names
 
 
-def despite(error: Ambiguous, out: Path, replacing: bool) -> WriteReport:
+def despite(error: AmbiguousError, out: Path, replacing: bool) -> WriteReport:
     """Raise the error, unless the first release has written this data set and it is not to be replaced."""
     old = None if replacing else manifest.load(out, unless_damaged=True)
     if old is None or old.identity_version > 1 or damaged_file(out, old):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tfr_helpers._support.problems import (
-    Ambiguous,
+    AmbiguousError,
     DataError,
     MachineFault,
     PathLike,
@@ -125,7 +125,7 @@ def write(
             opened = open_paths(
                 source, stack, group=options.group_name, classes=classes, encoding=encoding, label_mode=label_mode
             )
-        except Ambiguous as error:
+        except AmbiguousError as error:
             return first_release.despite(error, out, overwrite or update)
         work = stack.enter_context(locked(out))
         # An executor's workers may be on other machines, which see `out` but not our temporary folder.

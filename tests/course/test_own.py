@@ -143,3 +143,19 @@ def test_a_model_loads_though_a_part_of_it_was_trained_with_a_loss_of_ones_own(p
     course.own_data("pets", "classification", "04").save(model)
     loaded = keras.models.load_model(tmp_path / "my_work/04_pets/model/model.keras")
     np.testing.assert_array_equal(loaded(np.ones((1, 2))), model(np.ones((1, 2))))
+
+
+@pytest.mark.parametrize(
+    ("label", "task"),
+    [(lambda n: "ab"[n % 2], "classification"), (lambda n: ["a"][: n % 2], "multi-label"), (float, "regression")],
+    ids=["class", "tags", "number"],
+)
+def test_samples_with_any_kind_of_label_are_taken_where_no_task_is_asked_for(label, task):
+    def samples():
+        frame = np.zeros((8, 8, 3), np.uint8)  # reused, as a video loop does
+        for number in range(12):
+            frame[:] = number
+            yield tfr.Sample(frame, label=label(number))
+
+    mine = course.own_data(samples(), None, "15")
+    assert mine.task == task and len({example["image"].max() for example in by_name(mine.records).values()}) == 12

@@ -12,7 +12,7 @@ from notebooks import build
 from tests.notebooks.recipes import globals_used
 
 TAGS = {"setup", "recipe", "exercise", "solution", "own-data", "nbval-ignore-output"}
-PROJECTS = ("12", "13", "14")
+PROJECTS = ("12", "13", "14", "15")
 NOISE = r"\b[IWEF]\d{4} \d\d:\d\d|WARNING|Warning:|it/s|images/s\]|━|\x1b\[|\r|oneDNN|\bat 0x[0-9a-f]{6}"
 ABSOLUTE_PATH = r"(?<![\w.<*])/(home|root|tmp|work|usr|var|opt|Users|content)/|\b[A-Z]:\\\w"
 

@@ -262,3 +262,33 @@ def test_14_the_map_is_what_arithmetic_gives():
     nothing = {"boxes": np.zeros((0, 4)), "box_labels": [], "scores": []}
     found = [recipes("14").coco_map([detection], [truth]) for detection in (loose, misnamed, nothing)]
     np.testing.assert_allclose(found, [(0.5, 1), (0.5, 0.5), (0, 0)])
+
+
+def test_15_run_lengths_decode_to_the_mask_that_pycocotools_encoded():
+    from pycocotools import mask as coco
+
+    decode_runs = recipes("15").decode_runs
+    # COCO counts the runs of 0 and of 1 in turn, down the columns: 1 off, 2 on, 4 off, 5 on.
+    expected = coco.decode(coco.frPyObjects({"size": [3, 4], "counts": [1, 2, 4, 5]}, 3, 4))
+    np.testing.assert_array_equal(decode_runs("2 2 8 5", (3, 4)), expected)
+    np.testing.assert_array_equal(decode_runs("2 2 8 5", (4, 3), "C"), expected.T)
+    assert not decode_runs(float("nan"), (3, 4)).any() and not decode_runs("", (3, 4)).any()
+    for text in ("2 2 8", "0 2", "8 6"):
+        with pytest.raises(ValueError):
+            decode_runs(text, (3, 4))
+
+
+@pytest.mark.parametrize(
+    ("task", "labels", "outputs"),
+    [("classification", [0, 1, 2], 3), ("multi-label", [[1, 1], [0, 1], [0, 0]], 2), ("regression", [-2, 0.5, 3], 1)],
+)
+def test_15_each_ending_can_learn_its_kind_of_label(task, labels, outputs):
+    model, inputs = recipes("15").compiled([keras.Input((3,))], task, outputs), np.eye(3)
+    model.optimizer.learning_rate = 0.1
+    labels = np.array(labels, np.int64 if task == "classification" else np.float32)
+    for _ in range(400):
+        model.train_on_batch(inputs, labels)
+    predicted = model.predict_on_batch(inputs)
+    np.testing.assert_allclose(
+        predicted.argmax(1) if task == "classification" else predicted.squeeze(), labels, atol=0.2
+    )

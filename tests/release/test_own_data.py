@@ -57,6 +57,7 @@ def assert_both_load(kept, class_count):
         pytest.param("12", own_data.table_of_classes, 3, 0.8, marks=pretrained),
         pytest.param("13", own_data.polygons, 4, 0.6, marks=pretrained),
         pytest.param("14", own_data.overlapping_yolo_boxes, 5, 0.5, marks=pretrained),
+        ("15", own_data.table_of_classes, 3, 0.8),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,5 +1,6 @@
 """What the lessons share: a clean start, pictures, diagrams, a pretrained network, and the way to your own data."""
 
+from tfr_helpers.course.layouts import laid_out
 from tfr_helpers.course.own import own_data
 from tfr_helpers.course.pictures import bars, confusion, curves, grid
 from tfr_helpers.course.pretrained import resnet18
@@ -14,6 +15,7 @@ __all__ = [
     "curves",
     "expect_error",
     "grid",
+    "laid_out",
     "own_data",
     "resnet18",
     "stand_in",

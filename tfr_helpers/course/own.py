@@ -1,11 +1,12 @@
 """The learner's own data: from a path to records that a lesson can train on, in a folder that outlives the kernel."""
 
 import contextlib
+import copy
 import importlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
 from tfr_helpers._support.quiet import import_tensorflow
 from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder, scratch
-from tfr_helpers.records.layout import task_of
+from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.records.opening import class_names
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.archives import is_archive
@@ -28,6 +29,7 @@ from tfr_helpers.writing.write import write
 _FEWEST = 10
 _VALIDATION = ("val", "valid", "validation", "dev", "eval")
 _LESSONS = {"classification": "04 or 12", "segmentation": "05 or 13", "detection": "06 or 14", "pairs": "07"}
+_LESSONS |= {"multi-label": "15", "regression": "15"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class OwnData:
     folder: Path
     classes: list[str]
     is_stand_in: bool
+    task: str
 
     @property
     def records(self) -> Path:
@@ -75,26 +78,35 @@ def _without_loss(layer: Any) -> Any:
 
 
 def own_data(
-    data: PathLike | Source, task: str, lesson: str, from_coco: Callable[[Path], Source] | None = None, **options: Any
+    data: PathLike | Iterable[Sample],
+    task: str | None,
+    lesson: str,
+    from_coco: Callable[[Path], Source] | None = None,
+    **options: Any,
 ) -> OwnData:
     """Write the learner's data as `train` and `val`, into `my_work/LESSON_NAME` beside the notebook, and say so.
 
     Splits that the data has are kept. Otherwise a fifth becomes `val`. Data that cannot be trained on is refused.
 
     Args:
-        data: Any path that `write` takes, or a `Source`. A relative path starts beside the notebook.
-        task: What the lesson trains: "classification", "segmentation", "detection" or "pairs".
+        data: Any path that `write` takes, a `Source`, or samples. A relative path starts beside the notebook.
+        task: What the lesson trains: "classification", "segmentation", "detection" or "pairs". None takes
+            any label: a class, tags or numbers.
         lesson: The lesson's number, so that each has its own folder.
         from_coco: Reads a COCO data set in the lesson's way, as when its polygons are wanted.
         options: Passed on to `write`.
     """
-    if isinstance(data, Source):
-        source, where, name = data, "MY_DATA", data.format
+    if not isinstance(data, str | os.PathLike):
+        source = data if isinstance(data, Source) else _source_of([copy.deepcopy(one) for one in data])
+        where, name = "MY_DATA", source.format
     else:
         path = beside_notebook(data).resolve()
         source, where, name = open_source(path), os.fspath(data), _name_of(path)
         if from_coco and source.format == "coco":
             source = from_coco(path)
+    if task is None:
+        found = _task_of(source.samples, source)
+        task = found if found in LABEL_TASKS else "classification"
     source = _with_train(source, task, where)
     if "val" not in source.splits:
         options.setdefault("split", {"train": 0.8, "val": 0.2})
@@ -109,10 +121,20 @@ def own_data(
     classes = class_names(folder / "records")
     if not {"train", "val"} <= report.splits.keys():
         raise DataError(f"{where}: too few of its images could be used to fill both train and val. Add more.")
-    if task != "pairs" and len(classes) < 2:
+    if task not in ("pairs", "regression", "multi-label") and len(classes) < 2:
         raise DataError(f"{where}: it has only one class, so there is nothing to tell apart. Add another.")
-    is_stand_in = not isinstance(data, Source) and path.is_relative_to(Path(scratch().name).resolve())
-    return OwnData(folder, classes, is_stand_in)
+    is_stand_in = isinstance(data, str | os.PathLike) and path.is_relative_to(Path(scratch().name).resolve())
+    return OwnData(folder, classes, is_stand_in, task)
+
+
+def _source_of(samples: list[Sample]) -> Source:
+    """The first label's type tells the mode, which a lesson's one line has no other way to say."""
+    if not samples:
+        raise DataError("MY_DATA: it gives no samples. A generator is empty once it has been used, so make it anew.")
+    label = np.asarray(samples[0].label)
+    if label.size and label.dtype.kind == "f":
+        return Source(samples, label_mode="number")
+    return Source(samples, label_mode="tags" if label.ndim else "class")
 
 
 def _short(folder: Path) -> str:

@@ -1,0 +1,566 @@
+# %% [markdown]
+"""
+# 15 · Any data set
+
+**My data looks like none of the examples. How do I get it into records?**
+
+Competitions give you a table, colleagues give you arrays, and cameras give you video. The first half of
+this lesson takes a table through all that such data needs: several labels an image, a number as the
+label, folds that keep a patient together, a rare class, masks in a cell, and photos that arrive later.
+The second half shows that any other layout is a few lines of your own. It needs no network.
+"""
+
+# %% tags=["setup"]
+NEEDS = {"pandas": "pandas", "pyarrow": "pyarrow"}
+
+# %%
+from tfr_helpers import course
+
+course.start()
+
+import json
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+import tfr_helpers as tfr
+
+# %% [markdown]
+"""
+## A competition's table
+
+These are the street views of [lesson 13](13_segmentation_project.ipynb), laid out as Kaggle would: a
+folder of images, and a table with a row for each. We worked the columns out from the published
+outlines. Each image is a crop, and `photo` says from which photograph. It plays the part that the
+patient plays in a medical data set.
+"""
+
+# %%
+course.laid_out("competition")
+table = pd.read_csv("competition/train.csv", keep_default_na=False)
+print(table.head().to_string(index=False))
+
+# %% [markdown]
+"""
+Three of its columns could be the label, and each makes another task.
+
+| Column | Task | `label_mode` | The model ends in | Loss |
+|:--|:--|:--|:--|:--|
+| `use`: one class | Classification | `"class"` | A softmax | Sparse categorical cross-entropy |
+| `tags`: any number | Multi-label classification | `"tags"` | A sigmoid for each tag | Binary cross-entropy |
+| `windows`: a quantity | Regression | `"number"` | One plain output | Mean squared error |
+
+## The classic mistake: tags as one class
+
+A cell such as `car street` is two tags. Read as a class, each combination becomes a class of its own, and
+the model never learns that a car is a car in all of them.
+"""
+
+# %%
+wrong = tfr.from_list("competition/train.csv", label_column="tags")
+print(len(wrong.classes), "classes:", wrong.classes[:4], "...")
+print(wrong.problems[-1].message)
+
+# %% [markdown]
+"""
+No program can be sure here, since `sea lion` is one class. So `from_list` leaves a note, and the note
+is in the report of `write` too. **Read the report**: it names whatever was skipped, left out or in doubt.
+
+## Tags, patients and folds
+
+With little data, one validation split gives a noisy score. *K-fold cross-validation* divides the data
+into k parts, called *folds*, and trains k times, each time validating on another. A list as `split=`
+makes the folds. `extras=` keeps a column with each record, and `group=` keeps all rows that share its
+value in one fold, so that no patient is on both sides.
+"""
+
+# %%
+tagged = tfr.from_list(
+    "competition/train.csv", label_column="tags", label_mode="tags", extras=["photo"]
+)
+FOLDS = ["fold1", "fold2", "fold3", "fold4"]
+tfr.write(tagged, "tags", split=FOLDS, group="photo", max_side=128)
+
+# %%
+tfr.show("tags", n=8)
+
+# %% [markdown]
+"""
+In a batch, the tags are a *multi-hot* vector: a 1 for each tag that the image has. To train on three
+folds, pass their names as a list.
+"""
+
+# %%
+SIZE = (48, 48)
+train = tfr.batches("tags", FOLDS[1:], size=SIZE, shuffle=True, seed=0, cache=True)
+val = tfr.batches("tags", FOLDS[0], size=SIZE, cache=True)
+
+images, labels = next(iter(val))
+print(tfr.class_names("tags"), labels[:3].numpy(), sep="\n")
+
+# %% [markdown]
+"""
+One small network will do for all three tasks, since only its end differs. For a model of real use, put
+that end on the pretrained network of [lesson 12](12_transfer_learning.ipynb).
+"""
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: the last layer, the loss and the metric for each kind of label
+import keras
+
+
+def compiled(features, task, outputs):
+    """Return a model that ends the layers `features` as the task needs.
+
+    Assumes labels that are integer ids ("classification"), multi-hot floats ("multi-label") or floats
+    ("regression"), and `outputs` classes, tags or numbers.
+    """
+    activation, loss, metric = {
+        "classification": ("softmax", "sparse_categorical_crossentropy", "accuracy"),
+        "multi-label": (
+            "sigmoid",
+            "binary_crossentropy",
+            keras.metrics.AUC(multi_label=True, name="auc"),
+        ),
+        "regression": (None, "mean_squared_error", keras.metrics.R2Score(name="r2")),
+    }[task]
+    model = keras.Sequential([*features, keras.layers.Dense(outputs, activation)])
+    model.compile(keras.optimizers.Adam(3e-3), loss, metrics=[metric])
+    return model
+
+
+# %%
+def small_network():
+    convolutions = [keras.layers.Conv2D(n, 3, 2, activation="relu") for n in (16, 32, 32)]
+    start = [keras.Input((*SIZE, 3)), keras.layers.Rescaling(4, -2)]
+    return [*start, *convolutions, keras.layers.Flatten(), keras.layers.Dropout(0.5)]
+
+
+# %% tags=["nbval-ignore-output"]
+model = compiled(small_network(), "multi-label", outputs=4)
+history = model.fit(train, validation_data=val, epochs=12, shuffle=False, verbose=0)
+course.curves(history)
+assert max(history.history["val_auc"]) > 0.55, "With the lesson's settings, the AUC passes 0.55."
+
+# %% [markdown]
+"""
+The *AUC* is the chance that an image with a tag scores higher than one without: 0.5 is guessing, and 1
+is perfect. Accuracy would mislead here, since a rare tag is nearly always rightly denied. The curves
+part early: with 240 images and no pretraining, the network soon learns them by heart. That is *overfitting*.
+
+## A number
+
+Whole numbers look like class ids, so say that they are quantities. They reach the model as floats.
+"""
+
+# %%
+counted = tfr.from_list("competition/train.csv", label_column="windows", label_mode="number")
+tfr.write(counted, "windows", max_side=128)
+
+images, windows = next(iter(tfr.batches("windows", size=SIZE, batch_size=4)))
+print(windows)
+
+# %% [markdown]
+"""
+## A rare class
+
+Few of the images show a shop. `inspect` counts each class in each split.
+"""
+
+# %%
+uses = tfr.from_list("competition/train.csv", label_column="use", extras=["photo"])
+tfr.write(uses, "uses", split={"train": 0.75, "val": 0.25}, group="photo", max_side=128)
+
+counts = tfr.inspect("uses").classes_by_split
+counts
+
+# %% [markdown]
+"""
+A model can be right most of the time by always saying "other". *Class weights* take that way out from it:
+a mistake on a rare class costs as many times more as the class is rarer. We train once without them and
+once with, and measure the *recall* of shops: the share of the true shops that the model finds.
+"""
+
+# %%
+in_train = list(counts["train"].values())
+weights = {label: sum(in_train) / (len(in_train) * count) for label, count in enumerate(in_train)}
+print({label: round(weight, 2) for label, weight in weights.items()})
+
+# %% tags=["nbval-ignore-output"]
+train = tfr.batches("uses", "train", size=SIZE, shuffle=True, seed=0, cache=True)
+val = tfr.batches("uses", "val", size=SIZE, cache=True)
+truth = np.concatenate([labels for _, labels in val])
+
+accuracy, recall = {}, {}
+for name, class_weight in {"without weights": None, "with weights": weights}.items():
+    model = compiled(small_network(), "classification", outputs=2)
+    options = {"validation_data": val, "class_weight": class_weight, "shuffle": False}
+    history = model.fit(train, epochs=4, verbose=0, **options)
+    predicted = np.concatenate([model(images) for images, _ in val]).argmax(axis=1)
+    accuracy[name], recall[name] = np.mean(predicted == truth), np.mean(predicted[truth == 1] == 1)
+
+course.curves(history)  # of the run with weights
+course.bars({"accuracy": accuracy, "recall of shops": recall})
+assert recall["with weights"] > recall["without weights"], "Weights should find more of the shops."
+
+# %% [markdown]
+"""
+The weights add no knowledge. They trade false alarms for finds, so judge such a model by what each
+kind of mistake costs you, and never by its accuracy alone.
+
+## Adding photos
+
+Suppose that only 280 of the images had been labelled at first. When the other 40 arrive, writing the data
+set afresh would deal the splits anew. A model that goes on from its checkpoint would then be validated on
+images that it has trained on. `update=True` leaves every image where it is.
+"""
+
+# %%
+SHARES = {"train": 0.75, "val": 0.25}
+for folder in ("updated", "overwritten"):
+    tfr.write(uses[:280], folder, split=SHARES, group="photo", overwrite=True)
+
+overwritten = tfr.write(uses, "overwritten", split=SHARES, group="photo", overwrite=True)
+updated = tfr.write(uses, "updated", split=SHARES, group="photo", update=True)
+print(f"overwrite=True: {overwritten.moved} images changed their split")
+print(f"update=True:    {updated.moved} changed their split, and {updated.added} were added")
+
+# %% [markdown]
+"""
+## Masks in a cell
+
+Segmentation competitions put each mask into a table as *run lengths*: pairs of numbers, which say where
+a run of object pixels starts and how long it is. The package has no reader for those, and says so.
+"""
+
+# %%
+cars = pd.read_csv("competition/cars.csv", keep_default_na=False)
+print(cars[cars.EncodedPixels != ""].head(3))
+
+with course.expect_error(tfr.DataError):
+    tfr.write("competition/cars.csv", "cars")
+
+# %% tags=["recipe"]
+# Recipe, ready to copy: a mask from run lengths
+import numpy as np
+
+
+def decode_runs(text, size, order="F"):
+    """Return a uint8 mask of size (height, width), with 1 in each run.
+
+    Assumes pairs of a start, counted from 1, and a length; an empty cell or NaN is an empty mask. With
+    order="F" the pixels are counted down the columns, and with "C" along the rows.
+    """
+    numbers = [] if text != text else [int(number) for number in text.split()]  # NaN != NaN
+    if len(numbers) % 2:
+        raise ValueError(f"Run lengths come in pairs, and these are {len(numbers)} numbers")
+    mask = np.zeros(size[0] * size[1], np.uint8)
+    for start, length in zip(numbers[::2], numbers[1::2], strict=True):
+        if start < 1 or length < 0 or start - 1 + length > mask.size:
+            raise ValueError(f"The run of {length} from {start} does not fit a mask of {size}")
+        mask[start - 1 : start - 1 + length] = 1
+    return mask.reshape(size, order=order)
+
+
+# %% [markdown]
+"""
+Most competitions count down the columns, and some along the rows. The wrong order raises nothing, so
+always draw a mask on its photo.
+"""
+
+# %%
+row = cars.loc[cars.EncodedPixels.str.len().idxmax()]
+photo = np.asarray(Image.open(f"competition/images/{row.id}.jpg"))
+masks = [decode_runs(row.EncodedPixels, (256, 256), order)[..., None] for order in "FC"]
+tfr.show(
+    (np.stack([photo, photo]), np.stack(masks)),
+    titles=['order="F", down the columns', 'order="C", along the rows'],
+    classes=["background", "car"],
+)
+
+# %% [markdown]
+"""
+## Any layout is a few lines of `Sample`
+
+Every reader of the package ends in the same plain thing, a `Sample`: an image, and what is known about
+it. So you never need a reader. Write a generator that yields samples, and give it to `write`, which does
+the checking, splitting, shuffling and sharding as ever.
+
+| In a `Sample` | Takes |
+|:--|:--|
+| `image` | A path, the bytes of an image file, or an array |
+| `label` | A class name or id, a list of tags, or numbers |
+| `mask` | Class ids, as an array or a file |
+| `boxes` | `tfr.Boxes(corners, labels)`, with `x1, y1, x2, y2` in pixels |
+| `extra` | A dict of any other numbers, text or arrays, such as keypoints |
+
+Here are the masks of the table:
+"""
+
+
+# %%
+def car_samples():
+    for row in cars.itertuples():
+        mask = decode_runs(row.EncodedPixels, (256, 256))
+        yield tfr.Sample(f"competition/images/{row.id}.jpg", mask=mask)
+
+
+tfr.write(car_samples(), "cars", classes=["background", "car"])
+
+# %% [markdown]
+"""
+### A DataFrame or a Parquet file
+
+Hugging Face keeps image data sets as Parquet files, in which a cell holds the bytes of an image file. We
+make a small one in that form. Reading it in batches keeps a large file out of memory.
+"""
+
+# %%
+files = sorted(tfr.sample_data("flowers").glob("*/*.jpg"))[::20]
+frame = pd.DataFrame(
+    {
+        "image": [{"bytes": file.read_bytes(), "path": file.name} for file in files],
+        "label": [file.parent.name for file in files],
+    }
+)
+frame.to_parquet("flowers.parquet")
+
+# %%
+from pyarrow import parquet
+
+
+def parquet_samples(path):
+    for batch in parquet.ParquetFile(path).iter_batches(batch_size=64):
+        for row in batch.to_pylist():
+            yield tfr.Sample(row["image"]["bytes"], row["image"]["path"], label=row["label"])
+
+
+tfr.write(parquet_samples("flowers.parquet"), "from_parquet")
+
+# %% [markdown]
+"""
+### Arrays
+
+MNIST, CIFAR and many scientific data sets are one array of images and one of labels. An image must be
+`[height, width, channels]` in RGB order, so transpose PyTorch's `[channels, height, width]` first.
+"""
+
+# %%
+files = sorted(tfr.sample_data("clothes").glob("*/*.png"))[::50]
+x = np.stack([np.asarray(Image.open(file)) for file in files])
+_, y = np.unique([file.parent.name for file in files], return_inverse=True)
+print(x.shape, x.dtype, y.shape)
+
+samples = (tfr.Sample(image, label=label) for image, label in zip(x, y, strict=True))
+tfr.write(samples, "from_arrays", storage="raw").written
+
+# %% [markdown]
+"""
+### LabelMe's JSON
+
+LabelMe saves a JSON file beside each image. Given that folder, the package finds the images, and names
+the files that it could not use.
+"""
+
+# %%
+labelme = course.laid_out("labelme")
+print(tfr.from_folders(labelme).problems[0].message)
+print(json.loads((labelme / "001.json").read_bytes())["shapes"][0])
+
+# %% [markdown]
+"""
+A rectangle is two corners in any order, and a polygon is many. The smallest and the largest coordinates
+give the bounding box of both. Your generator should be as strict as a reader: it raises at a shape that
+it does not understand, where passing over it would teach the model that the object is background.
+"""
+
+
+# %%
+def labelme_samples(folder):
+    for file in sorted(Path(folder).glob("*.json")):
+        document, corners = json.loads(file.read_bytes()), []
+        for shape in document["shapes"]:
+            if shape["shape_type"] not in ("rectangle", "polygon"):
+                raise ValueError(f"{file} has a {shape['shape_type']}")
+            corners.append([*np.min(shape["points"], axis=0), *np.max(shape["points"], axis=0)])
+        labels = [shape["label"] for shape in document["shapes"]]
+        boxes = tfr.Boxes(corners, labels, frame=(document["imageHeight"], document["imageWidth"]))
+        yield tfr.Sample(file.parent / document["imagePath"], boxes=boxes)
+
+
+tfr.write(labelme_samples(labelme), "from_labelme")
+tfr.show("from_labelme", n=2)
+
+# %% [markdown]
+"""
+### Video frames
+
+Neighbouring frames are nearly the same picture. So keep only some of them, and keep each video in one
+split. OpenCV gives blue first, which `[..., ::-1]` turns into RGB. Our eight clips are pans across still
+photos.
+"""
+
+# %%
+import cv2
+
+
+def frame_samples(folder, every=10):
+    for file in sorted(Path(folder).glob("*.avi")):
+        video, number = cv2.VideoCapture(str(file)), 0
+        if not video.isOpened():
+            raise ValueError(f"{file} cannot be opened")
+        while (frame := video.read()[1]) is not None:
+            if number % every == 0:
+                name, label = f"{file.stem}/{number}", file.stem.split("_")[0]
+                yield tfr.Sample(frame[..., ::-1], name, label, extra={"video": file.stem})
+            number += 1
+
+
+frames = frame_samples(course.laid_out("videos"))
+tfr.write(frames, "from_videos", split=SHARES, group="video")
+tfr.show("from_videos", "val", name="*", columns=6)
+
+# %% [markdown]
+"""
+## Your own data
+
+Set `MY_DATA` to a table of images and classes. For anything else, set it to a `Source`, as in
+`tfr.from_list(course.beside_notebook("train.csv"), label_mode="tags")`, or to a generator of samples such
+as those above. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
+says what to do in Colab. If your rows have a patient, keep that column with `extras=`, and give
+`own_data` its name as `group=`.
+"""
+
+# %% tags=["own-data"]
+MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos/labels.csv"
+
+# %%
+mine = course.own_data(MY_DATA, task=None, lesson="15", max_side=256)
+tfr.show(mine.records, n=4)
+
+# %% tags=["nbval-ignore-output"]
+my_train = tfr.batches(mine.records, "train", size=SIZE, batch_size=8, shuffle=True, cache=True)
+my_val = tfr.batches(mine.records, "val", size=SIZE, cache=True)
+my_outputs = len(mine.classes) or np.size(next(iter(my_val))[1][0])
+
+my_model = compiled(small_network(), mine.task, my_outputs)
+my_history = my_model.fit(my_train, validation_data=my_val, epochs=15, shuffle=False, verbose=0)
+course.curves(my_history)
+mine.save(my_model)
+
+my_scores = my_model.evaluate(my_val, verbose=0, return_dict=True)
+((my_metric, my_score),) = [
+    (name, max(value, 0)) for name, value in my_scores.items() if name != "loss"
+]
+print(f"{my_metric}: {my_score:.2f}")
+assert my_model.output_shape[-1] == my_outputs
+
+# %% [markdown]
+"""
+For numbers the score is *R²*, the share of their variance that the model explains. It is 0 here for a
+model that is no better than always answering the mean.
+
+## Summary
+
+- Say what the label is: a class, tags or a number. That decides the last layer and the loss.
+- Keep a patient, a photo or a video in one split or fold, with `group=`.
+- Weigh a rare class, and judge the model by its recall too.
+- Add photos with `update=True`, so that the validation set stays one.
+- Any other layout is a generator of `Sample`s. Let it raise at what it does not understand, and draw the
+  result.
+
+Further reading: [cross-validation with groups](https://scikit-learn.org/stable/modules/cross_validation.html#group-k-fold),
+and TensorFlow's tutorial on [imbalanced data](https://www.tensorflow.org/tutorials/structured_data/imbalanced_data).
+"""
+
+# %% [markdown]
+"""
+## Exercises
+
+**1.** Write `turns`, which gives the names to train on and the name to validate on for each turn of a
+cross-validation.
+"""
+
+
+# %% tags=["exercise"]
+def turns(folds):
+    return [(folds, fold) for fold in folds]
+
+
+expected = [(["b", "c"], "a"), (["a", "c"], "b"), (["a", "b"], "c")]
+course.check(list(turns(["a", "b", "c"])) == expected, "Leave the validation fold out of training.")
+
+
+# %% tags=["solution"]
+# @title Solution 1
+def turns(folds):
+    return [([other for other in folds if other != fold], fold) for fold in folds]
+
+
+expected = [(["b", "c"], "a"), (["a", "c"], "b"), (["a", "b"], "c")]
+course.check(list(turns(["a", "b", "c"])) == expected, "Leave the validation fold out of training.")
+
+# %% [markdown]
+"""
+**2.** A competition wants its answers as run lengths too. Write `encode_runs`, the inverse of
+`decode_runs`. `np.diff` finds where the values change.
+"""
+
+
+# %% tags=["exercise"]
+def encode_runs(mask):
+    return ""
+
+
+text = encode_runs(np.array([[1, 0, 1], [1, 0, 1], [0, 1, 1]]))
+course.check(text == "1 2 6 4", "Count down the columns, from 1. A run may reach the last pixel.")
+
+
+# %% tags=["solution"]
+# @title Solution 2
+def encode_runs(mask):
+    padded = np.concatenate([[0], mask.ravel(order="F"), [0]])
+    edges = np.flatnonzero(np.diff(padded)) + 1
+    return " ".join(f"{start} {stop - start}" for start, stop in edges.reshape(-1, 2))
+
+
+text = encode_runs(np.array([[1, 0, 1], [1, 0, 1], [0, 1, 1]]))
+course.check(text == "1 2 6 4", "Count down the columns, from 1. A run may reach the last pixel.")
+
+# %% [markdown]
+"""
+**3.** Some older detection data sets have one line for each image, with each box as
+`x1,y1,x2,y2,class`. The classes count from 0, and the ids of boxes from 1. Turn such a line into a
+`Sample`.
+"""
+
+
+# %% tags=["exercise"]
+def sample_of(line):
+    return tfr.Sample(line.split()[0], boxes=tfr.Boxes([], []))
+
+
+boxes = sample_of("a.jpg 4,6,20,18,0 2,3,9,11,1").boxes
+course.check(
+    boxes.corners.tolist() == [[4, 6, 20, 18], [2, 3, 9, 11]] and list(boxes.labels) == [1, 2],
+    "Split at the spaces and then at the commas, and add 1 to each class.",
+)
+
+
+# %% tags=["solution"]
+# @title Solution 3
+def sample_of(line):
+    path, *objects = line.split()
+    rows = [[int(number) for number in text.split(",")] for text in objects]
+    boxes = tfr.Boxes([row[:4] for row in rows], [row[4] + 1 for row in rows])
+    return tfr.Sample(path, boxes=boxes)
+
+
+boxes = sample_of("a.jpg 4,6,20,18,0 2,3,9,11,1").boxes
+course.check(
+    boxes.corners.tolist() == [[4, 6, 20, 18], [2, 3, 9, 11]] and list(boxes.labels) == [1, 2],
+    "Split at the spaces and then at the commas, and add 1 to each class.",
+)

@@ -8,7 +8,7 @@ NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-w
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: install lab test lint notebooks bench colab test-oldest test-install test-browser test-colab test-own-data
+.PHONY: install lab test lint notebooks bench colab test-oldest test-install test-browser test-colab test-own-data test-model-garden
 
 install: $(VENV)/installed
 
@@ -29,7 +29,7 @@ lint: install
 test: lint
 	TQDM_DISABLE=1 $(BIN)/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
 
-# Runs eight lessons once more, each with other data beside it.
+# Runs nine lessons once more, each with other data beside it.
 test-own-data: install
 	$(BIN)/pytest -q -n 2 -rP tests/release/test_own_data.py
 
@@ -57,6 +57,11 @@ test-colab: install
 	$(COLAB_PYTHON) -m venv --clear .venv-colab
 	.venv-colab/bin/python -m pip install --quiet --requirement tests/release/colab.txt
 	$(BIN)/pytest -q tests/release/test_colab.py
+
+# Without its dependencies, which would replace TensorFlow; the data loaders need only these.
+test-model-garden: install
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-model-garden tf-models-official==2.20.0 tf-keras gin-config
+	$(BIN)/pytest -q tests/release/test_model_garden.py
 
 test-install: install
 	$(BIN)/pytest -q tests/release/test_install.py

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,7 @@ BACKGROUND = "background"
 _ID, _BETWEEN = r'"?(?P<id>[0-9]{1,9})(?:\.0?)?"?', r"(?P<between> *[\t,;:|] *| +)"
 _FORMS = (re.compile(rf"{_ID}{_BETWEEN}(?P<name>.+)"), re.compile(rf"(?P<name>.{{1,500}}?){_BETWEEN}{_ID}"))
 _HEAD = r'"?(?:(?:class|label|category)?[ _]?(?:id|index|name)|class|label|category)"?'
+_LONE_HEADER = re.compile(rf"{_HEAD}|classes|names|labels|categories", re.IGNORECASE)
 _HEADER = re.compile(rf"{_HEAD} *[\t,;| ] *{_HEAD}", re.IGNORECASE)
 
 
@@ -74,6 +76,10 @@ def names_by_id(path: Path, encoding: str | None = None, in_use: Collection[str]
         by_id = dict(enumerate(map(_unquoted, lines)))
         if not any(class_name(name) in in_use for name in by_id.values()):
             by_id = _with_stated_ids(lines, path) or by_id
+        if len(lines) == len(by_id) > 1 and _LONE_HEADER.fullmatch(lines[0]) and by_id[0] not in in_use:
+            warnings.warn(
+                f"{path}: its first line, {lines[0]}, was read as class 0. If it is a header, remove it.", stacklevel=2
+            )
     if not by_id or max(by_id) >= MAX_CLASSES:
         raise DataError(f"{path}: expected from 1 to {MAX_CLASSES:,} classes. Write one class name on each line.")
     return {number: class_name(name) for number, name in by_id.items()}

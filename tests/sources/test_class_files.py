@@ -77,3 +77,9 @@ def test_two_class_files_that_disagree_are_both_named(tmp_path, out, annotations
     folder = folder_of(tmp_path, PICTURES | annotations | {"classes.txt": "cat\ndog\n", "obj.names": "dog\ncat\n"})
     with pytest.raises(tfr.DataError, match=r"classes.txt and .*obj.names disagree: id 0 is 'cat' in one and 'dog'"):
         tfr.write(folder, out)
+
+
+@pytest.mark.parametrize("header", ["name", "Classes", '"class_name"'])
+def test_a_first_line_that_may_be_a_header_gets_a_warning(tmp_path, header):
+    with pytest.warns(UserWarning, match="was read as class 0"):
+        assert read_class_file(save(tmp_path / "classes.txt", f"{header}\ncat\ndog\n"))[1:] == ["cat", "dog"]

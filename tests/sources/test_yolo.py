@@ -126,3 +126,11 @@ def test_images_outside_the_splits_and_darknets_unused_lists_are_named(tmp_path)
     assert "no split has 1 image" in open_source(folder_of(tmp_path / "1", files)).problems[0].message
     (note,) = open_source(folder_of(tmp_path / "2", FLAT | {"train.txt": "a.png", "valid.txt": "b.png"})).problems
     assert "train.txt, valid.txt" in note.message
+
+
+@pytest.mark.parametrize("place", ["", "work/pets/"])
+def test_the_configs_in_a_clone_of_yolo_are_not_this_data_sets(tmp_path, place):
+    files = split(f"{place}train", "a", CAT) | {f"{place}data.yaml": f"{NAMES}train: train/images"}
+    files["yolov5/data/coco128.yaml"] = "path: ../datasets/coco128\ntrain: images/train2017\nnames: [person, bus]"
+    files["yolov5/models/yolov5s.yaml"] = "nc: 80"
+    assert objects(tfr.from_yolo(folder_of(tmp_path, files))) == {"train": {"a.png": ["cat"]}}

@@ -39,9 +39,7 @@ def from_yolo(
     root = image_root(path, images, encoding)
     finder = Finder(root, tree if root == tree.root else None)
     is_config = path.is_file() and path.suffix.lower() != ".txt"
-    own = [
-        yolo_config.read_config(file, encoding) for file in ([path] if is_config else yolo_config.config_files(tree))
-    ]
+    own = [yolo_config.read_config(path, encoding)] if is_config else yolo_config.configs_in(tree, encoding)
     configs = own or yolo_config.configs_above(tree.root, root, encoding)
     config = configs[0] if configs else None
     listed_in, names = _class_list(tree, root, configs, is_config, classes, encoding)

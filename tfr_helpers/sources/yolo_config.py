@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from tfr_helpers._support.problems import AmbiguousError, DataError, Fault, Prob
 from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.sources.files import Tree, exists, walk
 from tfr_helpers.sources.finder import Finder
+from tfr_helpers.sources.yolo_rows import looks_like_labels
 
 _MOST_ALIASES = 1000
 _SPLITS = ("train", "val", "valid", "test")
@@ -43,6 +44,21 @@ def config_files(tree: Tree) -> list[Path]:
         for p in files
         if re.search(r"""^["']?(names|nc|kpt_shape)["']?\s*:""", start_of(tree.path(p)), re.MULTILINE)
     ]
+
+
+def configs_in(tree: Tree, encoding: str | None) -> list[Config]:
+    """Those that are about this data set. A clone of YOLO's code brings the configs of a dozen others."""
+    configs = [read_config(file, encoding) for file in config_files(tree)]
+
+    def is_about_this(config: Config) -> bool:
+        folder = config.file.parent
+        if folder == tree.root or config.splits_below(tree.root):
+            return True
+        texts = map(tree.path, tree.with_suffix(".txt"))
+        return any(looks_like_labels(file) for file in texts if file.is_relative_to(folder))
+
+    own = list(filter(is_about_this, configs)) or configs
+    return own if own[:1] == configs[:1] else [replace(config, read_anew=True) for config in own]
 
 
 def configs_above(folder: Path, root: Path, encoding: str | None) -> list[Config]:

@@ -84,3 +84,15 @@ def test_a_table_that_repeats_the_boxes_needs_no_note_and_one_that_differs_does(
     assert open_source(folder).problems == []
     save(folder / "data/labels.csv", table.replace("24", "25"))
     assert "data/labels.csv" in open_source(folder).problems[0].message
+
+
+def test_a_rotation_that_is_text_is_an_attribute_like_any_other(tmp_path):
+    source = open_source(folder_of(tmp_path, {"a.png": None, "a.xml": xml("a", attribute("rotation", "left"))}))
+    assert source[0].boxes.corners.tolist() == [[8, 10, 24, 14]]
+    assert [problem.action for problem in source.problems] == ["noted"] and "'rotation'" in source.problems[0].message
+
+
+@pytest.mark.parametrize(("name", "notes"), [("mini_val", 1), ("default", 0)])
+def test_a_list_without_flags_is_not_that_of_a_class(tmp_path, name, notes):
+    source = open_source(folder_of(tmp_path, year("", "abc", **{name: "a\nb\n"})))
+    assert (len(source), source.splits, len(source.problems)) == (3, {}, notes)

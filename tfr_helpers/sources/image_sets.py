@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tfr_helpers._support.names import Parts, fold, split_of, stem
 from tfr_helpers._support.problems import Problem
-from tfr_helpers._support.text import read_text
+from tfr_helpers._support.text import read_text, start_of
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.files import Tree
 
@@ -37,12 +37,14 @@ def by_image_sets(tree: Tree, task: str, groups: Groups, encoding: str | None, p
         split = split_of(last_word) if last_word.isalpha() else None
         if folders[at + 1 :] not in ((), (task,)):
             files.append(tree.path(parts))
-        elif split:
+        elif split and not about:
             files.append(tree.path(parts))
-            if about:  # cat_train.txt says of each image in train whether it shows a cat
-                per_class[parts[:at]][split].append(tree.path(parts))
-            else:
-                general[parts[:at]][split] = [tree.path(parts)]
+            general[parts[:at]][split] = [tree.path(parts)]
+        elif split and _has_flags(tree.path(parts)):  # cat_train.txt says of each image in train whether it shows a cat
+            files.append(tree.path(parts))
+            per_class[parts[:at]][split].append(tree.path(parts))
+        elif fold(parts[-1]) == "default.txt":  # CVAT's list of the images that are in no split
+            files.append(tree.path(parts))
     years = {year: general[year] | per_class[year] | general[year] for year in {*general, *per_class}}
     if not years:
         return Regrouped(groups, files, False)
@@ -98,6 +100,11 @@ def _ids(paths: list[Path], encoding: str | None) -> Iterator[tuple[str, str]]:
             if written and key not in seen:
                 seen.add(key)
                 yield f"{path}, line {number}", written
+
+
+def _has_flags(path: Path) -> bool:
+    first_line = start_of(path).strip().partition("\n")[0].strip()
+    return _without_flag(first_line) != first_line
 
 
 def _without_flag(line: str) -> str:

@@ -10,7 +10,7 @@ from tfr_helpers._support.limits import MAX_NESTING
 from tfr_helpers._support.problems import Fault
 from tfr_helpers.class_lists import class_name
 from tfr_helpers.sample import Boxes
-from tfr_helpers.sources.numbers import number
+from tfr_helpers.sources.numbers import is_number, number
 from tfr_helpers.sources.rotation import upright_around
 from tfr_helpers.sources.unread import has_a_value
 
@@ -63,7 +63,8 @@ def has_turned_boxes(annotation: Element) -> bool:
 
 def _rotation(element: Element) -> float:
     """In degrees, as CVAT writes it."""
-    return number(dict(_fields(element)).get("rotation") or "0")
+    stated = dict(_fields(element)).get("rotation", "")
+    return number(stated) if is_number(stated) else 0
 
 
 def unread_fields(annotation: Element) -> set[str]:
@@ -71,6 +72,8 @@ def unread_fields(annotation: Element) -> set[str]:
     names = {name for name, value in _fields(annotation) if name not in _ABOUT_THE_FILE and has_a_value(value)}
     for element in annotation.findall("object"):
         names |= {name for name, value in _fields(element) if name not in _READ and has_a_value(value)}
+        if any(name == "rotation" and has_a_value(value) and not is_number(value) for name, value in _fields(element)):
+            names.add("rotation")  # the user's own attribute of that name
         sides = (side for box in element.findall("bndbox") for side in box if has_a_value(side.text))
         names |= {side.tag for side in sides} - {"xmin", "ymin", "xmax", "ymax"}
     return names

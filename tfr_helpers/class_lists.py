@@ -17,7 +17,7 @@ BACKGROUND = "background"
 
 _ID, _BETWEEN = r'"?(?P<id>[0-9]{1,9})(?:\.0?)?"?', r"(?P<between> *[\t,;:|] *| +)"
 _FORMS = (re.compile(rf"{_ID}{_BETWEEN}(?P<name>.+)"), re.compile(rf"(?P<name>.{{1,500}}?){_BETWEEN}{_ID}"))
-_HEAD = r'"?(?:(?:class|label|category)?[ _]?(?:id|index|name)|class|label|category)"?'
+_HEAD = r'"?(?:(?:class|label|category)?[ _]?(?:id|index|name)|class|label|category|pixel value)"?'
 _LONE_HEADER = re.compile(rf"{_HEAD}|classes|names|labels|categories", re.IGNORECASE)
 _HEADER = re.compile(rf"{_HEAD} *[\t,;| ] *{_HEAD}", re.IGNORECASE)
 
@@ -98,7 +98,8 @@ def _with_stated_ids(lines: list[str], path: Path) -> dict[int, str] | None:
         found = [match for row in rows if (match := form.fullmatch(row))]
         by_id = {int(match["id"]): _unquoted(match["name"]) for match in found}
         are_distinct = len(set(by_id.values())) == len(found) > 0  # "class 1" and "class 2" are names
-        if not are_distinct or 2 * len(found) <= len(rows):
+        is_one_unit = len({name.removesuffix("s") for name in by_id.values()}) == 1 < len(found)  # 1 day, 2 days
+        if not are_distinct or is_one_unit or 2 * len(found) <= len(rows):
             continue
         # Parted by spaces, "30 zone" and "Boeing 737" are names. Ids start at 0 or 1, and have few gaps.
         by_spaces = header < 0 and not all(match["between"].strip(" ") for match in found)

@@ -30,7 +30,14 @@ def test_stated_ids_count_and_the_order_of_the_lines_does_not(tmp_path, text):
 
 @pytest.mark.parametrize(
     "names",
-    [["1 euro", "2 euro"], ["class 1", "class 0"], ["30 zone", "50 limit"], ["Boeing 737", "Airbus 320"], ["1 euro"]],
+    [
+        ["1 euro", "2 euro"],
+        ["class 1", "class 0"],
+        ["30 zone", "50 limit"],
+        ["Boeing 737", "Airbus 320"],
+        ["1 euro"],
+        ["0 days", "1 day"],
+    ],
     ids=str,
 )
 def test_a_number_in_a_name_is_no_id(tmp_path, names):

@@ -34,7 +34,8 @@ def test_camvid_is_masks_in_the_colours_of_its_class_dict(tmp_path, out):
 
 def test_a_class_dict_beside_grey_masks_is_named_and_not_applied(tmp_path, out):
     (note,) = tfr.write(folder_of(tmp_path, camvid(IDS)), out).problems
-    assert "class_dict.csv" in note.message
+    assert note.file.endswith("class_dict.csv") and "masks hold ids" in note.message
+    assert tfr.from_masks(tmp_path / "in", classes=["a", "b", "c"]).problems == []
     np.testing.assert_array_equal(by_name(out)["0016E5_07959.png"]["mask"][..., 0], IDS)
 
 
@@ -105,3 +106,12 @@ def test_ids_that_never_occur_are_noted_with_a_fix_that_works(tmp_path, out, mas
     report = tfr.write(tfr.from_masks(folder, colors=colors), out, overwrite=True)
     assert (report.problems, len(report.manifest.classes)) == ([], 3)
     np.testing.assert_array_equal(by_name(out)["a.jpg"]["mask"][..., 0], IDS)
+
+
+def test_roboflow_names_the_ids_of_its_masks_in_a_table(tmp_path):
+    files = {}
+    for split in ("train", "valid"):
+        files |= {f"{split}/a.jpg": None, f"{split}/a_mask.png": IDS}
+        files[f"{split}/_classes.csv"] = "Pixel Value, Class\n0, background\n1, wall\n2, road"
+    source = open_source(folder_of(tmp_path, files))
+    assert (source.classes, source.problems) == (["background", "wall", "road"], [])

@@ -22,12 +22,13 @@ _COLOR_FILES = ("class_dict.csv", "label_class_dict.csv", "labelmap.txt")
 ColorMap: TypeAlias = Mapping[tuple[int, int, int], Label] | Sequence[tuple[int, int, int]] | PathLike
 
 
-def color_file_for(masks: Sequence[Path], *folders: Path) -> Path | None:
-    """The file of colours that lies beside masks in colour. Grey and palette masks hold their ids themselves."""
-    files = [folder / name for folder in folders for name in _COLOR_FILES if is_file(folder / name)]
-    if files and any(map(_is_in_colour, masks[:: len(masks) // 10 + 1])):
-        return files[0]
-    return None
+def color_files_in(*folders: Path) -> list[Path]:
+    return [folder / name for folder in folders for name in _COLOR_FILES if is_file(folder / name)]
+
+
+def any_in_colour(masks: Sequence[Path]) -> bool:
+    """Judged by ten of them. Grey and palette masks hold their ids themselves."""
+    return any(map(_is_in_colour, masks[:: len(masks) // 10 + 1]))
 
 
 def _is_in_colour(mask: Path) -> bool:

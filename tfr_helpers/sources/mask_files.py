@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
 from tfr_helpers._support.problems import DataError, PathLike, Problem, list_first
+from tfr_helpers._support.text import start_of
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.class_files import agreed_class_file, class_files_in
 from tfr_helpers.sources.classes import Classes, given_classes
@@ -16,7 +17,7 @@ from tfr_helpers.sources.extras_file import with_extras_file
 from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, walk
 from tfr_helpers.sources.finder import stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
-from tfr_helpers.sources.mask_colors import ColorMap, color_file_for, color_map
+from tfr_helpers.sources.mask_colors import ColorMap, any_in_colour, color_files_in, color_map
 from tfr_helpers.sources.source import Source, gather
 from tfr_helpers.sources.unread import accounted, overruled
 
@@ -27,6 +28,7 @@ _MASK_NAME = re.compile(rf"[_. -](?:gtfine_labelids|{_MASK})$|^(?:{_MASK})[_. -]
 _IMAGE_NAME = re.compile(rf"[_. -](?:{_IMAGE})$|^(?:{_IMAGE})[_. -]")
 _LAST_WORD = re.compile(r"[_. -][0-9]*[a-z][a-z0-9]*$")
 _ROLE_WORDS = re.compile(rf"{_MASK}|{_IMAGE}|dir|")
+_HOLD_IDS = "it was not used, since the masks hold ids and no colours. Name the ids, in order, with classes=."
 
 
 class _File(NamedTuple):
@@ -70,10 +72,14 @@ def from_masks(
     image_files, as_named = [_file(tree, p) for p in image_parts], [_file(mask_tree, p) for p in mask_parts]
     mask_files, renderings = _sorted_out(image_files, as_named)
     regrouped = by_image_sets(tree, "segmentation", _pair(image_files, mask_files, problems), encoding, problems)
+    value_tables = _value_tables(tree) if classes is None else []
     if classes is None:
-        classes = agreed_class_file(class_files_in(tree.root, mask_tree.root), encoding)
-    if colors is None:
-        colors = color_file_for([mask.path for mask in mask_files], tree.root, mask_tree.root)
+        classes = agreed_class_file(class_files_in(tree.root, mask_tree.root) + value_tables, encoding)
+    color_files = color_files_in(tree.root, mask_tree.root) if colors is None else []
+    if color_files and any_in_colour([mask.path for mask in mask_files]):
+        colors = color_files[0]
+    elif color_files and classes is None:
+        problems.append(Problem(str(color_files[0]), _HOLD_IDS, "noted"))
     names, by_color = given_classes(classes, encoding), None
     if colors is not None:
         by_color, names = color_map(colors, names, encoding)
@@ -83,15 +89,23 @@ def from_masks(
         classes=names or [],
         colors=by_color,
         left_out=["the masks in SegmentationObject"] if any(map(_is_of_objects, tree.images)) else [],
-        read_anew=regrouped.read_anew or not set(mask_files) <= set(as_named),
+        read_anew=regrouped.read_anew or bool(value_tables) or not set(mask_files) <= set(as_named),
     )
     used = [
         *regrouped.files,
+        *value_tables,
+        *color_files[:1],
         *overruled(tree, classes),
         os.path.abspath(colors) if isinstance(colors, str | os.PathLike) else None,
     ]
     unused = [mask.path.relative_to(mask_tree.root).parts for mask in renderings]
     return accounted(with_extras_file(source, tree.root), tree, used, unused)
+
+
+def _value_tables(tree: Tree) -> list[Path]:
+    """Roboflow names the classes in a `_classes.csv` in the folder of each split."""
+    files = (tree.path(parts) for parts in tree.with_suffix(".csv") if parts[-1] == "_classes.csv")
+    return [file for file in files if start_of(file).lower().startswith("pixel value")]
 
 
 def _sorted_out(images: list[_File], masks: list[_File]) -> tuple[list[_File], list[_File]]:

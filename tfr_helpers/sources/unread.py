@@ -21,7 +21,9 @@ _TEXT = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".jsonl", ".ndjson", 
 _BINARY = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".ods", ".mat", ".npy", ".npz", ".pkl", ".pickle")
 _CLASS_LISTS = (*CLASS_FILES, ".names", ".pbtxt")
 _TELLING_NAME = re.compile("label|annot|b?box|class|split|attr|landmark|keypoint|truth|target|train|val|test")
-_TELLING_KEY = re.compile(r"""<annotations?[ >]|"(annotations?|bbox|shapes|categories|labels?|regions)"\s*:\s*[\[{"]""")
+_TELLING_KEY = re.compile(
+    r"""<annotations?[ >]|"label"\s*:|"(annotations?|bbox|shapes|categories|labels|regions)"\s*:\s*[\[{"]"""
+)
 _FORMATS_OF_OBJECTS = ("voc", "coco", "yolo", "boxes", "masks")
 
 

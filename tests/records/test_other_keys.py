@@ -92,3 +92,22 @@ def test_unlabelled_records_with_a_possible_answer_get_a_call_that_works(tmp_pat
     _, answers = next(tfr.batches(file, **proposed(caught[0].message)).as_numpy_iterator())
     assert np.unique(answers).tolist() == [7]
     assert tfr.inspect(file, keys={"label": None}).notes == []
+
+
+def test_a_key_whose_type_differs_between_splits_is_exported_under_two_names(tmp_path, out):
+    write_stock(tmp_path / "in/train.tfrecord", [LABELLED | {"id": 7}])
+    write_stock(tmp_path / "in/val.tfrecord", [LABELLED | {"id": b"a7"}])
+    exported = tfr.export(tmp_path / "in", tmp_path / "files")
+    tfr.write(exported.path, out)
+    assert [further(read(out, split=split)[0]) for split in ("train", "val")] == [{"id/int64": 7}, {"id/bytes": b"a7"}]
+    assert "'id' differs in type" in str(exported)
+
+
+def test_masks_may_have_higher_ids_than_the_labels_beside_them(tmp_path, out):
+    trimap = np.uint8(picture()[..., 0] % 3 + 1)
+    file = write_stock(
+        tmp_path / "train.tfrecord", [{"image": IMAGE["image/encoded"], "label": 1, "mask": encode(trimap)}]
+    )
+    tfr.write(tfr.export(file, tmp_path / "files").path, out)
+    (example,) = read(out)
+    assert example["label"] == 1 and np.array_equal(example["mask"][..., 0], trimap)

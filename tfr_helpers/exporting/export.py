@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,7 @@ def export(
     if len(modes) > 1:
         raise DataError(f"{found.where}: its splits have different kinds of label. Export each on its own.")
     with storage.new_place(out) as staged:
-        writer = _Writer(staged, task_of(parts | {"label"}), modes[0], found.classes, _lists(groups.values()))
+        writer = _Writer(staged, task_of(parts | {"label"}), modes[0], found.classes, _further_forms(groups.values()))
         for name, records in groups.items():
             for file in records.files:
                 for where, features in file.examples():
@@ -86,20 +87,30 @@ def export(
         f"The folders called {name} are not taken for a split when converting; pass them to write in a dict."
         for name in unknown
     ]
+    notes += [
+        f"{name!r} differs in type between the splits, so its type is added to it." for name in writer.of_mixed_types
+    ]
     for records in groups.values():
         notes += perhaps_labelled(records.layout, records.survey, records.hints) if records.layout.others else []
     return Exported(out, writer.count, files, list(dict.fromkeys(notes)))
 
 
-def _lists(splits: Iterable[Records]) -> set[str]:
-    """The further keys that are a list in any split. `write` needs them to be one in all."""
-    return {name for split in splits for name, form in split.layout.others.items() if form.shape}
+def _further_forms(splits: Iterable[Records]) -> dict[str, list[Values]]:
+    """The forms that each further key has in the splits. `write` needs a name to have one type and rank in all."""
+    forms = defaultdict(list)
+    for split in splits:
+        for name, form in split.layout.others.items():
+            forms[name].append(form)
+    return forms
 
 
 class _Writer:
-    def __init__(self, root: Path, task: str, label_mode: str, classes: list[str], lists: set[str]) -> None:
+    def __init__(
+        self, root: Path, task: str, label_mode: str, classes: list[str], further: dict[str, list[Values]]
+    ) -> None:
         self.root, self.task, self.classes, self.count = root, task, classes, 0
-        self._lists = lists
+        self._lists = {name for name, forms in further.items() if any(form.shape for form in forms)}
+        self.of_mixed_types = [name for name, forms in further.items() if len({form.kind for form in forms}) > 1]
         self._label_head = EXPORTED_HEADS[label_mode]
         self._folders: dict[str, ImageFolder] = {}
         self._rows: list[dict[str, Any]] = []
@@ -132,7 +143,8 @@ class _Writer:
         """The extras, and the parts that are plain values and have no place in a COCO file."""
         values = record.extras
         for name, array in record.others.items():
-            values[name] = np.atleast_1d(array) if name in self._lists else array
+            key = f"{name}/{record.layout.others[name].kind}" if name in self.of_mixed_types else name
+            values[key] = np.atleast_1d(array) if name in self._lists else array
         for name, form in record.layout.parts.items():
             in_coco = self.task == "detection" and PARTS[name].coco
             if isinstance(form, Values) and PARTS[name].given and not (in_coco or PARTS[name].is_flag):

@@ -11,6 +11,7 @@ from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.sample import ImageInput
+from tfr_helpers.sources.source import Source
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.source_files import SourceFiles
@@ -52,9 +53,25 @@ def survey(
         looks.update(found)
     if all(sample.mask is None for sample in source):
         return MaskSurvey(None, source.classes), colors
-    decided = _decide(looks, source.classes, options)
+    classes = source.classes if collected.has_own_order else _with_room_for(looks, source)
+    decided = _decide(looks, classes, options)
     notes = [*decided.notes, *(_unused_ids(looks, source.classes) if decided.white_means == "ignore" else ())]
-    return decided._replace(notes=notes, read_anew=any(look.rare_depth for look in looks)), colors
+    read_anew = classes != source.classes or any(look.rare_depth for look in looks)
+    return decided._replace(notes=notes, read_anew=read_anew), colors
+
+
+def _highest_id(looks: set[_Look]) -> int:
+    return max((value for look in looks for value in look.present if value != masks.IGNORE), default=0)
+
+
+def _with_room_for(looks: set[_Look], source: Source) -> list[str]:
+    """Labels and masks share the class list. One that only counts up to the highest label goes on for the masks."""
+    numbers = list(map(str, range(max(len(source.classes), _highest_id(looks) + 1))))
+    is_counted = bool(source.classes) and source.classes == numbers[: len(source.classes)]
+    holds_ids = any(look.white is None for look in looks)
+    return (
+        numbers if is_counted and holds_ids and any(sample.label is not None for sample in source) else source.classes
+    )
 
 
 def _unused_ids(looks: set[_Look], classes: list[str]) -> list[Problem]:
@@ -87,7 +104,7 @@ def _decide(looks: set[_Look], classes: list[str], options: Options) -> MaskSurv
         classes = classes or ["foreground"]
         return MaskSurvey("foreground", [BACKGROUND, *classes] if len(classes) == 1 else classes)
 
-    highest = max((value for look in looks for value in look.present if value != masks.IGNORE), default=0)
+    highest = _highest_id(looks)
     if not classes:
         classes = [BACKGROUND, *map(str, range(1, highest + 1))]
     elif len(classes) == 1 and highest == 1:

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfr_helpers as tfr
-from tests.support import encode, from_recipe, picture, save, write_stock
+from tests.support import encode, from_recipe, picture, proposed, save, write_stock
 from tfr_helpers.records import sampling
 from tfr_helpers.records.parts import BOX_KEYS
 
@@ -121,3 +121,45 @@ def test_a_plain_class_file_counts_from_one_if_the_records_do_and_must_not_contr
     save(tmp_path / "labels.txt", "owl\ndog\ncat\n")
     with pytest.raises(tfr.DataError, match="labels.txt and the records beside it disagree: 'cat' has the id 2"):
         tfr.class_names(tmp_path)
+
+
+def test_one_word_in_every_record_is_no_label_unless_the_user_says_so(tmp_path):
+    path = written(tmp_path, "target", [b"monet"] * 3)
+    with pytest.warns(UserWarning, match="taken as unlabelled") as caught:
+        assert next(iter(tfr.batches(path))).shape == (3, 24, 40, 3)
+    assert tfr.class_names(path, **proposed(caught[0].message)) == ["monet"]
+
+
+def test_lists_that_repeat_an_id_are_sequences_and_no_tags(tmp_path):
+    batch = next(tfr.read(written(tmp_path, "target", [[7, 4, 4], [2]])).batch(2).as_numpy_iterator())
+    assert "label" not in batch and batch["stored/target"].tolist() == [[7, 4, 4], [2, 0, 0]]
+
+
+def test_a_split_with_one_tag_in_each_record_has_tags_like_the_others(tmp_path):
+    written(tmp_path, "label", [[1, 2], [0]])
+    assert labels(read(written(tmp_path, "label", [[2], [0]], "val"), "val")) == [[2], [0]]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_zeros_in_place_of_a_test_splits_answers_leave_the_labels_one_hot(tmp_path):
+    written(tmp_path, "label", [[0, 0, 1], [1, 0, 0]])
+    path = written(tmp_path, "label", [[0, 0, 0]] * 2, "test")
+    assert labels(read(path, "train")) == [2, 0]
+    assert next(iter(tfr.batches(path, "test"))).shape == (2, 24, 40, 3)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"), [(np.int64(2).tobytes(), "decode_raw"), (b"emu", "class file beside the records lacks: emu")]
+)
+def test_a_label_that_cannot_be_read_is_named_with_the_cause(tmp_path, value, cause):
+    path = written(tmp_path, "label", [value])
+    save(path / "labels.txt", "\n".join(NAMES))
+    with pytest.warns(UserWarning, match=cause) as caught:
+        assert next(iter(tfr.batches(path, as_dict=True)))["stored/label"][0] == value
+    assert not any("keys=" in str(warning.message) for warning in caught)
+    with pytest.raises(tfr.DataError, match=cause):
+        tfr.read(path, keys={"label": "label"})
+
+
+def test_an_empty_list_of_areas_is_no_area_of_zero(tmp_path):
+    assert "area" not in read(write_stock(tmp_path / "a.tfrecord", [IMAGE | BOX | {"image/object/area": []}]))[0]

@@ -114,8 +114,13 @@ class Records:
             if key not in self.survey.features and key not in self.whole.survey.features:
                 known = list_first(sorted(self.survey.features), 30)
                 raise UsageError(f"{self.where}: keys= names {key!r}, which the records lack. They have {known}.")
-        around = Surroundings(lambda: self.whole.survey, lambda: self.listed_classes, len(self.whole.splits))
+        around = Surroundings(
+            lambda: self.whole.survey, self._surveys, lambda: self.listed_classes, len(self.whole.splits)
+        )
         return recognise(self.survey, self.hints, around)
+
+    def _surveys(self) -> list[Survey]:
+        return [split.survey for split in self.whole.by_split().values()]
 
     @cached_property
     def layout(self) -> Layout:

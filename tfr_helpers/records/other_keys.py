@@ -76,12 +76,13 @@ def _keys_of(form: Form) -> list[str]:
 
 def perhaps_labelled(layout: Layout, survey: Survey, hints: Hints) -> list[str]:
     """A sentence for records that are taken as unlabelled, and that have a key which could be the answer."""
-    if layout.task != "unlabelled" or hints.keys.keys() & {"label", "mask"}:
+    if layout.task != "unlabelled" or layout.unfit or hints.keys.keys() & {"label", "mask"}:
         return []
     roles = {}
     for form in layout.others.values():
         facts = survey.features[form.key]
-        if not survey.everywhere(facts) or _NO_LABEL.search(form.key.lower()):
+        is_placeholder = facts.lengths.low > 1 and facts.values.only == 0
+        if not survey.everywhere(facts) or is_placeholder or _NO_LABEL.search(form.key.lower()):
             continue
         is_text = facts.contents.keys() == {"text"} and facts.values.high < 200 and facts.has_all_counted
         if facts.holds_images and facts.lengths.only == 1:

@@ -12,7 +12,7 @@ def are_floats(data: bytes, size: int) -> bool:
     values = np.abs(np.frombuffer(data, f"<f{size}")[:100_000])
     with np.errstate(invalid="ignore"):
         plain = (values == 0) | ((values > 1e-12) & (values < 1e9))
-    return bool(values.any() and plain.mean() > 0.99)
+        return bool(values.any() and plain.mean() > 0.99)
 
 
 def _are_small(values: Array) -> bool:

@@ -9,9 +9,16 @@ from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, InstanceMas
 from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.other_keys import with_other_keys
-from tfr_helpers.records.parts import BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
+from tfr_helpers.records.parts import AREA, BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
 from tfr_helpers.records.recognise_images import companion, is_one_blob, mask_form, with_true_type
-from tfr_helpers.records.recognise_labels import Label, Surroundings, box_labels_under, label_under
+from tfr_helpers.records.recognise_labels import (
+    Label,
+    Surroundings,
+    UnfitLabel,
+    box_labels_under,
+    is_one_integer,
+    label_under,
+)
 from tfr_helpers.records.survey import KeyFacts, Survey
 from tfr_helpers.sample import RESERVED
 
@@ -40,7 +47,7 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
     elif first([NUMBER], lambda facts: facts.kind == "float"):
         count = survey.features[NUMBER].lengths.high
         parts["number"] = Values(NUMBER, "float32", () if count == 1 else (count,))
-    elif key := first(convention.label, lambda facts: facts.kind == "int64" and facts.lengths.high == 1):
+    elif key := next((key for key in convention.label if is_one_integer(key, survey, around)), None):
         parts["label"] = Values(key, "int64")
     if key := first(convention.mask, is_mask):
         parts["mask"] = Mask(mask_form(survey, key, hints))
@@ -58,7 +65,9 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
             and ("boxes" in parts or not part.per_box)
         ):
             parts[name] = part.form
-    labels = _further_labels(survey, hints, around, parts)
+    labels, unfit = _further_labels(survey, hints, around, parts)
+    if unfit and hints.keys.get("label") in unfit:
+        raise UsageError(f"keys=: {unfit[str(hints.keys['label'])]}")
     parts |= {label.part: label.form for label in labels}
     for role in ("label", "mask"):
         key = hints.keys.get(role)
@@ -71,7 +80,8 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
         _extras(survey),
         _unseen(survey, convention, in_order),
         classes=labels[-1].classes if labels else (),
-        doubts=(*doubts, *(label.doubt for label in labels if label.doubt)),
+        doubts=(*doubts, *(label.doubt for label in labels if label.doubt), *unfit.values()),
+        unfit=tuple(unfit),
         boxes_aside=_are_boxes_aside(survey, in_order),
     )
     return with_other_keys(layout, survey)
@@ -98,8 +108,19 @@ def _are_boxes_aside(survey: Survey, parts: Mapping[str, Form]) -> bool:
     return not (survey.everywhere(facts) and facts.lengths.low) or "image/class/synset" in survey.features
 
 
-def _further_labels(survey: Survey, hints: Hints, around: Surroundings, parts: Mapping[str, Form]) -> list[Label]:
-    """The labels that are not plain integers under a usual key."""
+def _further_labels(
+    survey: Survey, hints: Hints, around: Surroundings, parts: Mapping[str, Form]
+) -> tuple[list[Label], dict[str, str]]:
+    """The labels that are not plain integers under a usual key; and, by key, why others cannot be read."""
+    unfit = {}
+
+    def tried(key: str, read: Callable[..., Label | None], *more: bool) -> Label | None:
+        try:
+            return read(key, survey, around, *more)
+        except UnfitLabel as fault:
+            unfit[key] = str(fault)
+            return None
+
     found = []
     if "label" in hints.keys:
         candidates = list(filter(None, [hints.keys["label"]]))
@@ -108,11 +129,11 @@ def _further_labels(survey: Survey, hints: Hints, around: Surroundings, parts: M
     else:
         candidates = [key for key in FURTHER_LABELS if key not in hints.keys.values()]
     if not any((PARTS[name].output or name) == "label" for name in parts):
-        labels = (label_under(key, survey, around) for key in candidates)
+        labels = (tried(key, label_under, "label" in hints.keys) for key in candidates)
         found.append(next(filter(None, labels), None))
     if "boxes" in parts and "box_labels" not in parts:
-        found.append(box_labels_under(BOX_TEXTS, survey, around))
-    return list(filter(None, found))
+        found.append(tried(BOX_TEXTS, box_labels_under))
+    return list(filter(None, found)), unfit
 
 
 def _unseen(survey: Survey, convention: Convention, parts: Collection[str]) -> dict[str, str]:
@@ -165,6 +186,8 @@ def _is_stored_as(form: Form, survey: Survey) -> bool:
     facts = survey.features[form.key]
     if isinstance(form, InstanceMasks):
         return facts.image_formats == ("png",)
+    if form.key == AREA and not facts.values.high:  # some writers leave it empty, or put zeros
+        return False
     return facts.kind == form.kind
 
 

@@ -49,6 +49,7 @@ class KeyFacts:
     deep: int = 0  # how many of those have 16 bits
     sums: Span = field(default_factory=Span)  # of each list of numbers
     has_fractions: bool = False
+    has_repeats: bool = False  # some list has a value twice
     tensor_types: set[str] = field(default_factory=set)  # of those that are serialized tensors
     steps: Span = field(default_factory=Span)  # for a SequenceExample's list
 
@@ -73,6 +74,7 @@ class KeyFacts:
         kind, values = feature
         self.kinds.add(kind)
         self.lengths.add(len(values), len(values))
+        self.has_repeats = self.has_repeats or (len(values) > 1 and len(set(values)) < len(values))
         if kind == "bytes":
             for value in values:
                 self._add_bytes(value)

@@ -121,3 +121,15 @@ def test_imagenets_optional_boxes_do_not_displace_its_labels(tmp_path):
     file = write_stock(tmp_path / "train.tfrecord", records)
     assert next(tfr.batches(file).as_numpy_iterator())[1].tolist() == [3, 1]
     assert [len(example["boxes"]) for example in tfr.read(file)] == [0, 1]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_dark_fourth_band_does_not_make_floats(tmp_path):
+    bands = np.dstack([picture(), 50 + GREY // 16])
+    assert np.array_equal(first(one(tmp_path, SIDES | {"image_raw": bands.tobytes()}))["image"], picture())
+
+
+def test_a_tensor_with_its_channels_first_is_named_as_one(tmp_path):
+    tensor = tf.io.serialize_tensor(picture().transpose(2, 0, 1)).numpy()
+    with pytest.raises(tfr.DataError, match=r"serialized tensor of shape \(3, 24, 40\)"):
+        tfr.read(one(tmp_path, {"image": tensor}))

@@ -19,6 +19,14 @@ def _are_small(values: Array) -> bool:
     return bool(values.min() >= -(2**15) and values.max() < 2**16)
 
 
+def _are_four_bands(data: bytes) -> bool:
+    """A dark fourth band passes for the exponents of floats. But the first byte of a float is no smooth picture."""
+    if len(np.unique(np.frombuffer(data, "<u4")[:100_000])) <= 256:  # as after dividing by 255
+        return False
+    steps = np.abs(np.diff(np.frombuffer(data, np.uint8)[:400_000:4].astype(int)))
+    return bool(steps.any() and steps[steps > 0].mean() < 32)
+
+
 def type_of_size(data: bytes, size: int) -> str:
     """The likeliest type that has `size` bytes."""
     if are_floats(data, size):
@@ -31,6 +39,8 @@ def wider_type(data: bytes, pixels: int, channels: int) -> str | None:
     if pixels < 1 or len(data) % pixels:
         return None
     per_pixel = len(data) // pixels
+    if per_pixel == 4 and not channels and _are_four_bands(data) and not _are_small(np.frombuffer(data, "<i4")):
+        return None
     for size in (4, 8):
         if per_pixel in [size * count for count in ([channels] if channels else [1, 3, 4])] and are_floats(data, size):
             return f"float{8 * size}"

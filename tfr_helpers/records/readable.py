@@ -6,6 +6,7 @@ import numpy as np
 
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records import raw
+from tfr_helpers.records.example import parse_tensor
 from tfr_helpers.records.forms import Image, OneHot, Values
 from tfr_helpers.records.hints import Hints
 from tfr_helpers.records.layout import Layout
@@ -63,6 +64,12 @@ def _require_ids(layout: Layout, mask: Image, survey: Survey, hints: Hints) -> N
 
 def _require_shape(image: Image, survey: Survey, hints: Hints) -> None:
     sizes = survey.features[image.key].sizes
+    tensor = parse_tensor(survey.kept[0][image.key].values[0])
+    if tensor is not None:
+        raise Fault(
+            f"{image.key!r} is a serialized tensor of shape {tensor.shape}, and the readers here take [height, width, "
+            "channels] with up to 4 channels. Read it with tf.io.parse_tensor, and transpose it if need be."
+        )
     if image.lacks_shape:
         raise Fault(f"{image.key!r} holds raw pixels with no stored shape. {raw.proposal(survey, image, hints)}")
     if not image.height_key and all(image.shape):

@@ -35,7 +35,8 @@ import tfr_helpers as tfr
 These are the street views of [lesson 13](13_segmentation_project.ipynb), laid out as Kaggle would: a
 folder of images, and a table with a row for each. We worked the columns out from the published
 outlines. Each image is a crop, and `photo` says from which photograph. It plays the part that the
-patient plays in a medical data set.
+patient plays in a medical data set. `tags` lists what the image shows, `windows` counts its windows, and
+`use` says whether the building has a shop.
 """
 
 # %%
@@ -179,9 +180,9 @@ counts
 
 # %% [markdown]
 """
-A model can be right most of the time by always saying "other". *Class weights* take that way out from it:
-a mistake on a rare class costs as many times more as the class is rarer. We train once without them and
-once with, and measure the *recall* of shops: the share of the true shops that the model finds.
+A model can be right most of the time by always saying "other". *Class weights* make that answer costly:
+if a class is five times as rare, each mistake on it counts five times as much. We train once without them
+and once with, and measure the *recall* of shops: the share of the true shops that the model finds.
 """
 
 # %%
@@ -292,12 +293,13 @@ the checking, splitting, shuffling and sharding as ever.
 | In a `Sample` | Takes |
 |:--|:--|
 | `image` | A path, the bytes of an image file, or an array |
+| `name` | What reports and predictions call it. For a path, the default is its file name |
 | `label` | A class name or id, a list of tags, or numbers |
 | `mask` | Class ids, as an array or a file |
 | `boxes` | `tfr.Boxes(corners, labels)`, with `x1, y1, x2, y2` in pixels |
 | `extra` | A dict of any other numbers, text or arrays, such as keypoints |
 
-Here are the masks of the table:
+Here are the masks of the table. The report says what 255 would mean in a mask; these have only 0 and 1.
 """
 
 
@@ -313,6 +315,8 @@ tfr.write(car_samples(), "cars", classes=["background", "car"])
 # %% [markdown]
 """
 ### A DataFrame or a Parquet file
+
+The loop over `cars.itertuples()` above is the pattern for any DataFrame.
 
 Hugging Face keeps image data sets as Parquet files, in which a cell holds the bytes of an image file. We
 make a small one in that form. Reading it in batches keeps a large file out of memory.
@@ -375,6 +379,7 @@ print(json.loads((labelme / "001.json").read_bytes())["shapes"][0])
 A rectangle is two corners in any order, and a polygon is many. The smallest and the largest coordinates
 give the bounding box of both. Your generator should be as strict as a reader: it raises at a shape that
 it does not understand, where passing over it would teach the model that the object is background.
+`frame=` is the size of the image that the boxes were drawn on, which `write` compares with the file's.
 """
 
 
@@ -400,7 +405,7 @@ tfr.show("from_labelme", n=2)
 
 Neighbouring frames are nearly the same picture. So keep only some of them, and keep each video in one
 split. OpenCV gives blue first, which `[..., ::-1]` turns into RGB. Our eight clips are pans across still
-photos.
+photos. `name="*"` makes `show` draw the records by name, where `*` stands for any text.
 """
 
 # %%
@@ -460,8 +465,8 @@ assert my_model.output_shape[-1] == my_outputs
 
 # %% [markdown]
 """
-For numbers the score is *R²*, the share of their variance that the model explains. It is 0 here for a
-model that is no better than always answering the mean.
+For numbers the score is *R²*, the share of their variance that the model explains. A model that always
+answers the mean gets 0. A worse one gets less, which the cell above rounds up to 0.
 
 ## Summary
 

@@ -54,7 +54,11 @@ def merged(class_lists: Sequence[Sequence[str]]) -> list[str]:
 
 def read_class_file(path: Path, encoding: str | None = None, in_use: Collection[str] = ()) -> list[str]:
     """The names in the order of their ids. An id that the file leaves out is named by its number."""
-    by_id = names_by_id(path, encoding, in_use)
+    return classes_in(read_text(path, encoding, limit=MAX_DOCUMENT_BYTES), path, in_use)
+
+
+def classes_in(text: str, path: object, in_use: Collection[str] = ()) -> list[str]:
+    by_id = _names_in(text, path, in_use)
     return [by_id.get(number, str(number)) for number in range(max(by_id) + 1)]
 
 
@@ -63,7 +67,10 @@ def names_by_id(path: Path, encoding: str | None = None, in_use: Collection[str]
 
     `in_use` are the labels of the data, which show that a line such as "1 euro" is a name as it stands.
     """
-    text = read_text(path, encoding, limit=MAX_DOCUMENT_BYTES)
+    return _names_in(read_text(path, encoding, limit=MAX_DOCUMENT_BYTES), path, in_use)
+
+
+def _names_in(text: str, path: object, in_use: Collection[str]) -> dict[int, str]:
     lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
     numbered = [re.fullmatch(r"([0-9]{1,9})\s*:(.*)", line) for line in lines]
     if re.search(r"^[ \t]*item\s*:?\s*\{", text, re.MULTILINE):
@@ -89,7 +96,7 @@ def _unquoted(cell: str) -> str:
     return re.sub(r'^"(.*)"$', r"\1", cell.strip())
 
 
-def _with_stated_ids(lines: list[str], path: Path) -> dict[int, str] | None:
+def _with_stated_ids(lines: list[str], path: object) -> dict[int, str] | None:
     """Two columns, such as "0 cat" or "cat,0", under any title and header. None if the lines are plain names."""
     rows = [line.strip(" \t,;|") for line in lines if not line.startswith("#")]
     header = next((at for at, row in enumerate(rows[:5]) if _HEADER.fullmatch(row)), -1)
@@ -113,7 +120,7 @@ def _with_stated_ids(lines: list[str], path: Path) -> dict[int, str] | None:
     return None
 
 
-def _label_map_items(text: str, path: Path) -> Iterator[tuple[int, str]]:
+def _label_map_items(text: str, path: object) -> Iterator[tuple[int, str]]:
     tokens = re.findall(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*|[\w.+-]+|[{}]""", text)
     depth, item, previous = 0, dict[str, str](), ""
     for token in tokens:

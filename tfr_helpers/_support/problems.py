@@ -23,6 +23,10 @@ class AmbiguousError(DataError):
     """Input that allows several readings. The first release took one of them, so a data set may have come of it."""
 
 
+class StoreError(DataError):
+    """A bucket cannot be reached, or refuses. It says nothing of the data, so no caller takes it for damage."""
+
+
 class Fault(Exception):
     """What is wrong with one image or row, raised by code that does not know which file it came from."""
 
@@ -61,14 +65,27 @@ class Problem:
         return f"{self.file}: {self.message}"
 
 
+def is_url(text: str) -> bool:
+    """One slash is enough, because Path("gs://bucket") drops the other. Two letters, so that C:/ is no URL."""
+    return bool(re.match(r"(\w+::)*[A-Za-z][A-Za-z0-9+.-]+:[/\\]", text))
+
+
+def without_secrets(url: str) -> str:
+    """Without a password, and without the query that signs a web address."""
+    url = re.sub(r"(?<=/)[^/@:]*:(?![0-9]+/|/)[^@]*@", "", url, count=1)
+    return url.partition("?")[0] if url.lower().startswith("http") else url
+
+
 def local_path(path: PathLike) -> Path:
     """Return `path` with `~` expanded, and refuse a URL before any library can try to open it."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"Expected a path, but got {type(path).__name__}. Pass a str or a pathlib.Path.")
     text = os.fspath(path)
-    # One slash is enough, because Path("gs://bucket") drops the other. Two letters, so that C:/ is no URL.
-    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:[/\\]", text):
-        raise UsageError(f"{text}: this is a URL, and a local path is needed. Copy or mount the data, then pass that.")
+    if is_url(text):
+        raise UsageError(
+            f"{without_secrets(text)}: this is a URL, and a local path is needed. Only records can be in a bucket: "
+            "copy or mount anything else, such as the images, and pass that path."
+        )
     return Path(os.path.expanduser(text))
 
 

@@ -22,24 +22,34 @@ def read_text(path: Path, encoding: str | None = None, limit: int = MAX_ANNOTATI
 def read_texts(paths: Sequence[Path], encoding: str | None, limit: int) -> list[str]:
     """Read files that were saved together. Unicode is never guessed at, and the other files share one guess."""
     _check_encoding(encoding)
-    texts: dict[Path, str] = {}
-    older: dict[Path, bytes] = {}
     try:
-        for path in paths:
-            data = _read_bytes(path, limit)
-            text = _decode_as_stated(path, data, encoding)
-            holds_zeros = b"\0" in data if text is None else "\0" in text
-            if holds_zeros:
-                raise DataError(f"{path}: the file holds zero bytes, so it is not text, or is UTF-16. {_STATE_IT}")
-            if text is None:
-                older[path] = data
-            else:
-                texts[path] = text
-        if older:
-            texts |= _decode_by_guess(older, texts.values())
-        return [_tidy(texts[path]) for path in paths]
+        return _decoded(((path, _read_bytes(path, limit)) for path in paths), encoding)
     except MemoryError:
         raise DataError(f"{paths[0]}: there is not enough memory to read it. Divide it into smaller files.") from None
+
+
+def decode_text(where: object, data: bytes) -> str:
+    """For a file that is not on this machine."""
+    return _decoded([(where, data)], None)[0]
+
+
+def _decoded(files: Iterable[tuple[object, bytes]], encoding: str | None) -> list[str]:
+    paths = []
+    texts: dict[object, str] = {}
+    older: dict[object, bytes] = {}
+    for path, data in files:
+        paths.append(path)
+        text = _decode_as_stated(path, data, encoding)
+        holds_zeros = b"\0" in data if text is None else "\0" in text
+        if holds_zeros:
+            raise DataError(f"{path}: the file holds zero bytes, so it is not text, or is UTF-16. {_STATE_IT}")
+        if text is None:
+            older[path] = data
+        else:
+            texts[path] = text
+    if older:
+        texts |= _decode_by_guess(older, texts.values())
+    return [_tidy(texts[path]) for path in paths]
 
 
 def decode_names(path: Path, names: Sequence[bytes], encoding: str | None) -> list[str]:
@@ -76,7 +86,7 @@ def _read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def _decode_as_stated(path: Path, data: bytes, encoding: str | None) -> str | None:
+def _decode_as_stated(path: object, data: bytes, encoding: str | None) -> str | None:
     """Decode as Unicode, or as the file or the user says. None if that leaves the encoding open."""
     unicode = json.detect_encoding(data)  # UTF-8, unless the first four bytes show otherwise; for any text
     stated = encoding if unicode == "utf-8" else unicode
@@ -93,7 +103,7 @@ def _decode_as_stated(path: Path, data: bytes, encoding: str | None) -> str | No
         return None
 
 
-def _decode_by_guess(files: dict[Path, bytes], other_texts: Iterable[str]) -> dict[Path, str]:
+def _decode_by_guess(files: dict[object, bytes], other_texts: Iterable[str]) -> dict[object, str]:
     """No detector is sure of a few words, so the guess is always shown."""
     import chardet
 

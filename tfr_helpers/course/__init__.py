@@ -1,13 +1,15 @@
-"""What the lessons share: a clean start, pictures, diagrams, a pretrained network, and the way to your own data."""
+"""What the lessons share: a clean start, pictures, a pretrained network, a bucket, and the way to your own data."""
 
 from tfr_helpers.course.layouts import laid_out
 from tfr_helpers.course.own import own_data
 from tfr_helpers.course.pictures import bars, confusion, curves, grid
 from tfr_helpers.course.pretrained import resnet18
+from tfr_helpers.course.s3_server import S3Server
 from tfr_helpers.course.session import beside_notebook, check, expect_error, start
 from tfr_helpers.course.stand_ins import stand_in
 
 __all__ = [
+    "S3Server",
     "bars",
     "beside_notebook",
     "check",

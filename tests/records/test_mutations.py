@@ -47,7 +47,7 @@ def payloads(request, tmp_path_factory):
     out = tfr.write(
         task_samples(request.param[0], 3), tmp_path_factory.mktemp("out"), storage=request.param[1], size=(4, 6)
     ).path
-    return [record.payload for record in scan(next(out.glob("*.tfrecord")), None)]
+    return [record.payload for record in scan(next(out.glob("*.tfrecord")).open("rb"), None)]
 
 
 @pytest.mark.filterwarnings("ignore")

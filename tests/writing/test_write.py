@@ -161,15 +161,10 @@ def test_a_wrong_argument_is_refused_before_anything_is_written(pets, out, optio
 
 
 @pytest.mark.parametrize("url", ["gs://bucket/x", Path("s3://bucket/x"), "https://host.invalid/x"])
-def test_a_url_is_refused_wherever_a_path_is_taken(pets, out, url):
-    for call in (
-        lambda: tfr.write(url, out),
-        lambda: tfr.write(pets, url),
-        lambda: tfr.write([tfr.Sample(url)], out),
-        lambda: tfr.count(url),
-    ):
-        with pytest.raises(tfr.DataError, match="URL"):
-            call()
+def test_a_url_is_refused_for_images(out, url):
+    for source in (url, [tfr.Sample(url)]):
+        with pytest.raises(tfr.DataError, match="Only records can be in a bucket"):
+            tfr.write(source, out)
 
 
 def test_extras_come_back_with_their_types_and_shapes(out):

@@ -64,7 +64,7 @@ def _require_memory(records: Records, needed: int) -> None:
 
 def _folder(path: Path, records: Records, shaping: Shaping, order: object) -> Path:
     """Named after all that decides its content. TensorFlow would read any cache that it finds, however stale."""
-    files = [(str(file.path.absolute()), file.tally, storage.modified_at(file.path)) for file in records.files]
+    files = [(str(file.path.absolute()), file.tally, storage.version_of(file.path)) for file in records.files]
     decoding = shaping.layout, shaping.decoded_sizes, shaping.crops, shaping.resize, shaping.channels, shaping.as_dict
     manifest = records.manifest and records.manifest.fingerprint
     digest = hashlib.sha256(ascii((files, manifest, decoding, shaping.class_count, order)).encode()).hexdigest()[:16]

@@ -1,11 +1,9 @@
 """Which record files a path stands for, and the splits that they belong to."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tfr_helpers import storage
 from tfr_helpers._support.names import split_in, split_of
@@ -17,6 +15,7 @@ from tfr_helpers.records.framing import HEADER_BYTES, stated_length
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record, compression_of, scan
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import WORK
 
 _RECORD_NAME = re.compile(r"tfrec|\.records?\b|-\d+-of-\d+", re.IGNORECASE)
@@ -24,27 +23,28 @@ _NEVER_RECORDS = (".idx", ".index", ".json", ".jsonl", ".txt", ".pbtxt", ".csv",
 _NUMBERED = re.compile(r"(?P<start>.*?)(?P<number>\d+)-of-(?P<count>\d+)(?P<end>.*)")
 
 
-def find_files(paths: Sequence[Path], folder: Path | None, salvaging: bool = False) -> list[RecordFile]:
+def find_files(paths: Sequence[Location], folder: Location | None, salvaging: bool = False) -> list[RecordFile]:
     """Take folders, files and patterns. `folder` is the one path, if that is a folder.
 
     When `salvaging`, a damaged manifest counts as none.
     """
     if folder and (manifest := _finished_manifest(folder, salvaging)):
         return _listed(folder, manifest)
-    guessed_splits: dict[Path, str | None] = {}
+    guessed_splits: dict[Location, str | None] = {}
     seen = set()
     for path in paths:
         for file, split in _expand(path, salvaging):
-            if os.path.abspath(file) not in seen:  # one file, named in two ways
-                seen.add(os.path.abspath(file))
+            if storage.parts_of(file) not in seen:  # one file, named in two ways
+                seen.add(storage.parts_of(file))
                 guessed_splits[file] = split
 
     parents = dict.fromkeys(path.parent for path in guessed_splits)
-    listed: dict[Path, RecordFile] = {}
+    listed: dict[Location, RecordFile] = {}
     for parent in parents:
         if manifest := manifests.load(parent, salvaging):
             listed |= {file.path: file for file in _listed(parent, manifest)}
     files = [listed.get(path) or RecordFile(path, split) for path, split in guessed_splits.items()]
+    files = _without_unpublished(files, paths, salvaging)
     if len(parents) > 1:  # data sets share a split however each of them, or its folder, spells it
         files = [replace(file, split=guessed_splits[file.path] or file.split) for file in files]
     if folder and not (len(parents) == 1 and listed):
@@ -52,7 +52,19 @@ def find_files(paths: Sequence[Path], folder: Path | None, salvaging: bool = Fal
     return files
 
 
-def _listed(folder: Path, manifest: Manifest) -> list[RecordFile]:
+def _without_unpublished(files: list[RecordFile], given: Sequence[Location], salvaging: bool) -> list[RecordFile]:
+    """In a bucket, the next data set's shards lie beside this one's, and a pattern matches both."""
+    doubtful = [file for file in files if not file.listed and storage.needs_a_manifest(file.path.name)]
+    doubtful = [file for file in doubtful if file.path not in given]
+    folders = {file.path.parent for file in doubtful}
+    with_manifest = {folder for folder in folders if _finished_manifest(folder, salvaging)}
+    unpublished = {file for file in doubtful if file.path.parent in with_manifest}
+    if len(unpublished) == len(files):
+        raise DataError(f"{doubtful[0].path}: this shard is not in its folder's manifest. Pass the folder.")
+    return [file for file in files if file not in unpublished]
+
+
+def _listed(folder: Location, manifest: Manifest) -> list[RecordFile]:
     files = []
     for name, split in manifest.splits.items():
         layout = manifest.layout_of(name)
@@ -60,14 +72,14 @@ def _listed(folder: Path, manifest: Manifest) -> list[RecordFile]:
     return files
 
 
-def _finished_manifest(folder: Path, salvaging: bool) -> Manifest | None:
+def _finished_manifest(folder: Location, salvaging: bool) -> Manifest | None:
     manifest = manifests.load(folder, salvaging)
     if not manifest and storage.is_folder(folder / WORK):
         raise DataError(f"{folder}: the data set is unfinished. Run the call that was writing it again, to finish it.")
     return manifest
 
 
-def _expand(path: Path, salvaging: bool) -> Iterator[tuple[Path, str | None]]:
+def _expand(path: Location, salvaging: bool) -> Iterator[tuple[Location, str | None]]:
     """Record files with the splits that their names tell. A path that exists is no pattern, brackets and all."""
     if storage.is_file(path):
         yield path, split_of(path.name) or split_of(path.parent.name)
@@ -79,7 +91,7 @@ def _expand(path: Path, salvaging: bool) -> Iterator[tuple[Path, str | None]]:
                 "tfr.write or tfr convert."
             )
         for file in found:
-            yield file, split_in((path.name, *file.relative_to(path).parts))
+            yield file, split_in((path.name, *file.parts[len(path.parts) :]))
     else:
         matches = storage.expand(path)
         matches = [match for match in matches if storage.is_folder(match) or not _never_records(match.name)]
@@ -89,7 +101,7 @@ def _expand(path: Path, salvaging: bool) -> Iterator[tuple[Path, str | None]]:
             yield from _expand(match, salvaging)
 
 
-def _walk(root: Path, salvaging: bool) -> Iterator[Path]:
+def _walk(root: Location, salvaging: bool) -> Iterator[Location]:
     for folder, names in storage.walk(root):
         if manifest := _finished_manifest(folder, salvaging):  # a shard that is missing must be missed
             yield from (folder / shard.file for shard in manifest.shards if shard.file not in names)
@@ -105,10 +117,10 @@ def _never_records(name: str) -> bool:
     return name.lower().endswith(_NEVER_RECORDS)
 
 
-def _starts_like_records(path: Path) -> bool:
+def _starts_like_records(path: Location) -> bool:
     start = storage.read_bytes(path, 1 << 16)
     if compression := compression_of(start):
-        return isinstance(next(scan(path, compression, payloads=False), None), Record)
+        return isinstance(next(scan(storage.open_file(path), compression, payloads=False), None), Record)
     return stated_length(start[:HEADER_BYTES]) is not None or describe(start) is LFS_POINTER
 
 

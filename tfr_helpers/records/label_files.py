@@ -2,33 +2,41 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from tfr_helpers import storage
+from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
 from tfr_helpers._support.problems import DataError
-from tfr_helpers.class_lists import BACKGROUND, read_class_file
+from tfr_helpers._support.text import decode_text
+from tfr_helpers.class_lists import BACKGROUND, classes_in, read_class_file
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.storage import Location, Url
 
 _LABEL_FILES = ("labels.txt", "*label*map*.pbtxt", "*.labels.txt", "classes.txt", "*.pbtxt")
 
 
-def class_lists(files: Sequence[RecordFile], root: Path | None) -> dict[Path, list[str]]:
+def class_lists(files: Sequence[RecordFile], root: Location | None) -> dict[Location, list[str]]:
     """Each list, by where it is. `root` is the folder that the files were found in, if there is one."""
     in_manifests = {file.path.parent: file.manifest.classes for file in files if file.manifest}
-    in_files = {path: read_class_file(path) for path in _label_files(files, root)}
+    in_files = {path: _read_names(path) for path in _label_files(files, root)}
     if len(in_manifests) + len(in_files) > 1:
         in_files = {path: names for path, names in in_files.items() if not _is_about_images(names)}
     return in_manifests | in_files
 
 
-def label_file(files: Sequence[RecordFile], root: Path | None = None) -> Path | None:
+def _read_names(path: Location) -> list[str]:
+    if not isinstance(path, Url):
+        return read_class_file(path)
+    return classes_in(decode_text(path, storage.read_bytes(path, MAX_DOCUMENT_BYTES)), path)
+
+
+def label_file(files: Sequence[RecordFile], root: Location | None = None) -> Location | None:
     """The file of class names beside the records, unless there are several that differ."""
     found = _label_files(files, root)
     return found[0] if _all_alike(found) else None
 
 
-def _label_files(files: Sequence[RecordFile], root: Path | None) -> list[Path]:
+def _label_files(files: Sequence[RecordFile], root: Location | None) -> list[Location]:
     """One for each folder whose records have no manifest, unless that folder has several that differ."""
     folders = dict.fromkeys(file.path.parent for file in files if not file.manifest)
     if root and folders:
@@ -40,7 +48,7 @@ def _label_files(files: Sequence[RecordFile], root: Path | None) -> list[Path]:
     return []
 
 
-def _all_alike(paths: Sequence[Path]) -> bool:
+def _all_alike(paths: Sequence[Location]) -> bool:
     return len({storage.read_bytes(path) for path in paths}) == 1
 
 
@@ -50,7 +58,7 @@ def _is_about_images(lines: list[str]) -> bool:
     return names_an_image or 2 * len(set(lines)) < len(lines)
 
 
-def in_step_with(names: list[str], in_records: Mapping[int, str], file: Path) -> list[str]:
+def in_step_with(names: list[str], in_records: Mapping[int, str], file: Location) -> list[str]:
     """Check a class file against the names that stand beside the ids in the records.
 
     A plain list does not say where it starts to count. Names that it lacks are no conflict: they may be codes.

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.layout import Layout, own_layout
 from tfr_helpers.records.parts import PARTS
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import MANIFEST, SHARDS, WRITER, is_ours
 
 FORMAT_VERSION = 2  # the latest
@@ -72,7 +72,7 @@ class Manifest:
         return json.dumps(fields, indent=1) + "\n"
 
 
-def load(folder: Path, unless_damaged: bool = False) -> Manifest | None:
+def load(folder: Location, unless_damaged: bool = False) -> Manifest | None:
     """The folder's manifest; None if it has none, or another program's. A damaged one raises, or else is None too."""
     path = folder / MANIFEST
     if not storage.is_file(path):

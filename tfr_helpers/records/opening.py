@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TypeAlias
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
+from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first
 from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
@@ -24,8 +23,9 @@ from tfr_helpers.records.recognise_labels import Surroundings
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 from tfr_helpers.records.survey import Survey
+from tfr_helpers.storage import Location, StorageOptions, Url
 
-RecordPaths: TypeAlias = PathLike | Sequence[PathLike]
+RecordPaths: TypeAlias = PathLike | Url | Sequence[PathLike | Url]
 SplitNames: TypeAlias = str | Sequence[str] | None
 
 
@@ -35,7 +35,7 @@ class Records:
 
     where: str  # how messages refer to them
     files: list[RecordFile]
-    folder: Path | None  # the path, if it was one folder
+    folder: Location | None  # the path, if it was one folder
     hints: Hints
     all_splits: "Records | None" = None  # what these were chosen from
 
@@ -223,11 +223,12 @@ def open_records(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
+    storage_options: StorageOptions = None,
     salvaging: bool = False,
 ) -> Records:
     """Take a folder, a file, a pattern, or a list of those. No record is read yet."""
     given = path if isinstance(path, list | tuple) else [path]
-    paths = [local_path(one) for one in given]  # type: ignore[arg-type]
+    paths = [storage.located(one, storage_options) for one in given]  # type: ignore[arg-type]
     if not paths:
         raise UsageError("The list of record files is empty. Check the pattern that made it.")
     folder = paths[0] if len(paths) == 1 and storage.is_folder(paths[0]) else None
@@ -240,20 +241,20 @@ def open_records(
     return records.of_split(split)
 
 
-def count(path: RecordPaths, split: SplitNames = None) -> int:
+def count(path: RecordPaths, split: SplitNames = None, *, storage_options: StorageOptions = None) -> int:
     """The number of records in some splits, or in all. Without a manifest, the files are walked to count them."""
-    records = open_records(path, split)
+    records = open_records(path, split, storage_options=storage_options)
     records.require_whole()
     return len(records)
 
 
-def class_names(path: RecordPaths, *, keys: Keys | None = None) -> list[str]:
+def class_names(path: RecordPaths, *, keys: Keys | None = None, storage_options: StorageOptions = None) -> list[str]:
     """The class names, such that `class_names(path)[id]` names an id.
 
     They come from the manifest, a label file beside the records, or names in the first records; else the list is empty.
-    `keys` is as for `read`.
+    `keys` and `storage_options` are as for `read`.
     """
-    records = open_records(path, keys=keys)
+    records = open_records(path, keys=keys, storage_options=storage_options)
     if not records.manifest and not records.listed_classes:
         records.require_whole()
     return records.classes

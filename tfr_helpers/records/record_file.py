@@ -1,9 +1,10 @@
 """One record file, and what is known of it. Each fact is worked out once, when it is first asked for."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from io import BufferedIOBase
 from typing import NamedTuple
 
 from tfr_helpers import storage
@@ -13,6 +14,7 @@ from tfr_helpers.records.example import Features
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import REPLACED, Manifest, Shard
 from tfr_helpers.records.stream import Damage, Record
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import MANIFEST
 
 
@@ -25,7 +27,7 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RecordFile:
-    path: Path
+    path: Location
     split: str | None
     manifest: Manifest | None = None  # the one that lists it
     listed: Shard | None = None  # what that says of it
@@ -59,12 +61,20 @@ class RecordFile:
                 damage = item
         return Tally(records, storage.size_of(self.path), inflated, damage)
 
-    def scan(self, payloads: bool = True) -> Iterator[Record | Damage]:
-        return stream.scan(self.path, self.compression, payloads)
+    def scan(self, payloads: bool = True, opened: BufferedIOBase | None = None) -> Iterator[Record | Damage]:
+        compression = self.compression
+        yield from stream.scan(opened or storage.open_file(self.path), compression, payloads)
 
-    def records(self) -> Iterator[Record]:
+    def records(self, opened: BufferedIOBase | None = None) -> Iterator[Record]:
         """The records of a file that must be intact."""
-        for item in self.scan():
+        try:
+            yield from self._intact(self.scan(opened=opened))
+        except FileNotFoundError:
+            self._require_same_manifest()
+            raise DataError(f"{self.path}: the file went away while it was being read. Open the data again.") from None
+
+    def _intact(self, items: Iterator[Record | Damage]) -> Iterator[Record]:
+        for item in items:
             if isinstance(item, Damage):
                 raise self.error_for(item)
             if item.number == 0:  # the file is open now, and stays the same one
@@ -72,9 +82,12 @@ class RecordFile:
             yield item
 
     def _require_same_manifest(self) -> None:
-        path = self.path.with_name(MANIFEST)
-        if self.manifest and not (storage.is_file(path) and storage.read_bytes(path) == self.manifest.stored):
-            raise DataError(f"{path.parent}: {REPLACED}")
+        if self.manifest is None:
+            return
+        with suppress(FileNotFoundError):
+            if storage.read_bytes(self.path.with_name(MANIFEST)) == self.manifest.stored:
+                return
+        raise DataError(f"{self.path.parent}: {REPLACED}")
 
     def examples(self) -> Iterator[tuple[str, Features]]:
         """The features of each record of an intact file, and how messages refer to that record."""
@@ -92,9 +105,10 @@ class RecordFile:
                 raise DataError(f"{self.path}: {self.wrong_kind}")
             if self.tally.damage:
                 raise self.error_for(self.tally.damage)
-        elif not storage.is_file(self.path):
+        elif (size := storage.size_if_file(self.path)) is None:
+            self._require_same_manifest()
             raise DataError(f"{self.path}: this shard is in the manifest, but is missing. Copy or write it again.")
-        elif (size := storage.size_of(self.path)) != self.listed.bytes:
+        elif size != self.listed.bytes:
             raise DataError(
                 f"{self.path}: the shard has {size:,} bytes, but the manifest says {self.listed.bytes:,}. Copy or "
                 "write it again, or save its intact records with tfr repair."

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import Problem
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import LABEL_MAP, LABELS, PROBLEMS
 
 
@@ -52,7 +53,7 @@ def problems(found: Sequence[Problem]) -> dict[str, bytes]:
     return {PROBLEMS: "".join(lines).encode("utf-8", "backslashreplace")}
 
 
-def read_problems(folder: Path) -> list[Problem]:
+def read_problems(folder: Location) -> list[Problem]:
     path = folder / PROBLEMS
     if not storage.is_file(path):
         return []

@@ -3,10 +3,9 @@
 import re
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from io import BufferedIOBase
+from typing import NamedTuple
 
-from tfr_helpers import storage
 from tfr_helpers._support.wrong_files import describe
 from tfr_helpers.images import formats
 from tfr_helpers.records.framing import FOOTER_BYTES, HEADER_BYTES, ZLIB_WINDOW, checksum, stated_length
@@ -66,7 +65,7 @@ class _Plain:
     trouble: str | None = None
     in_trailer = False
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BufferedIOBase) -> None:
         self._file, self._size = file, file.seek(0, 2)
 
     def reaches(self, end: int) -> bool:
@@ -83,12 +82,12 @@ class _Plain:
 class _Inflated:
     """The inflated bytes, from the last place that may be needed again."""
 
-    def __init__(self, file: BinaryIO, compression: str) -> None:
+    def __init__(self, file: BufferedIOBase, compression: str) -> None:
         self.trouble: str | None = None
         self.in_trailer = False
         self._chunks, self._held, self._start = self._inflate(file, compression), bytearray(), 0
 
-    def _inflate(self, file: BinaryIO, compression: str) -> Iterator[bytes]:
+    def _inflate(self, file: BufferedIOBase, compression: str) -> Iterator[bytes]:
         inflater = zlib.decompressobj(ZLIB_WINDOW[compression])
         while data := file.read(4096):  # at most 4 MB when inflated
             while data:
@@ -123,9 +122,9 @@ class _Inflated:
         self._start = offset
 
 
-def scan(path: Path, compression: str | None, payloads: bool = True) -> Iterator[Record | Damage]:
+def scan(file: BufferedIOBase, compression: str | None, payloads: bool = True) -> Iterator[Record | Damage]:
     """Every record and every damaged stretch, in order. Without `payloads`, only the lengths are read and checked."""
-    with storage.open_file(path) as file:
+    with file:
         data = _Inflated(file, compression) if compression else _Plain(file)
         number = offset = 0
         while header := data.get(offset, HEADER_BYTES):

@@ -1,8 +1,7 @@
 """The names of the files in a data set's folder."""
 
-from pathlib import Path
-
 from tfr_helpers.storage.files import matching, read_bytes
+from tfr_helpers.storage.urls import Location
 
 MANIFEST, LABELS, LABEL_MAP, PROBLEMS = "manifest.json", "labels.txt", "label_map.pbtxt", "problems.jsonl"
 REMOVED = "removed.jsonl"  # the split of each sample that an update has taken out
@@ -11,7 +10,7 @@ SHARDS = "*-of-*.tfrecord"
 WRITER = "tfr_helpers"
 
 
-def is_ours(folder: Path) -> bool:
+def is_ours(folder: Location) -> bool:
     """Whether `folder` has a manifest that this package wrote, sound or not."""
     try:
         start = read_bytes(folder / MANIFEST, 200)

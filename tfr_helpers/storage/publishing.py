@@ -13,8 +13,9 @@ from pathlib import Path
 import filelock
 
 from tfr_helpers._support.problems import DataError, MachineFault
-from tfr_helpers.storage.files import delete
+from tfr_helpers.storage.files import delete, is_taken
 from tfr_helpers.storage.names import MANIFEST, WORK
+from tfr_helpers.storage.urls import Location
 from tfr_helpers.storage.whole import UNSUPPORTED, sync_folder, write_whole
 
 _LOCK, _SOFT_LOCK, _JOURNAL = "lock", "soft.lock", "journal"
@@ -84,9 +85,9 @@ def _clear(work: Path) -> None:
             delete(path)
 
 
-def refuse_collisions(out: Path, names: Iterable[str], ours: Iterable[str]) -> None:
+def refuse_collisions(out: Location, names: Iterable[str], ours: Iterable[str]) -> None:
     for name in sorted(set(names) - set(ours)):
-        if os.path.lexists(out / name):
+        if is_taken(out / name):
             raise DataError(
                 f"{out / name}: this file is in the way, and is no part of a data set that was written here. "
                 "Move it, or write to another folder."

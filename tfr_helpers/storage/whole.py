@@ -6,13 +6,15 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.storage.files import delete
 from tfr_helpers.storage.names import MANIFEST
+from tfr_helpers.storage.uploads import new_url
+from tfr_helpers.storage.urls import Location, Url
 
 # What mounted buckets and some network drives answer when they are asked to sync or to lock.
 UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOSYS, errno.ENOLCK)
@@ -42,7 +44,10 @@ def _sync(file: BinaryIO) -> None:
             raise
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Location, content: bytes) -> None:
+    if isinstance(path, Url):
+        path.write(content)
+        return
     with whole_file(path) as file:
         file.write(content)
 
@@ -75,12 +80,14 @@ def syncing_behind(file: BinaryIO) -> Iterator[Callable[[int], None]]:
         sync.result()  # the system reports a failed write only once
 
 
-@contextmanager
-def new_place(out: Path) -> Iterator[Path]:
-    """A free path whose file or folder becomes `out` if the block succeeds. Nothing that exists is ever replaced.
+def new_place(out: Location) -> AbstractContextManager[Path]:
+    """A free path whose file or folder becomes `out` if the block succeeds. Nothing that exists is ever replaced."""
+    return new_url(out) if isinstance(out, Url) else _new_path(out)
 
-    An empty folder at `out` is filled, and stays the same folder: it may be the current one, or a mounted drive.
-    """
+
+@contextmanager
+def _new_path(out: Path) -> Iterator[Path]:
+    """An empty folder at `out` is filled, and stays the same folder: it may be the current one, or a mounted drive."""
     is_empty_folder = out.is_dir() and all(_TEMPORARY.fullmatch(name) for name in os.listdir(out))
     if os.path.lexists(out) and not is_empty_folder:
         raise DataError(f"{out}: this exists already, and is never overwritten. Name a new place.")

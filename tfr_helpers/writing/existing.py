@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Problem, counted
@@ -12,6 +11,7 @@ from tfr_helpers.records.parts import IMAGE, SOURCE_ID
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
 from tfr_helpers.sources.archives import as_in_archive
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import LABEL_MAP, LABELS, MANIFEST, PROBLEMS, REMOVED, SHARDS, is_ours
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.options import Options
@@ -23,12 +23,12 @@ from tfr_helpers.writing.source_files import is_gone, paths_of
 _REPLACE_IT = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
 
 
-def require_whole(out: Path, old: Manifest) -> None:
+def require_whole(out: Location, old: Manifest) -> None:
     if name := damaged_file(out, old):
         raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {_REPLACE_IT}")
 
 
-def other_input(out: Path, plan: Plan) -> DataError:
+def other_input(out: Location, plan: Plan) -> DataError:
     absent = plan.files.absent
     hint = f" The input names {counted(len(absent), 'missing file')}, such as {min(absent)}." if absent else ""
     return DataError(
@@ -37,7 +37,7 @@ def other_input(out: Path, plan: Plan) -> DataError:
     )
 
 
-def listed_problems(out: Path, old: Manifest, options: Options) -> list[Problem]:
+def listed_problems(out: Location, old: Manifest, options: Options) -> list[Problem]:
     problems = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []
     options.stop_at_skipped(problems)
     return problems
@@ -47,15 +47,16 @@ def fingerprint_of(plan: Plan) -> str:
     return identity.of_data_set(map(input_digest, plan.jobs), plan.draft.settings)
 
 
-def damaged_file(out: Path, old: Manifest) -> str | None:
+def damaged_file(out: Location, old: Manifest) -> str | None:
     sizes = {shard.file: shard.bytes for shard in old.shards}
     for name in old.files:
-        if not storage.is_file(out / name) or (name in sizes and storage.size_of(out / name) != sizes[name]):
+        size = storage.size_if_file(out / name)
+        if size is None or size != sizes.get(name, size):
             return name
     return None
 
 
-def is_complete(out: Path, old: Manifest, plan: Plan) -> bool:
+def is_complete(out: Location, old: Manifest, plan: Plan) -> bool:
     """Whether writing the same input again would add nothing. A decoder may have been installed since."""
     if damaged_file(out, old):
         return False
@@ -67,17 +68,17 @@ def is_complete(out: Path, old: Manifest, plan: Plan) -> bool:
     return True
 
 
-def refuse_strangers(out: Path, ours: list[str], draft: Manifest, overwrite: bool) -> None:
+def refuse_strangers(out: Location, work: Location, ours: list[str], draft: Manifest, overwrite: bool) -> None:
     """Find out before the work, not after it, that another program's files are in the way."""
     storage.refuse_collisions(out, [MANIFEST, *([LABELS] if draft.classes else [])], ours)
-    if not overwrite and (stranger := next(iter(storage.matching(out, "*.tfrecord*")), None)):
+    if not overwrite and (stranger := next(iter(storage.published_records(out, work)), None)):
         raise DataError(
             f"{out}: it holds record files that have no manifest, such as {stranger.name}. Write to another folder, "
             "or pass overwrite=True (--overwrite) to write beside them."
         )
 
 
-def refuse_loss(out: Path, old: Manifest, plan: Plan) -> None:
+def refuse_loss(out: Location, old: Manifest, plan: Plan) -> None:
     """A few missing files are skipped as always. Most of them, or a whole folder, point to a drive that is away."""
     skipped = [problem.file for problem in plan.problems if problem.action == "skipped"]  # such as orphaned labels
     if not plan.files.absent and not skipped:
@@ -96,10 +97,12 @@ def refuse_loss(out: Path, old: Manifest, plan: Plan) -> None:
         )
 
 
-def own_files(out: Path, old: Manifest | None) -> list[str]:
+def own_files(out: Location, old: Manifest | None) -> list[str]:
     """The files that overwriting may delete. With a damaged manifest, those that only `write` would have made."""
     if old:
         return [*old.files, MANIFEST]
+    if not storage.is_file(out / MANIFEST):
+        return []
     shards = [path for path in storage.matching(out, SHARDS) if _is_own_shard(path)]
     if not is_ours(out) and not (shards and _has_unreadable_manifest(out)):
         return []
@@ -107,17 +110,16 @@ def own_files(out: Path, old: Manifest | None) -> list[str]:
     return [*(path.name for path in shards), *indexes, LABELS, LABEL_MAP, PROBLEMS, REMOVED, MANIFEST]
 
 
-def _has_unreadable_manifest(out: Path) -> bool:
+def _has_unreadable_manifest(out: Location) -> bool:
+    stored = storage.read_bytes(out / MANIFEST)
     try:
-        json.loads(storage.read_bytes(out / MANIFEST))
-    except FileNotFoundError:
-        return False
+        json.loads(stored)
     except ValueError:
         return True
     return False
 
 
-def _is_own_shard(path: Path) -> bool:
+def _is_own_shard(path: Location) -> bool:
     """No other writer that is known gives a record all of these keys."""
     keys = {SOURCE_ID, *(IMAGE + name for name in ("encoded", "format", "filename", "channels"))}
     first = next((item for item in RecordFile(path, None).scan() if isinstance(item, Record)), None)

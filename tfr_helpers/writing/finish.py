@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Problem, counted, list_first
 from tfr_helpers.records import sidecars
 from tfr_helpers.records.manifest import Manifest, Shard, Split
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.sources.archives import as_in_archive
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.plan import Plan
@@ -19,7 +20,7 @@ from tfr_helpers.writing.shard import ShardResult, merge_images
 class Finished(NamedTuple):
     manifest: Manifest
     problems: list[Problem]
-    shards: dict[str, Path]  # by final name
+    shards: dict[str, Location]  # by final name
     sidecars: dict[str, bytes]
 
     @property
@@ -65,8 +66,8 @@ def finish(plan: Plan, results: Sequence[ShardResult]) -> Finished:
             continue
         splits[name] = Split(split.parts, [])
         for number, (job, result) in enumerate(filled):
-            file = sidecars.shard_name(name, number, len(filled))
-            shards[file] = job.path
+            file = result.stored_as or sidecars.shard_name(name, number, len(filled))
+            shards[file] = storage.place_of_shard(job.path, result.stored_as)
             splits[name].shards.append(Shard(file, len(result.lengths), result.size))
             if draft.compression:
                 inflated_bytes[file] = sum(result.lengths)

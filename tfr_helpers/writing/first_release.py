@@ -5,11 +5,11 @@ The same `write` on such a data set must still do nothing, though today's finger
 
 import re
 import warnings
-from pathlib import Path
 
 from tfr_helpers._support.problems import AmbiguousError
 from tfr_helpers.records import manifest, sidecars
 from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import PROBLEMS
 from tfr_helpers.writing.existing import damaged_file
 from tfr_helpers.writing.plan import Plan
@@ -27,7 +27,7 @@ def was_read_otherwise(old: Manifest, plan: Plan) -> bool:
     return plan.read_anew or kept_ids_in_names
 
 
-def despite(error: AmbiguousError, out: Path, replacing: bool) -> WriteReport:
+def despite(error: AmbiguousError, out: Location, replacing: bool) -> WriteReport:
     """Raise the error, unless the first release has written this data set and it is not to be replaced."""
     old = None if replacing else manifest.load(out, unless_damaged=True)
     if old is None or old.identity_version > 1 or damaged_file(out, old):
@@ -35,7 +35,7 @@ def despite(error: AmbiguousError, out: Path, replacing: bool) -> WriteReport:
     return left_alone(out, old, "input that is now refused", f" {error}")
 
 
-def left_alone(out: Path, old: Manifest, source_format: str, reason: str = "") -> WriteReport:
+def left_alone(out: Location, old: Manifest, source_format: str, reason: str = "") -> WriteReport:
     warnings.warn(
         f"{out}: the release that wrote this data set misread such input, so it may be wrong, and changes to the input "
         f"cannot be noticed. It was left as it is; write it again with overwrite=True (--overwrite).{reason}",

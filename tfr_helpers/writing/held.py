@@ -8,7 +8,6 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from pathlib import Path
 from typing import NamedTuple
 
 from tfr_helpers import storage
@@ -16,6 +15,7 @@ from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.parts import EXTRA, IMAGE, SOURCE_ID, TARGET
 from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import REMOVED
 from tfr_helpers.writing.groups import key_for
 
@@ -96,7 +96,7 @@ def removed_file(gone: Sequence[Held]) -> dict[str, bytes]:
     return {REMOVED: "".join(lines).encode()} if gone else {}
 
 
-def read_removed(folder: Path) -> list[Held]:
+def read_removed(folder: Location) -> list[Held]:
     path = folder / REMOVED
     try:
         return [Held(**json.loads(line)) for line in storage.read_bytes(path).splitlines()]

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from tfr_helpers._support.problems import DataError
+from tfr_helpers import storage
+from tfr_helpers._support.problems import DataError, StoreError
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
+from tfr_helpers.storage import Location
 from tfr_helpers.writing import existing, first_release, held, mask_survey
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.finish import Finished, finish
@@ -21,7 +22,8 @@ Outcome = tuple[WriteReport, Finished | None]  # with what is to be published, i
 
 @dataclass(frozen=True)
 class Writing:
-    out: Path
+    out: Location
+    work: Location
     found: Collected
     plan: Plan  # for an empty folder
     options: Options
@@ -61,7 +63,8 @@ class Writing:
         mask_survey.refuse_too_many_classes(plan.draft)
         if old:
             existing.refuse_loss(self.out, old, plan)
-        existing.refuse_strangers(self.out, existing.own_files(self.out, old), plan.draft, overwrite)
+        existing.refuse_strangers(self.out, self.work, existing.own_files(self.out, old), plan.draft, overwrite)
+        storage.begin(self.work)
         return finish(plan, self.run(plan.jobs))
 
     def _report(self, done: Finished) -> WriteReport:
@@ -73,6 +76,8 @@ class Writing:
             return 0
         try:
             before = held.held_in(open_records(self.out).files, None)
+        except StoreError:
+            raise
         except (DataError, OSError):  # overwriting is how a damaged data set is replaced
             return 0
         changes, _ = held.compare(before, held.held_in(done.record_files, None))

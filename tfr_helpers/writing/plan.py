@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from tfr_helpers._support.problems import DataError, Problem, list_first
@@ -11,9 +10,10 @@ from tfr_helpers.images.masks import MaskOptions
 from tfr_helpers.records.layout import task_of
 from tfr_helpers.records.manifest import Manifest, Split
 from tfr_helpers.records.parts import EXTRA, LABEL_PARTS
+from tfr_helpers.records.sidecars import shard_name
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.source import Source
-from tfr_helpers.storage.names import WORK
+from tfr_helpers.storage import Location
 from tfr_helpers.writing import extras, groups, labels, mask_survey, splits
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     read_anew: bool = False  # the first release read this input differently
 
 
-def make_plan(collected: Collected, options: Options, out: Path, version: int) -> Plan:
+def make_plan(collected: Collected, options: Options, work: Location, version: int) -> Plan:
     """`version` is that of `identity`."""
     source = collected.source
     options.stop_at_skipped(source.problems)
@@ -61,7 +61,7 @@ def make_plan(collected: Collected, options: Options, out: Path, version: int) -
     for split, samples in by_split.items():
         own_colors = colors[split] if split in colors else colors["train"]  # the others were divided off train
         own_settings = replace(settings, mask=replace(mask_options, colors=own_colors))
-        jobs += _jobs(split, samples, options, own_settings, files, out)
+        jobs += _jobs(split, samples, options, own_settings, files, work)
 
     extra_types = {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()}
     image = options.image
@@ -145,7 +145,7 @@ def _assign(source: Source, options: Options, settings: Settings, version: int) 
 
 
 def _jobs(
-    split: str, samples: list[Sample], options: Options, settings: Settings, files: SourceFiles, out: Path
+    split: str, samples: list[Sample], options: Options, settings: Settings, files: SourceFiles, work: Location
 ) -> Iterator[Job]:
     """Shuffle a split, and cut it into shards that differ by at most one record."""
     total = len(samples)
@@ -155,6 +155,7 @@ def _jobs(
     count = min(total, options.shards or max(1, round(total * size / SHARD_BYTES)))
     chunk = max(1, min(32, total // (4 * options.workers), int(1e6 // size)))
     for number in range(count):
-        path = (out / WORK / f"{split}-{number}.shard").absolute()
+        path = (work / f"{split}-{number}.shard").absolute()
         chosen = samples[number * total // count : (number + 1) * total // count]
-        yield Job(split, path, chosen, settings, files.only_for(chosen), options.on_error == "raise", chunk)
+        name = shard_name(split, number, count)
+        yield Job(split, path, name, chosen, settings, files.only_for(chosen), options.on_error == "raise", chunk)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import Problem, counted, list_first, printable
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import PROBLEMS
 
 
@@ -24,7 +24,7 @@ class WriteReport(Report):
         left_out: What the source's format usually has, and the records do not.
     """
 
-    path: Path
+    path: Location
     manifest: Manifest
     problems: list[Problem]
     source_format: str

@@ -4,12 +4,14 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, as_completed, wait
+from dataclasses import replace
 from typing import Any
 
 from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.writing.shard import Job, ShardResult, write_shard
+from tfr_helpers.writing.spool import restored
 
 
 def _progress_bar(total: int, wanted: bool) -> Any:
@@ -20,7 +22,10 @@ def _progress_bar(total: int, wanted: bool) -> Any:
     return tqdm(total=total, unit=" images", desc="Writing", leave=False, delay=1, disable=hidden)
 
 
-def run(jobs: Sequence[Job], workers: int, executor: Executor | None, progress: bool) -> list[ShardResult]:
+def run(
+    jobs: Sequence[Job], workers: int, executor: Executor | None, progress: bool, send_pixels: bool
+) -> list[ShardResult]:
+    """`send_pixels` says that the executor shares no folder with us, so a generator's pixels travel with their job."""
     stopping, lock = threading.Event(), threading.Lock()
 
     def tick(samples: int) -> None:
@@ -39,7 +44,11 @@ def run(jobs: Sequence[Job], workers: int, executor: Executor | None, progress: 
     ):
         try:
             for job in jobs:
-                if executor:
+                if executor and send_pixels:
+                    _wait_for_room(futures, workers)
+                    with_pixels = replace(job, samples=list(map(restored, job.samples)))
+                    futures[executor.submit(write_shard, with_pixels)] = job
+                elif executor:
                     futures[executor.submit(write_shard, job)] = job
                 else:
                     shared = pool if workers > 1 and job.settings.image.decodes else None
@@ -53,3 +62,11 @@ def run(jobs: Sequence[Job], workers: int, executor: Executor | None, progress: 
             for future in futures:
                 future.cancel()
     return [future.result() for future in futures]
+
+
+def _wait_for_room(futures: Iterable[Future[ShardResult]], most: int) -> None:
+    """The pixels of each unfinished job are in memory."""
+    unfinished = [future for future in futures if not future.done()]
+    if len(unfinished) >= most:
+        for future in wait(unfinished, return_when=FIRST_COMPLETED).done:
+            future.result()

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Problem
+from tfr_helpers._support.problems import DataError, Problem, StoreError
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.sample import Sample
+from tfr_helpers.storage import Location
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.settings import Settings
@@ -23,7 +23,8 @@ from tfr_helpers.writing.spool import restored
 @dataclass(frozen=True)
 class Job:
     split: str
-    path: Path  # absolute, in the work folder
+    path: Location  # absolute, in the work folder
+    name: str  # what it will be called, unless another shard comes out empty
     samples: list[Sample]
     settings: Settings
     files: SourceFiles
@@ -37,6 +38,7 @@ class ShardResult:
 
     digest: str = ""
     size: int = 0
+    stored_as: str = ""  # in a bucket, the shard's final name
     lengths: list[int] = field(default_factory=list)  # of each record, framing included
     problems: list[Problem] = field(default_factory=list)
     missing: int = 0
@@ -65,8 +67,13 @@ def finished(job: Job) -> ShardResult | None:
     """The result of an earlier run of this job, if its input has not changed since."""
     try:
         result = ShardResult(**json.loads(storage.read_bytes(job.path.with_suffix(".json"))))
-        if storage.size_of(job.path) != result.size or result.digest != input_digest(job):
+        if result.stored_as.partition(".")[0] not in ("", job.name.partition(".")[0]):
+            return None  # it was one of another number of shards
+        size = storage.size_of(storage.place_of_shard(job.path, result.stored_as))
+        if size != result.size or result.digest != input_digest(job):
             return None
+    except StoreError:
+        raise
     except (OSError, ValueError, TypeError):
         return None
     result.problems = [Problem(**problem) for problem in result.problems]  # type: ignore[arg-type]
@@ -84,8 +91,8 @@ def write_shard(
     result, digests, kinds = ShardResult(), [], set[tuple[str, str, str, tuple[int, int, int]]]()
     receipt = job.path.with_suffix(".json")
     storage.delete(receipt)  # it must never vouch for another input's shard
-    with storage.whole_file(job.path) as file, storage.syncing_behind(file) as sync_behind:
-        writer = RecordWriter(file, job.settings.compression)
+    with storage.new_shard(job.path, job.name) as shard:
+        writer = RecordWriter(shard.file, job.settings.compression)
         make = partial(make_record, settings=job.settings, files=job.files)
         for outcome in ordered_map(make, job.samples, pool, ahead, job.chunk):
             digests.append(outcome.digest)
@@ -93,14 +100,15 @@ def write_shard(
             result.missing += outcome.missing
             if outcome.payload is not None:
                 writer.write(outcome.payload)
-                sync_behind(len(outcome.payload))
+                shard.wrote(len(outcome.payload))
                 kinds.update(outcome.kinds)
             elif job.stop_at_fault:
                 raise DataError(str(outcome.problems[0]))
             if tick:
                 tick(1)
         writer.finish()
-        result.size, result.lengths = file.tell(), writer.lengths
+        result.size, result.lengths = shard.file.tell(), writer.lengths
+    result.stored_as = shard.stored_as
     for part, format, dtype, shape in kinds:
         merge_images(result.images, part, {"formats": [format], "dtypes": [dtype], "shape": list(shape)})
     result.digest = identity.of_shard(job.split, job.settings, digests)

@@ -39,6 +39,10 @@ class Spool(ExitStack):
         self._file: BinaryIO | None = None
         self._stamps: dict[str, tuple[int, int] | None] = {}
 
+    @property
+    def is_used(self) -> bool:
+        return self._file is not None
+
     def take(self, sample: Sample) -> Sample:
         """A copy of the sample that its giver can no longer change."""
         boxes = sample.boxes

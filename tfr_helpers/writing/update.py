@@ -4,9 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
-from tfr_helpers._support.problems import DataError, Fault, Problem, UsageError, counted, list_first, printable
+from tfr_helpers._support.problems import (
+    DataError,
+    Fault,
+    Problem,
+    StoreError,
+    UsageError,
+    counted,
+    list_first,
+    printable,
+)
 from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.images.prepare import ImageOptions, prepare
@@ -14,6 +22,7 @@ from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.source import Source
+from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import REMOVED
 from tfr_helpers.writing import groups
 from tfr_helpers.writing.agreement import by_name, has_ids
@@ -29,19 +38,21 @@ from tfr_helpers.writing.strata import strata_of
 _START_AFRESH = "or pass overwrite=True instead, which deals the splits anew."
 
 
-def history_of(out: Path, old: Manifest, options: Options) -> list[Held]:
+def history_of(out: Location, old: Manifest, options: Options) -> list[Held]:
     """The samples that the data set holds, and then those that earlier updates have removed."""
     try:
         records = open_records(out)
         records.require_whole()
         held = held_in(records.files, options.group_name)
+    except StoreError:
+        raise
     except DataError as error:
         raise DataError(f"{error} An update needs intact records to learn their splits from.") from None
     return held + (read_removed(out) if REMOVED in old.sidecars else [])
 
 
 def plan_update(
-    collected: Collected, fresh: Plan, options: Options, out: Path, old: Manifest, history: Sequence[Held]
+    collected: Collected, fresh: Plan, options: Options, out: Location, old: Manifest, history: Sequence[Held]
 ) -> Plan:
     """`fresh` is the plan for writing the same input into an empty folder."""
     if old.task not in (fresh.draft.task, "unlabelled"):
@@ -65,12 +76,12 @@ def plan_update(
         colors[str(candidate.split)] = collected.colors[candidate.seen.split]
     notes = [Problem("update=True", note, "noted") for note in _notes(candidates, options, old)]
     source = replace(source, splits={split: found for split, found in splits.items() if found})
-    placed = Collected(source, colors, collected.has_own_order)
-    plan = make_plan(placed, replace(options, split=None, group=None), out, fresh.draft.identity_version)
+    placed, work = Collected(source, colors, collected.has_own_order), fresh.jobs[0].path.parent
+    plan = make_plan(placed, replace(options, split=None, group=None), work, fresh.draft.identity_version)
     return plan._replace(problems=[*fresh.problems, *notes])
 
 
-def _with_old_ids(source: Source, old: Manifest, out: Path, has_own_order: bool) -> Source:
+def _with_old_ids(source: Source, old: Manifest, out: Location, has_own_order: bool) -> Source:
     """New classes come after the old ones, and a class that has gone keeps its place."""
     reason = disagreement([old.classes, source.classes])
     if not reason and (has_ids(source) or has_own_order):

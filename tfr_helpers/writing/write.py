@@ -12,12 +12,12 @@ from tfr_helpers._support.problems import (
     DataError,
     MachineFault,
     PathLike,
+    StoreError,
     UsageError,
     check_choice,
     check_count,
     check_optional_count,
     check_size,
-    local_path,
 )
 from tfr_helpers._support.threads import cores
 from tfr_helpers.images.prepare import ImageOptions
@@ -25,7 +25,7 @@ from tfr_helpers.records import manifest
 from tfr_helpers.sample import LABEL_MODES
 from tfr_helpers.sources.archives import as_in_archive
 from tfr_helpers.sources.classes import Classes
-from tfr_helpers.storage import locked, publish
+from tfr_helpers.storage import Location, StorageOptions, Url, located, publish, work_folder
 from tfr_helpers.writing import existing, first_release, identity, splits
 from tfr_helpers.writing.collect import Input, collect, open_paths
 from tfr_helpers.writing.groups import Group
@@ -41,7 +41,7 @@ _RESUME = "The finished shards are kept: run the same call again to go on."
 
 def write(
     source: Input | Mapping[str, Input],
-    out: PathLike,
+    out: PathLike | Url,
     *,
     classes: Classes = None,
     label_mode: str | None = None,
@@ -64,6 +64,7 @@ def write(
     annotated_on: str | None = None,
     encoding: str | None = None,
     progress: bool = True,
+    storage_options: StorageOptions = None,
 ) -> WriteReport:
     """Check images and write them, shuffled, into TFRecord shards. Returns a report of what was written and skipped.
 
@@ -73,7 +74,7 @@ def write(
     Args:
         source: A folder, annotation file, `.zip` or `.tar.gz`, whose format is detected; a `Source`; `Sample`s; or a
             dict of any of those by split name. A generator may reuse its buffers.
-        out: The folder to write to.
+        out: The folder to write to, or a URL such as `s3://bucket/folder`.
         classes: The class names in the order of their ids, or a file of them.
         label_mode: "class" for one class an image; "tags" for any number of classes; "number" for one or more
             floats. The default is "class", unless the source was read with another.
@@ -100,8 +101,9 @@ def write(
             where their stated size does not tell.
         encoding: The encoding of text files, for when it cannot be told.
         progress: Show a bar in a terminal or notebook, once writing has taken a second.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    out = local_path(out)
+    place = located(out, storage_options)
     check_choice("label_mode", label_mode, (None, *LABEL_MODES))
     if update and overwrite:
         raise UsageError("update=True keeps each image in its split, and overwrite=True deals them anew. Pass one.")
@@ -120,23 +122,26 @@ def write(
         mask_255=mask_255,
         annotated_on=annotated_on,
     )
-    with _stops_explained(out), ExitStack() as stack:
+    with _stops_explained(place), ExitStack() as stack:
         try:
             opened = open_paths(
                 source, stack, group=options.group_name, classes=classes, encoding=encoding, label_mode=label_mode
             )
         except AmbiguousError as error:
-            return first_release.despite(error, out, overwrite or update)
-        work = stack.enter_context(locked(out))
-        # An executor's workers may be on other machines, which see `out` but not our temporary folder.
-        spool = stack.enter_context(Spool(work if executor else None))
-        old = manifest.load(out, unless_damaged=overwrite)
+            return first_release.despite(error, place, overwrite or update)
+        work = stack.enter_context(work_folder(place))
+        # An executor's workers may be on other machines, which may see `out` but not our temporary folder.
+        spool = stack.enter_context(Spool(work if executor and isinstance(work, Path) else None))
+        old = manifest.load(place, unless_damaged=overwrite)
         version = old.identity_version if old and not (overwrite or update) else identity.VERSION
         found = collect(opened, classes, encoding, label_mode, spool, version)
-        with _disk_faults(out):
-            plan = make_plan(found, options, out, version)
-            run_jobs = partial(run, workers=options.workers, executor=executor, progress=progress)
-            writing = Writing(out, found, plan, options, run_jobs)
+        with _disk_faults(place):
+            plan = make_plan(found, options, work, version)
+            send_pixels = isinstance(work, Url) and spool.is_used
+            run_jobs = partial(
+                run, workers=options.workers, executor=executor, progress=progress, send_pixels=send_pixels
+            )
+            writing = Writing(place, work, found, plan, options, run_jobs)
             if old is None:
                 report, done = writing.afresh(overwrite)
             elif overwrite:
@@ -147,14 +152,14 @@ def write(
                 report, done = writing.again(old)
             if done:
                 spool.close()
-                publish(out, done.shards, done.sidecars, existing.own_files(out, old))
+                publish(work, done.shards, done.sidecars, existing.own_files(place, old))
     if update and old is None:
         return replace(report, added=report.written, changed=0, removed=0)
     return report
 
 
 @contextmanager
-def _disk_faults(out: Path) -> Iterator[None]:
+def _disk_faults(out: Location) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -164,12 +169,14 @@ def _disk_faults(out: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _stops_explained(out: Path) -> Iterator[None]:
+def _stops_explained(out: Location) -> Iterator[None]:
     """Say how to go on after a stop for which the input is not to blame."""
     try:
         yield
     except MachineFault as fault:
         raise DataError(f"{fault} {_RESUME}") from fault.__cause__
+    except StoreError as error:
+        raise StoreError(f"{error} Finished shards are kept for the next call.") from None
     except DataError as error:
         error.args = (as_in_archive(str(error)),)
         raise

@@ -1,0 +1,46 @@
+"""Turning what a storage library raises into one sentence with the fix, and with no credential in it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from tfr_helpers._support.problems import StoreError
+
+_NOT_SECRET = ("endpoint_url", "region_name", "host", "project", "profile")
+
+
+@contextmanager
+def explained(where: object, secrets: Iterable[str]) -> Iterator[None]:
+    """The library has retried already. That a file is absent, or is there, remains for the caller to judge."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileNotFoundError(2, "No such file", str(where)) from None
+    except FileExistsError:
+        raise FileExistsError(17, "The file exists", str(where)) from None
+    except Exception as error:  # each library has types of its own
+        reason = str(error) or type(error).__name__
+        for secret in secrets:
+            reason = reason.replace(secret, "...")
+        reason = " ".join(reason.split())[:200].rstrip(".")
+        if _is_refusal(error):
+            raise StoreError(
+                f"{where}: access was refused ({reason}). Give credentials that may list, read and, for writing, put "
+                "and delete objects there, in the library's usual place or as storage_options= (--storage-options)."
+            ) from None
+        raise StoreError(
+            f"{where}: the request failed ({reason}). Check the connection and storage_options=, and try again."
+        ) from None
+
+
+def _is_refusal(error: Exception) -> bool:
+    """gcsfs tells a 403 only by its first word, and botocore and google-auth have types that we cannot import."""
+    is_forbidden = isinstance(error, PermissionError) or str(error).startswith("Forbidden")
+    return is_forbidden or getattr(error, "code", None) in (401, 403) or "Credential" in type(error).__name__
+
+
+def secrets_in(options: Mapping[str, object]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            yield from secrets_in(value)
+        elif isinstance(value, str) and len(value) > 4 and name not in _NOT_SECRET:
+            yield value

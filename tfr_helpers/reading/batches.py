@@ -13,6 +13,7 @@ from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, SplitNames, open_records
+from tfr_helpers.storage import StorageOptions
 
 _LENGTH = "\0length of "  # no extra can have this name
 
@@ -40,6 +41,7 @@ def batches(
     dtype: str | None = None,
     keys: Keys | None = None,
     shard: tuple[int, int] | None = None,
+    storage_options: StorageOptions = None,
 ) -> tf.data.Dataset:
     """Read one epoch of batches, ready for `model.fit(dataset, shuffle=False)`.
 
@@ -76,9 +78,10 @@ def batches(
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         shard: `(i, n)`: read only the part of worker `i` of `n`. All workers get equally many batches, as
             synchronous training needs.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
     batch_size = check_count("batch_size", batch_size)
-    records = open_records(path, split, shape, dtype, keys)
+    records = open_records(path, split, shape, dtype, keys, storage_options)
     records.require_readable()
     shaping = Shaping.checked(
         records, size, target_size, channels, scale, one_hot, augment, as_dict, resize, box_format

@@ -1,5 +1,6 @@
 """`read`: records as a plain `tf.data.Dataset`."""
 
+import warnings
 from collections.abc import Sequence
 
 import tensorflow as tf
@@ -9,11 +10,14 @@ from tfr_helpers._support.problems import DataError, UsageError, check_choice, c
 from tfr_helpers._support.threads import cores
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import parse
+from tfr_helpers.reading.streaming import Piece, streamed
 from tfr_helpers.reading.uneven import evened
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
+from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.sampling import record_bytes
+from tfr_helpers.storage import StorageOptions
 
 _SHUFFLE_BYTES, _SHUFFLE_RECORDS = 256_000_000, 10_000
 
@@ -29,6 +33,7 @@ def read(
     dtype: str | None = None,
     keys: Keys | None = None,
     shard: tuple[int, int] | None = None,
+    storage_options: StorageOptions = None,
 ) -> tf.data.Dataset:
     """Read records as a dataset of dicts. It never resizes, batches or repeats, and `len()` works.
 
@@ -47,9 +52,10 @@ def read(
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         shard: `(i, n)`: read only the part of worker `i` of `n`. The parts differ by at most one record.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
     check_choice("channels", channels, (1, 3))
-    records = open_records(path, split, shape, dtype, keys)
+    records = open_records(path, split, shape, dtype, keys, storage_options)
     records.require_readable()
     return evened(parsed(serialized(records, shuffle, seed, shard), records.layout, channels), records)
 
@@ -76,22 +82,15 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
         skip, end = max(start - first, 0), min(stop - first, count)
         if skip < end:
             take = -1 if end == count else end - skip
-            pieces.append((storage.name_for_tensorflow(file.path), (file.compression or "").upper(), skip, take))
+            pieces.append(Piece(file, skip, take))
         first += count
-    names, compressions, skips, takes = (list(column) for column in zip(*pieces, strict=True))
-
-    @tf.autograph.experimental.do_not_convert
-    def open_file(name: tf.Tensor, compression: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
-        dataset = tf.data.TFRecordDataset(if_not_replaced(name, records), compression)
-        return dataset.skip(skip).take(take) if shard else dataset
-
-    files = tf.data.Dataset.from_tensor_slices(
-        (names, compressions, tf.constant(skips, tf.int64), tf.constant(takes, tf.int64))
-    )
+    order, width = tf.data.Dataset.range(len(pieces)), 1
     if shuffle:
-        dataset = files.shuffle(len(names), seed).interleave(open_file, cycle_length=min(len(names), 16))
+        order, width = order.shuffle(len(pieces), seed), min(len(pieces), 16)
+    if all(storage.tensorflow_opens(file.path) for file in records.files):
+        dataset = _from_files(records, pieces, order, width)
     else:
-        dataset = files.flat_map(open_file)
+        dataset = streamed(pieces, order, width)
     # Keras needs the length to end an epoch, and a file that has lost records becomes an error.
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(stop - start))
     if shuffle:
@@ -101,6 +100,31 @@ def serialized(records: Records, shuffle: bool, seed: int | None, shard: tuple[i
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         dataset = dataset.with_options(options)
     return dataset
+
+
+def _from_files(records: Records, pieces: list[Piece], order: tf.data.Dataset, width: int) -> tf.data.Dataset:
+    """With no Python in the pipeline, which a TPU could not run."""
+    names = tf.constant(names_for_tensorflow([piece.file for piece in pieces]))
+    compressions = tf.constant([(piece.file.compression or "").upper() for piece in pieces])
+    ranges = tf.constant([(piece.skip, piece.take) for piece in pieces], tf.int64)
+    is_cut = any((piece.skip, piece.take) != (0, -1) for piece in pieces)
+
+    @tf.autograph.experimental.do_not_convert
+    def open_file(position: tf.Tensor) -> tf.data.Dataset:
+        dataset = tf.data.TFRecordDataset(if_not_replaced(names[position], records), compressions[position])
+        return dataset.skip(ranges[position, 0]).take(ranges[position, 1]) if is_cut else dataset
+
+    return order.interleave(open_file, cycle_length=width)
+
+
+def names_for_tensorflow(files: Sequence[RecordFile]) -> list[bytes]:
+    if any(isinstance(file.path, storage.Url) and file.path.has_options for file in files):
+        warnings.warn(
+            "TensorFlow reads gs:// itself, with Google's default credentials and without storage_options=. To read "
+            "with those options, write gcs:// instead.",
+            stacklevel=5,
+        )
+    return [storage.name_for_tensorflow(file.path) for file in files]
 
 
 def buffer_size(count: int, bytes_each: float) -> int:

@@ -14,7 +14,8 @@ def if_not_replaced(value: tf.Tensor, records: Records) -> tf.Tensor:
     # Given a constant name, TensorFlow would read the file only once, while it optimizes the graph.
     nothing = tf.strings.substr(tf.reshape(value, [-1])[0], 0, 0)
     checks = []
-    for folder, manifest in {file.path.parent: file.manifest for file in records.files if file.manifest}.items():
+    local = [file for file in records.files if not isinstance(file.path, storage.Url)]  # a bucket's get new names
+    for folder, manifest in {file.path.parent: file.manifest for file in local if file.manifest}.items():
         now = tf.io.read_file(tf.strings.join([storage.name_for_tensorflow(folder / MANIFEST), nothing]))
         checks.append(tf.debugging.Assert(tf.equal(now, manifest.stored), [printable(f"{folder}: {REPLACED}")]))
     with tf.control_dependencies(checks):

@@ -9,12 +9,14 @@ import tensorflow as tf
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, UsageError, check_count, check_optional_count
+from tfr_helpers.reading.dataset import names_for_tensorflow, serialized
 from tfr_helpers.reading.decoding import Size
 from tfr_helpers.reading.guard import if_not_replaced
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.reading.shaping import Shaping
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
+from tfr_helpers.storage import StorageOptions
 
 v1 = tf.compat.v1
 
@@ -43,6 +45,7 @@ def queue_batches(
     capacity: int | None = None,
     min_after_dequeue: int | None = None,
     epochs: int | None = 1,
+    storage_options: StorageOptions = None,
 ) -> AbstractContextManager[Iterator[Any]]:
     """Give what `batches` gives, as NumPy arrays from queue runners, and always stop their threads.
 
@@ -50,8 +53,8 @@ def queue_batches(
             for images, labels in batches:
                 ...
 
-    The arguments up to `keys` are those of `batches`. Boxes are always padded, and nothing is cached. The threads'
-    timing takes part in shuffling, so `seed` does not make the order repeatable.
+    The arguments up to `keys`, and `storage_options`, are those of `batches`. Boxes are always padded, and nothing is
+    cached. The threads' timing takes part in shuffling, so `seed` does not make the order repeatable.
 
     `threads` decode at once. The queue holds up to `capacity` records, and when shuffling keeps `min_after_dequeue`
     of them to choose from: by default 1,000, or half of a given capacity. `epochs` is the number of passes, or None
@@ -68,7 +71,7 @@ def queue_batches(
             f"capacity={capacity} is not above min_after_dequeue={min_after_dequeue}, so the queue could never give "
             "a record. Raise capacity."
         )
-    records = open_records(path, split, shape, dtype, keys)
+    records = open_records(path, split, shape, dtype, keys, storage_options)
     records.require_readable()
     if drop_remainder and epochs and len(records) * epochs < batch_size:
         raise UsageError(f"{records.where}: {len(records)} records fill no batch of {batch_size}. Lower batch_size.")
@@ -140,9 +143,11 @@ def _without_deprecation_notices() -> Iterator[None]:
 
 def _reader(records: Records, epochs: int | None, shuffle: bool) -> tf.Tensor:
     files = [file for file in records.files if file.tally.records]
+    if not all(storage.tensorflow_opens(file.path) for file in files):
+        return v1.data.make_one_shot_iterator(serialized(records, shuffle, None, None).repeat(epochs)).get_next()
     if len({file.compression for file in files}) > 1:
         raise DataError(f"{records.where}: the files differ in compression, and a reader has one. Read them apart.")
-    names = v1.train.string_input_producer([storage.name_for_tensorflow(file.path) for file in files], epochs, shuffle)
+    names = v1.train.string_input_producer(names_for_tensorflow(files), epochs, shuffle)
     return v1.TFRecordReader(options=tf.io.TFRecordOptions((files[0].compression or "").upper())).read(names)[1]
 
 

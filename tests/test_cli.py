@@ -32,7 +32,8 @@ def test_convert_passes_its_flags_on_and_keeps_stdout_for_the_result(pets, out):
         ("pets out --format nope", 2, "'folders'"),
         ("pets out --images pets", 2, "no use for --images"),
         ("pets out --nonsense", 2, "--nonsense"),
-        ("pets gs://bucket/out", 2, "URL"),
+        ("gs://bucket/pets out", 2, "Only records can be in a bucket"),
+        ("pets out --storage-options anon", 2, "not JSON"),
     ],
 )
 def test_a_fault_exits_with_1_and_a_wrong_call_with_2(pets, out, arguments, code, message):

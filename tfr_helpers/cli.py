@@ -12,7 +12,7 @@ import typer
 
 import tfr_helpers as tfr
 from tfr_helpers._support.like_problems import condensed
-from tfr_helpers._support.problems import AmbiguousError, DataError, UsageError, local_path, printable
+from tfr_helpers._support.problems import AmbiguousError, DataError, UsageError, printable
 from tfr_helpers._support.quiet import import_tensorflow
 
 app = typer.Typer(
@@ -30,12 +30,24 @@ def _option(metavar: str | None, help: str, *names: str) -> Any:
 
 
 Json = Annotated[bool, _option(None, "Print the result as JSON.", "--json")]
-Records = Annotated[list[str], typer.Argument(metavar="PATH...", help="Record files, folders or patterns.")]
+Records = Annotated[
+    list[str], typer.Argument(metavar="PATH...", help="Record files, folders or patterns, or their URLs.")
+]
 NewPlace = Annotated[str, typer.Argument(metavar="OUT", help="Where to write. It must not exist yet.")]
 Split = Annotated[str | None, _option("NAME,...", "Take these splits only.")]
 Shape = Annotated[str | None, _option("HxWxC", "The shape of raw pixels that are stored without one.")]
 Dtype = Annotated[str | None, _option("NAME", "The type of such pixels, if it is not uint8.")]
 Keys = Annotated[str | None, _option("image=KEY,label=KEY", "Which key is the image, label, mask, name or shape.")]
+Options = Annotated[
+    str | None, _option("JSON", 'For a URL, what fsspec needs to reach it, as in {"anon": true}.', "--storage-options")
+]
+
+
+def _reach(text: str | None) -> dict[str, Any]:
+    try:
+        return {"storage_options": None if text is None else json.loads(text)}
+    except ValueError:  # the text may hold a key, and is not repeated
+        raise UsageError("""--storage-options is not JSON. Write it as in '{"anon": true}'.""") from None
 
 
 def _sides(flag: str, text: str | None, example: str) -> Any:
@@ -68,7 +80,7 @@ def _classes(text: str) -> str | list[str]:
 @app.command()
 def convert(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder of images, or an annotation file.")],
-    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder to write to.")],
+    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder to write to, or its URL.")],
     format: Annotated[
         str | None,
         _option("NAME", "folders, filenames, list, masks, voc, coco, yolo, boxes or pairs. Detected if left out."),
@@ -96,7 +108,7 @@ def convert(
     on_error: Annotated[str, _option("skip|raise", "Name and skip a bad sample (the default), or stop.")] = "skip",
     seed: Annotated[int, _option("N", "Decides the split and the order. The default is 0.")] = 0,
     workers: Annotated[int | None, _option("N", "Threads. The default is one a core.")] = None,
-    scheduler: Annotated[str | None, _option("ADDRESS", "Write on this Dask cluster, which shares the files.")] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Write on this Dask cluster, which sees the images.")] = None,
     encoding: Annotated[str | None, _option("NAME", "The encoding of text files, if it cannot be told.")] = None,
     colors: Annotated[str | None, _option("FILE", "For colour masks: name:r,g,b lines.")] = None,
     mask_255: Annotated[str | None, _option("foreground|ignore", "What white means in the masks.")] = None,
@@ -109,16 +121,18 @@ def convert(
     index: Annotated[bool, _option(None, "Also write .idx files for DALI and PyTorch.", "--index")] = False,
     overwrite: Annotated[bool, _option(None, "Replace the data set in OUT.", "--overwrite")] = False,
     update: Annotated[bool, _option(None, "Bring OUT up to date. Each image keeps its split.", "--update")] = False,
+    options: Options = None,
     as_json: Json = False,
 ) -> None:
     """Check images and write them into TFRecord shards. Run it again to resume."""
     from tfr_helpers.sources.detect import open_source
+    from tfr_helpers.storage import located
     from tfr_helpers.writing import first_release
     from tfr_helpers.writing.cluster import dask_executor
 
     fractions, sides = None if split is None else _fractions(split), _sides("--size", size, "224x224")
     names = None if classes is None else _classes(classes)
-    options: dict[str, Any] = {
+    of_source: dict[str, Any] = {
         "images": images,
         "masks": masks,
         "colors": colors,
@@ -127,15 +141,16 @@ def convert(
         "label_mode": label_mode,
         "extras": _names(extras),
     }
+    place = located(out, _reach(options)["storage_options"])
     try:
-        opened = open_source(source, format, group, classes=names, encoding=encoding, **options)
+        opened = open_source(source, format, group, classes=names, encoding=encoding, **of_source)
     except AmbiguousError as error:
-        _print_report(first_release.despite(error, local_path(out), overwrite or update), as_json)
+        _print_report(first_release.despite(error, place, overwrite or update), as_json)
         return
     with dask_executor(scheduler) as executor:
         report = tfr.write(
             opened,
-            out,
+            place,
             label_mode=label_mode,
             split=fractions,
             group=group,
@@ -190,17 +205,18 @@ def show(
     ] = None,
     label: Annotated[str | None, _option("CLASS", "Draw only records that have this class.", "--label")] = None,
     start: Annotated[int, _option("N", "Pass over this many examples first.", "--start")] = 0,
+    options: Options = None,
 ) -> None:
     """Draw some examples with their labels, masks or boxes."""
-    tfr.count(path, _names(split))  # a wrong path is reported before TensorFlow has taken its seconds
+    tfr.count(path, _names(split), **_reach(options))  # a wrong path is reported before TensorFlow's slow start
     import_tensorflow()
     choice: dict[str, Any] = {"name": name or None, "label": label, "start": start, "file_names": file_names or None}
-    figure = tfr.show(path, _names(split), n=number, file=output, **choice, **_hints(shape, dtype, keys))
+    figure = tfr.show(path, _names(split), n=number, file=output, **choice, **_hints(shape, dtype, keys, options))
     if output is None and not figure.canvas.required_interactive_framework:
         raise UsageError("There is no screen to open a window on. Save the picture with -o FILE.")
 
 
-def _hints(shape: str | None, dtype: str | None, keys: str | None) -> dict[str, Any]:
+def _hints(shape: str | None, dtype: str | None, keys: str | None, options: str | None) -> dict[str, Any]:
     pairs = [item.split("=", 1) for item in _names(keys) or ()]
     if not all(len(pair) == 2 for pair in pairs):
         raise UsageError(f"--keys {keys} is not allowed. Give each role its key, as in image=left,label=digit.")
@@ -208,6 +224,7 @@ def _hints(shape: str | None, dtype: str | None, keys: str | None) -> dict[str, 
         "shape": _sides("--shape", shape and shape.replace(",", "x"), "227x227x3"),
         "dtype": dtype,
         "keys": {role: key or None for role, key in pairs} or None,
+        **_reach(options),
     }
 
 
@@ -218,10 +235,11 @@ def inspect(
     shape: Shape = None,
     dtype: Dtype = None,
     keys: Keys = None,
+    options: Options = None,
     as_json: Json = False,
 ) -> None:
     """Describe any record files: their count, keys, types, images, task and classes."""
-    found = tfr.inspect(path, _names(split), **_hints(shape, dtype, keys))
+    found = tfr.inspect(path, _names(split), **_hints(shape, dtype, keys, options))
     print(json.dumps(asdict(found)) if as_json else found)
     raise typer.Exit(1 if found.problems else 0)
 
@@ -235,34 +253,48 @@ def verify(
     shape: Shape = None,
     dtype: Dtype = None,
     keys: Keys = None,
+    options: Options = None,
     as_json: Json = False,
 ) -> None:
     """Check every record's checksums, and the shards against their manifest."""
     if deep:
         import_tensorflow()
-    verdict = tfr.verify(path, deep=deep, **_hints(shape, dtype, keys))
+    verdict = tfr.verify(path, deep=deep, **_hints(shape, dtype, keys, options))
     print(json.dumps({"ok": verdict.ok, **asdict(verdict)}) if as_json else verdict)
     raise typer.Exit(0 if verdict.ok else 1)
 
 
 @app.command()
-def repair(path: Records, out: NewPlace) -> None:
+def repair(path: Records, out: NewPlace, options: Options = None) -> None:
     """Copy every intact record to a new file or folder, and say what was lost."""
-    print(tfr.repair(path[0] if len(path) == 1 else path, out))
+    print(tfr.repair(path[0] if len(path) == 1 else path, out, **_reach(options)))
 
 
 @app.command()
 def export(
-    path: Records, out: NewPlace, split: Split = None, shape: Shape = None, dtype: Dtype = None, keys: Keys = None
+    path: Records,
+    out: NewPlace,
+    split: Split = None,
+    shape: Shape = None,
+    dtype: Dtype = None,
+    keys: Keys = None,
+    options: Options = None,
 ) -> None:
     """Turn records back into images and annotation files that convert reads again."""
-    print(tfr.export(path, out, _names(split), **_hints(shape, dtype, keys)))
+    print(tfr.export(path, out, _names(split), **_hints(shape, dtype, keys, options)))
 
 
 @app.command()
-def recipe(path: Records, split: Split = None, shape: Shape = None, dtype: Dtype = None, keys: Keys = None) -> None:
+def recipe(
+    path: Records,
+    split: Split = None,
+    shape: Shape = None,
+    dtype: Dtype = None,
+    keys: Keys = None,
+    options: Options = None,
+) -> None:
     """Print a plain TensorFlow reader for exactly these files."""
-    print(tfr.recipe(path, _names(split), **_hints(shape, dtype, keys)), end="")
+    print(tfr.recipe(path, _names(split), **_hints(shape, dtype, keys, options)), end="")
 
 
 def _warn(message: str) -> None:

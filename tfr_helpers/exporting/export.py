@@ -12,7 +12,7 @@ import numpy as np
 
 from tfr_helpers import storage
 from tfr_helpers._support.names import split_of, stem
-from tfr_helpers._support.problems import DataError, Fault, PathLike, counted, local_path
+from tfr_helpers._support.problems import DataError, Fault, PathLike, counted
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.exporting.coco_file import CocoFiles, pixel_corners
 from tfr_helpers.exporting.image_files import ImageFolder, safe_parts, write_mask
@@ -26,13 +26,14 @@ from tfr_helpers.records.parts import LABEL_PARTS, PARTS
 from tfr_helpers.records.unpack import Unpacked
 from tfr_helpers.sample import Array
 from tfr_helpers.sources.list_entries import EXPORTED_HEADS
+from tfr_helpers.storage import Location, StorageOptions
 
 
 @dataclass(frozen=True, repr=False)
 class Exported(Report):
     """What `export` wrote: the number of examples, in `written`, and the `files` and folders at the top of `path`."""
 
-    path: Path
+    path: Location
     written: int
     files: list[str]
     notes: list[str]
@@ -49,6 +50,7 @@ def export(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
+    storage_options: StorageOptions = None,
 ) -> Exported:
     """Turn records back into files: `images/` with `labels.csv`, `masks/`, COCO `annotations/` or `pairs.csv`.
 
@@ -62,8 +64,10 @@ def export(
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    found, out = open_records(path, split, shape, dtype, keys), local_path(out)
+    found = open_records(path, split, shape, dtype, keys, storage_options)
+    place = storage.located(out, storage_options)
     groups = found.readable_splits()
     parts = {part for records in groups.values() for part in records.layout.parts}
     if "multi_hot" in parts:
@@ -71,7 +75,7 @@ def export(
     modes = [mode for mode, part in LABEL_PARTS.items() if part in parts] or ["class"]
     if len(modes) > 1:
         raise DataError(f"{found.where}: its splits have different kinds of label. Export each on its own.")
-    with storage.new_place(out) as staged:
+    with storage.new_place(place) as staged:
         writer = _Writer(staged, task_of(parts | {"label"}), modes[0], found.classes, _further_forms(groups.values()))
         for name, records in groups.items():
             for file in records.files:
@@ -92,7 +96,7 @@ def export(
     ]
     for records in groups.values():
         notes += perhaps_labelled(records.layout, records.survey, records.hints) if records.layout.others else []
-    return Exported(out, writer.count, files, list(dict.fromkeys(notes)))
+    return Exported(place, writer.count, files, list(dict.fromkeys(notes)))
 
 
 def _further_forms(splits: Iterable[Records]) -> dict[str, list[Values]]:

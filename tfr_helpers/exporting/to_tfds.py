@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first, local_path
+from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first
 from tfr_helpers.exporting.tfds_features import TfdsFeatures
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.records.hints import Keys
@@ -17,6 +17,7 @@ from tfr_helpers.records.opening import RecordPaths, Records, open_records
 from tfr_helpers.records.parts import PARTS
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.unpack import Unpacked
+from tfr_helpers.storage import Location, StorageOptions
 
 _NAME, _TEMPLATE = "images", "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
@@ -39,7 +40,8 @@ def to_tfds(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
-) -> Path:
+    storage_options: StorageOptions = None,
+) -> Location:
     """Write a copy that `tfds.builder_from_directory(out)` loads, with lengths and slices such as `"train[:10%]"`.
 
     The features are `image` and `name`; and, as present, `label`, `mask`, `objects` (`bbox`, `label`, `is_crowd`,
@@ -53,8 +55,10 @@ def to_tfds(
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    found, out = open_records(path, None, shape, dtype, keys), local_path(out)
+    found = open_records(path, None, shape, dtype, keys, storage_options)
+    place = storage.located(out, storage_options)
     groups = {name or "train": records for name, records in found.readable_splits().items()}
     layout = _fullest_layout(found.where, groups)
     if others := sorted({form.key for records in groups.values() for form in records.layout.others.values()}):
@@ -65,7 +69,7 @@ def to_tfds(
     tfds = _import_tfds()
     described = TfdsFeatures(tfds, layout, found.classes)
     answer = (dict.fromkeys(LABEL_TASKS, "label") | {"segmentation": "mask"}).get(layout.task)
-    with storage.new_place(out) as staged:
+    with storage.new_place(place) as staged:
         storage.make_folder(staged)
         infos = []
         for name, records in groups.items():
@@ -84,7 +88,7 @@ def to_tfds(
             check_data=False,
             supervised_keys=answer and ("image", answer),
         )
-    return out
+    return place
 
 
 def _fullest_layout(where: str, splits: dict[str, Records]) -> Layout:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Fault, counted, list_first
+from tfr_helpers._support.problems import DataError, Fault, StoreError, counted, list_first
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.class_counts import ClassCounts
 from tfr_helpers.inspection.findings import Finding, checked_records
@@ -18,6 +18,7 @@ from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.raw import fitting_shapes, swapped_sizes
 from tfr_helpers.records.readable import require_few_channels, require_readable
 from tfr_helpers.records.survey import KeyFacts, Span, Survey
+from tfr_helpers.storage import StorageOptions
 
 _KINDS = {"example": "Example", "sequence_example": "SequenceExample", "other": "neither Example nor SequenceExample"}
 
@@ -82,6 +83,7 @@ def inspect(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
+    storage_options: StorageOptions = None,
 ) -> Inspection:
     """Describe any record files: their count, keys, types, images, task and class balance. Every record is read.
 
@@ -91,8 +93,9 @@ def inspect(
         shape: For raw pixels that are stored without one, a shape to try.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    records = open_records(path, split, shape, dtype, keys)
+    records = open_records(path, split, shape, dtype, keys, storage_options)
     survey, problems, splits = Survey(), list[Finding](), Counter[str]()
     class_counts = ClassCounts(records.hints.keys.get("label"))
     for file in records.files:
@@ -118,6 +121,8 @@ def inspect(
         notes.append(str(fault))
     try:
         names = records.listed_classes or survey.class_names() or list(layout.classes if layout else ())
+    except StoreError:
+        raise
     except DataError as error:
         names = []
         notes.append(str(error))

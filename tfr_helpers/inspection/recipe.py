@@ -16,6 +16,7 @@ from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_r
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Damage
+from tfr_helpers.storage import StorageOptions, Url
 
 _MIXED = "the files are of different kinds, which no one reader takes. Pass one of them."
 _PILLOW = '''def with_pillow(data, mode=None):
@@ -42,6 +43,7 @@ def recipe(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
+    storage_options: StorageOptions = None,
 ) -> str:
     """Return a short script that reads exactly these files in plain TensorFlow. It defines `parse` and `dataset`.
 
@@ -51,8 +53,9 @@ def recipe(
         shape: For raw pixels that are stored without one. The default is the likeliest, marked as a guess.
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    records = open_records(path, split, shape, dtype, keys)
+    records = open_records(path, split, shape, dtype, keys, storage_options)
     if split is None:
         records = records.first_split()
     compression = _one_compression(records)
@@ -127,7 +130,19 @@ def _script(
     lines = ["import tensorflow as tf"]
     if parser.needs_pillow:
         lines = ["import io", "", "import numpy as np", *lines, "from PIL import Image"]
-    lines += ["", *(f"# {' '.join(remark.split())}" for remark in remarks), _file_list(files), *parser.constants]
+    schemes = {
+        file.path.scheme for file in files if isinstance(file.path, Url) and not storage.tensorflow_opens(file.path)
+    }
+    if schemes:
+        lines.insert(2 if parser.needs_pillow else 0, "import fsspec")
+    lines += ["", *(f"# {' '.join(remark.split())}" for remark in remarks), _file_list(files)]
+    if schemes:
+        lines += [
+            "# TensorFlow cannot open these URLs, so they are downloaded first. Fill in any storage_options.",
+            f"OPTIONS = { {scheme: {} for scheme in sorted(schemes)}!r}".replace("'", '"'),
+            'FILES = [fsspec.open_local(f"simplecache::{url}", **OPTIONS) for url in FILES]',
+        ]
+    lines += parser.constants
     for name, features in parser.descriptions.items():
         lines += [f"{name} = {{", *(f"    {quoted(key)}: {feature}," for key, feature in features.items()), "}"]
     if parser.needs_pillow:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, PathLike, counted, local_path
+from tfr_helpers._support.problems import DataError, PathLike, counted
 from tfr_helpers._support.reports import Report, Table
 from tfr_helpers.inspection.findings import Finding, TrailerFinding, checked_records, findings_table
 from tfr_helpers.records import sidecars
@@ -16,6 +16,7 @@ from tfr_helpers.records.label_files import label_file
 from tfr_helpers.records.manifest import Manifest, Shard, Split
 from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.records.record_file import RecordFile
+from tfr_helpers.storage import Location, StorageOptions, Url
 from tfr_helpers.storage.names import MANIFEST, REMOVED
 
 
@@ -29,7 +30,7 @@ class Salvage(Report):
         problems: Where each loss was, and its cause.
     """
 
-    path: Path
+    path: Location
     saved: int
     lost: int
     exact: bool
@@ -43,7 +44,7 @@ class Salvage(Report):
         ]
 
 
-def repair(path: RecordPaths, out: PathLike) -> Salvage:
+def repair(path: RecordPaths, out: PathLike, *, storage_options: StorageOptions = None) -> Salvage:
     """Copy every intact record to a new place, finding the way again after damage. The input is never changed.
 
     A compressed file stays compressed. Of its records, only those before the damage can usually be saved. If the
@@ -53,26 +54,29 @@ def repair(path: RecordPaths, out: PathLike) -> Salvage:
         path: A file, a folder, a pattern, or a list of those.
         out: A new file, if `path` is one file; otherwise a new folder, which also gets the class names and a manifest
             if the input has them.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    records, out, problems = open_records(path, salvaging=True), local_path(out), list[Finding]()
-    one_file = isinstance(path, str | os.PathLike) and storage.is_file(local_path(path))
-    if records.folder and out.resolve().is_relative_to(records.folder.resolve()):
-        raise DataError(f"{out}: this is inside the input, which is never changed. Name a place outside it.")
-    root = records.folder or Path(os.path.commonpath([file.path.parent.absolute() for file in records.files]))
-    with storage.new_place(out) as staged:
+    records = open_records(path, storage_options=storage_options, salvaging=True)
+    place, problems = storage.located(out, storage_options), list[Finding]()
+    one_file = isinstance(path, str | os.PathLike | Url) and storage.is_file(storage.located(path, storage_options))
+    if records.folder and storage.is_inside(place, records.folder):
+        raise DataError(f"{place}: this is inside the input, which is never changed. Name a place outside it.")
+    folders = [records.folder] if records.folder else [file.path.parent for file in records.files]
+    depth = len(os.path.commonprefix([storage.parts_of(folder) for folder in folders]))
+    with storage.new_place(place) as staged:
         if one_file:
             saved = len(_copy(records.files[0], staged, problems))
         else:
             saved = 0
             for folder, files in _by_folder(records.files).items():
-                saved += _copy_folder(files, staged / os.path.relpath(folder, root), problems)
+                saved += _copy_folder(files, staged.joinpath(*storage.parts_of(folder)[depth:]), problems)
             _copy_beside(label_file(records.files, records.folder), staged)
         if not saved:
             raise DataError(f"{records.where}: no record can be saved. {problems[0] if problems else 'It is empty.'}")
     if all(file.listed for file in records.files):
-        return Salvage(out, saved, max(0, len(records) - saved), True, problems)
+        return Salvage(place, saved, max(0, len(records) - saved), True, problems)
     at_least = sum(not isinstance(problem, TrailerFinding) for problem in problems)
-    return Salvage(out, saved, at_least, False, problems)
+    return Salvage(place, saved, at_least, False, problems)
 
 
 def _copy(file: RecordFile, copy: Path, problems: list[Finding]) -> list[int]:
@@ -87,7 +91,7 @@ def _copy(file: RecordFile, copy: Path, problems: list[Finding]) -> list[int]:
     return writer.lengths
 
 
-def _by_folder(files: Sequence[RecordFile]) -> dict[Path, list[RecordFile]]:
+def _by_folder(files: Sequence[RecordFile]) -> dict[Location, list[RecordFile]]:
     folders = defaultdict(list)
     for file in files:
         folders[file.path.parent].append(file)
@@ -104,7 +108,7 @@ def _copy_folder(files: list[RecordFile], folder: Path, problems: list[Finding])
     return saved
 
 
-def _copy_beside(file: Path | None, folder: Path) -> None:
+def _copy_beside(file: Location | None, folder: Path) -> None:
     if file:
         storage.write_whole(folder / file.name, storage.read_bytes(file))
 

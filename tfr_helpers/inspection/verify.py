@@ -11,6 +11,7 @@ from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, open_records
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Record
+from tfr_helpers.storage import StorageOptions
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +49,7 @@ def verify(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
+    storage_options: StorageOptions = None,
 ) -> Verdict:
     """Check both checksums of every record, and each shard's count and size against the manifest if there is one.
 
@@ -59,8 +61,9 @@ def verify(
         shape: For `deep`, the shape of raw pixels that are stored without one.
         dtype: For `deep`, their type, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
-    records = open_records(path, None, shape, dtype, keys)
+    records = open_records(path, None, shape, dtype, keys, storage_options)
     problems, notes, intact = list[Finding](), records.missing_shards(), 0
     content_check = None
     if deep:

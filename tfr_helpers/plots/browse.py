@@ -14,6 +14,7 @@ from tfr_helpers.plots.grid import draw_grid
 from tfr_helpers.plots.titles import label_text, title_of
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
+from tfr_helpers.storage import StorageOptions
 
 
 def browse(
@@ -24,6 +25,7 @@ def browse(
     shape: Sequence[int] | None = None,
     dtype: str | None = None,
     keys: Keys | None = None,
+    storage_options: StorageOptions = None,
 ) -> Any:
     """Return a widget that pages through a data set, and filters it by split, class and file name.
 
@@ -37,6 +39,7 @@ def browse(
         shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
     check_count("n", n)
     try:
@@ -45,7 +48,7 @@ def browse(
         raise UsageError(
             "browse needs ipywidgets. Run `pip install ipywidgets` and restart Jupyter, or use show."
         ) from None
-    return _Browser(ipywidgets, open_records(path, split, shape, dtype, keys), n).widget
+    return _Browser(ipywidgets, open_records(path, split, shape, dtype, keys, storage_options), n).widget
 
 
 class _Browser:

@@ -26,6 +26,7 @@ from tfr_helpers.plots.titles import file_name, label_text, title_of
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.opening import Records, SplitNames, open_records
 from tfr_helpers.sample import BOX_FORMATS
+from tfr_helpers.storage import StorageOptions, Url
 
 
 def show(
@@ -45,6 +46,7 @@ def show(
     label: str | int | None = None,
     start: int = 0,
     box_format: str = "rel_yxyx",
+    storage_options: StorageOptions = None,
 ) -> Figure:
     """Draw some examples with their labels, mask overlays, boxes or targets, and return the figure.
 
@@ -66,6 +68,7 @@ def show(
         label: For a path, draw the records that have this class, by name or id, in their label, tags, mask or boxes.
         start: Pass over this many examples first.
         box_format: For a dataset or batch, the `box_format` that it was made with.
+        storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
     check_count("n", n)
     check_count("start", start, least=0)
@@ -74,7 +77,7 @@ def show(
     if file_names is None:
         file_names = name is not None
     if _is_path(source):
-        records = open_records(source, split, shape, dtype, keys)
+        records = open_records(source, split, shape, dtype, keys, storage_options)
         if split is None and name is None:
             records = records.of_split(next(iter(records.splits), None))
         if holds_sequences(records):
@@ -132,4 +135,4 @@ def _chosen(records: Records, name: Any, label: Any, start: int, n: int) -> list
 
 def _is_path(source: Any) -> bool:
     paths = source if isinstance(source, list | tuple) and source else [source]
-    return all(isinstance(path, str | os.PathLike) for path in paths)
+    return all(isinstance(path, str | os.PathLike | Url) for path in paths)

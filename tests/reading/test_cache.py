@@ -85,7 +85,8 @@ def test_a_crop_from_the_cache_is_sharp_and_keeps_its_mask_and_box(out):
             rows, columns = np.nonzero(region)
             found = [rows.min(), columns.min(), rows.max() + 1, columns.max() + 1]
             np.testing.assert_allclose(found, [top, left, bottom, right], atol=1)
-        assert ((image[30, :, 0] > 0.02) & (image[30, :, 0] < 0.98)).sum() <= 4
+        across = image[int((top + bottom) / 2), :, 0]
+        assert ((across > 0.02) & (across < 0.98)).sum() <= 4
 
 
 def test_an_epoch_that_is_broken_off_costs_no_image(pets, out, cache):

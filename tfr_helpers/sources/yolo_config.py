@@ -13,6 +13,7 @@ from tfr_helpers._support.limits import MAX_CLASSES, MAX_DOCUMENT_BYTES, MAX_NES
 from tfr_helpers._support.names import fold, split_in, stem
 from tfr_helpers._support.problems import AmbiguousError, DataError, Fault, Problem
 from tfr_helpers._support.text import read_text, start_of
+from tfr_helpers.class_lists import class_name
 from tfr_helpers.sources.files import Tree, exists, walk
 from tfr_helpers.sources.finder import Finder
 from tfr_helpers.sources.yolo_rows import looks_like_labels
@@ -139,7 +140,7 @@ def _names(config: dict[str, Any], file: Path) -> list[str] | None:
         by_id = {"0": None}  # refused below
     if not all(re.fullmatch("[0-9]{1,6}", key) and isinstance(name, str) for key, name in by_id.items()):
         raise DataError(f"{file}: names must be a plain list of names, or map each id to one. Fix the file.")
-    return [str(by_id.get(str(i), i)) for i in range(max(map(int, by_id), default=-1) + 1)] or None
+    return [class_name(by_id.get(str(i), i)) for i in range(max(map(int, by_id), default=-1) + 1)] or None
 
 
 def _places(folder: Path, base: object, entry: str) -> tuple[Path | None, Path | None]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tfr_helpers._support.limits import MAX_ANNOTATION_BYTES
 from tfr_helpers._support.problems import DataError, UsageError, list_first, stop_if_machine_fault
+from tfr_helpers._support.threads import waiting_map
 from tfr_helpers._support.wrong_files import describe, describe_container
 
 _STATE_IT = "Pass encoding= (--encoding), or save the file as UTF-8."
@@ -23,7 +24,7 @@ def read_texts(paths: Sequence[Path], encoding: str | None, limit: int) -> list[
     """Read files that were saved together. Unicode is never guessed at, and the other files share one guess."""
     _check_encoding(encoding)
     try:
-        return _decoded(((path, _read_bytes(path, limit)) for path in paths), encoding)
+        return _decoded(waiting_map(lambda path: (path, _read_bytes(path, limit)), paths), encoding)
     except MemoryError:
         raise DataError(f"{paths[0]}: there is not enough memory to read it. Divide it into smaller files.") from None
 

@@ -1,13 +1,18 @@
 """Running a function over many items on threads, in order and in bounded memory."""
 
 import os
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+WAITING_THREADS = 48  # for calls that wait for a network drive or a bucket, and need no core
+_LONG_WAIT = 0.002  # seconds. A local disk answers sooner
 
 
 def cores() -> int:
@@ -16,16 +21,17 @@ def cores() -> int:
 
 
 def ordered_map(
-    function: Callable[[Item], Result], items: Sequence[Item], pool: Executor | None, ahead: int, chunk: int = 1
+    function: Callable[[Item], Result], items: Iterable[Item], pool: Executor | None, ahead: int, chunk: int = 1
 ) -> Iterator[Result]:
     """Like `pool.map`, but with at most `ahead` chunks under way. Without a pool, on this thread."""
     if pool is None:
         yield from map(function, items)
         return
     pending: deque[Future[list[Result]]] = deque()
+    remaining = iter(items)
     try:
-        for start in range(0, len(items), chunk):
-            pending.append(pool.submit(list, map(function, items[start : start + chunk])))
+        while taken := list(islice(remaining, chunk)):
+            pending.append(pool.submit(list, map(function, taken)))
             if len(pending) >= ahead:
                 yield from pending.popleft().result()
         while pending:
@@ -33,3 +39,22 @@ def ordered_map(
     finally:
         for future in pending:
             future.cancel()
+
+
+def has_waited(function: Callable[[Item], Result], item: Item) -> tuple[Result, bool]:
+    """Call the function, and tell whether it spent a while without using a core."""
+    start, busy = time.perf_counter(), time.thread_time()
+    result = function(item)
+    return result, (time.perf_counter() - start) - (time.thread_time() - busy) > _LONG_WAIT
+
+
+def waiting_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` for file operations. On a local disk threads only slow them, so it takes threads once two in a row wait."""
+    remaining, waits = iter(items), 0
+    for item in remaining:
+        result, waited = has_waited(function, item)
+        yield result
+        waits = waits + 1 if waited else 0
+        if waits == 2:
+            with ThreadPoolExecutor(WAITING_THREADS, "tfr-wait") as pool:
+                yield from ordered_map(function, remaining, pool, ahead=2 * WAITING_THREADS)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first
+from tfr_helpers._support.threads import waiting_map
 from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.records import example, raw, sampling
 from tfr_helpers.records.files import find_files, missing_shards
@@ -194,8 +195,7 @@ class Records:
         return splits
 
     def require_whole(self) -> None:
-        for file in self.files:
-            file.require_whole()
+        list(waiting_map(RecordFile.require_whole, self.files))
 
     def require_readable(self) -> None:
         """Raise unless every record can be read by `layout`, and warn of what is only doubtful."""

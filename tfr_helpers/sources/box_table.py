@@ -68,7 +68,7 @@ def from_box_table(
     if groups:
         problems += _unlisted(path, tables, [sample for found in groups.values() for sample in found], finder)
     source = with_classes(gather("boxes", path, groups, problems), classes, encoding)
-    return accounted_beside(source, path, finder, tables, classes)
+    return accounted_beside(source, path, finder, tables, classes, encoding)
 
 
 def _unlisted(path: Path, tables: list[Table], samples: list[Sample], finder: Finder) -> list[Problem]:

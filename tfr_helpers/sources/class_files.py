@@ -58,8 +58,8 @@ def unnamed_ids(classes: Classes, encoding: str | None, used: Collection[int]) -
     return []
 
 
-def gives_same_ids(file: PathLike, classes: Sequence[str]) -> bool:
+def gives_same_ids(file: PathLike, classes: Sequence[str], encoding: str | None) -> bool:
     """Whether a class file that was not used says anything that the classes do not."""
     own = [name for name in classes if name != BACKGROUND]
-    listed = [name for _, name in sorted(names_by_id(Path(file), in_use=own).items()) if name != BACKGROUND]
+    listed = [name for _, name in sorted(names_by_id(Path(file), encoding, own).items()) if name != BACKGROUND]
     return listed == own

@@ -124,7 +124,7 @@ def from_coco(
     if not path.is_dir():
         return source
     source = replace(source, problems=[*source.problems, *_unlisted(tree, source)])
-    return accounted(source, tree, [*map(tree.path, files), *overruled(tree, classes)])
+    return accounted(source, tree, [*map(tree.path, files), *overruled(tree, classes)], encoding)
 
 
 def _unlisted(tree: Tree, source: Source) -> list[Problem]:

@@ -6,9 +6,11 @@ import stat
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from tfr_helpers._support.names import Parts, natural
 from tfr_helpers._support.problems import DataError, PathLike, Problem, local_path, stop_if_machine_fault
+from tfr_helpers._support.threads import waiting_map
 from tfr_helpers.images import formats
 from tfr_helpers.sources.archives import is_archive, unpacked_until_exit
 from tfr_helpers.storage.names import LABEL_MAP, MANIFEST, PROBLEMS, REMOVED, WORK, is_ours
@@ -30,6 +32,17 @@ def existing(path: PathLike, encoding: str | None = None) -> Path:
 def is_file(path: Path) -> bool:
     """Unlike `os.path.isfile`, it does not take a failing drive for a missing file."""
     return stat.S_ISREG(_mode(path))
+
+
+def files_in(folder: PathLike) -> set[str] | None:
+    """The names of a folder's files, which a slow drive gives much sooner than the status of each. None if unknown."""
+    try:
+        with os.scandir(folder) as entries:
+            return {entry.name for entry in entries if entry.is_file()}
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return set()
+    except OSError:
+        return None
 
 
 def exists(path: Path) -> bool:
@@ -67,20 +80,17 @@ def walk(folder: PathLike) -> Tree:
     tree = Tree(existing(folder))
     if not tree.root.is_dir():
         raise DataError(f"{tree.root}: this is a file, and a folder is needed. Pass the folder that holds the images.")
-    pending: list[tuple[Parts, tuple[str, ...]]] = [((), ())]
+    pending = [(_Folder((), (os.path.realpath(tree.root),)), _entries(tree.root))]
     while pending:
-        parts, above = pending.pop()
+        (parts, real_paths), entries = pending.pop()
         here = tree.path(parts)
-        real = os.path.realpath(here)
-        if any(Path(ancestor).is_relative_to(real) for ancestor in above):
-            continue
-        try:
-            entries = sorted(os.scandir(here), key=lambda entry: natural(unicodedata.normalize("NFC", entry.name)))
-        except OSError as error:
-            stop_if_machine_fault(error, here)
-            if isinstance(error, FileNotFoundError):
-                raise DataError(f"{here}: the folder went away while it was read. Is its drive connected?") from None
-            tree.problems.append(Problem(str(here), f"the folder cannot be read ({error.strerror}). Check its rights."))
+        if isinstance(entries, OSError):
+            stop_if_machine_fault(entries, here)
+            if isinstance(entries, FileNotFoundError):
+                raise DataError(f"{here}: the folder went away while it was read. Is its drive connected?")
+            tree.problems.append(
+                Problem(str(here), f"the folder cannot be read ({entries.strerror}). Check its rights.")
+            )
             continue
         written: tuple[str, ...] = ()
         if any(entry.name in (WORK, MANIFEST) for entry in entries) and ((here / WORK).is_dir() or is_ours(here)):
@@ -90,11 +100,26 @@ def walk(folder: PathLike) -> Tree:
             if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER or entry.name in written:
                 continue
             if _is_folder(entry):
-                folders.append(((*parts, entry.name), (*above, real)))
+                real = os.path.realpath(entry) if entry.is_symlink() else os.path.join(real_paths[-1], entry.name)
+                if not any(Path(ancestor).is_relative_to(real) for ancestor in real_paths):
+                    folders.append(_Folder((*parts, entry.name), (*real_paths, real)))
             else:
                 (tree.images if _is_image(entry) else tree.others).append((*parts, entry.name))
-        pending += reversed(folders)
+        listings = waiting_map(_entries, [tree.path(folder.parts) for folder in folders])
+        pending += reversed(list(zip(folders, listings, strict=True)))
     return tree
+
+
+class _Folder(NamedTuple):
+    parts: Parts
+    real_paths: tuple[str, ...]  # of the folders above it and of itself, with links followed
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]] | OSError:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: natural(unicodedata.normalize("NFC", entry.name)))
+    except OSError as error:
+        return error
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
 from tfr_helpers._support.problems import Fault, PathLike, list_first
-from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, is_file, walk
+from tfr_helpers.sources.files import IMAGE_FOLDERS, Tree, existing, files_in, is_file, walk
 
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "anno", "labels", "data", "lists", "meta", "splits")
 
@@ -31,6 +31,7 @@ class Finder:
         self.root, self._tree = root, tree
         self._starts = root, root / "images"
         self._listings: dict[Path, set[str] | None] = {}
+        self._files: dict[Path, tuple[set[str], set[str]] | None] = {}  # by folder: the names, and those folded
 
     @property
     def tree(self) -> Tree:
@@ -65,7 +66,7 @@ class Finder:
         parts = tuple(fold(part) for part in text.split("/") if part not in ("", "."))
         foreign = text.startswith(("/", "../")) or text[1:3] == ":/"
         for folder in filter(None, (near, *self._starts)):
-            if (foreign or self._may_hold(folder, parts)) and is_file(folder / text):
+            if (foreign or self._may_hold(folder, parts)) and self.is_file(folder / text):
                 return folder / text
         for start in range(len(parts)):
             if start and parts[start - 1] in self._folders:
@@ -76,6 +77,17 @@ class Finder:
             if found:
                 return self.tree.path(found[0])
         return self.root / text
+
+    def is_file(self, path: Path) -> bool:
+        """From one listing of its folder. Only the drive knows whether another spelling of a name counts."""
+        folder = path.parent
+        if folder not in self._files:
+            names = files_in(folder)
+            self._files[folder] = None if names is None else (names, set(map(fold, names)))
+        listed = self._files[folder]
+        if listed is None:
+            return is_file(path)
+        return path.name in listed[0] or (fold(path.name) in listed[1] and is_file(path))
 
     def _may_hold(self, folder: Path, parts: Parts) -> bool:
         """One listing of a folder saves asking it for each of many thousand files that are elsewhere."""

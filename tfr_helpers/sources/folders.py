@@ -38,7 +38,7 @@ def from_folders(folder: PathLike, *, classes: Classes = None) -> Source:
     source = _read("folders", tree, _folder_label)
     if classes is None:
         source = replace(source, problems=[*source.problems, *_doubtful_classes(tree, names_in(source, "class"))])
-    return accounted(with_classes(source, classes), tree, overruled(tree, classes))
+    return accounted(with_classes(source, classes), tree, overruled(tree, classes), None)
 
 
 def from_filenames(folder: PathLike, *, classes: Classes = None, pattern: str | None = None) -> Source:
@@ -64,7 +64,7 @@ def from_filenames(folder: PathLike, *, classes: Classes = None, pattern: str | 
         raise DataError(
             f"{source[0].where}: no file name holds a label, as cat.0.jpg does. Describe them with pattern=."
         )
-    return accounted(with_classes(source, classes), tree, overruled(tree, classes))
+    return accounted(with_classes(source, classes), tree, overruled(tree, classes), None)
 
 
 def _doubtful_classes(tree: Tree, names: set[str]) -> list[Problem]:

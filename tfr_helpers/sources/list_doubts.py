@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tfr_helpers._support.problems import AmbiguousError, Fault
-from tfr_helpers.sources.files import is_file
 from tfr_helpers.sources.finder import Finder
 from tfr_helpers.sources.table import Row, Table, column_key
 
@@ -18,7 +17,7 @@ def with_image_first(table: Table, finder: Finder) -> Table:
 
     def is_there(written: str) -> bool:
         with suppress(Fault):
-            return is_file(finder.find(written, table.split, table.near(finder)))
+            return finder.is_file(finder.find(written, table.split, table.near(finder)))
         return False
 
     def parted(row: Row) -> Row | None:

@@ -84,7 +84,9 @@ def from_list(
     ids = {label for sample in _all(groups) for label in classes_of(sample, mode) if isinstance(label, int)}
     rows.problems += unnamed_ids(classes, encoding, ids)
     source = replace(gather("list", path, groups, rows.problems), label_mode=mode)
-    return accounted_beside(with_extras_file(with_classes(source, names), path), path, finder, tables, classes)
+    return accounted_beside(
+        with_extras_file(with_classes(source, names), path), path, finder, tables, classes, encoding
+    )
 
 
 def _headers(argument: str, given: str | Iterable[str]) -> list[str]:

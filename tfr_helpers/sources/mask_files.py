@@ -99,7 +99,7 @@ def from_masks(
         os.path.abspath(colors) if isinstance(colors, str | os.PathLike) else None,
     ]
     unused = [mask.path.relative_to(mask_tree.root).parts for mask in renderings]
-    return accounted(with_extras_file(source, tree.root), tree, used, unused)
+    return accounted(with_extras_file(source, tree.root), tree, used, encoding, unused)
 
 
 def _value_tables(tree: Tree) -> list[Path]:

@@ -47,7 +47,7 @@ def from_pairs(
         for split, sample in _samples(table, finder, problems):
             groups[split].append(sample)
     source = with_extras_file(with_classes(gather("pairs", path, groups, problems), classes, encoding), path)
-    return accounted_beside(source, path, finder, tables, classes)
+    return accounted_beside(source, path, finder, tables, classes, encoding)
 
 
 def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[tuple[str | None, Sample]]:

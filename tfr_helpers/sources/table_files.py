@@ -7,7 +7,7 @@ from tfr_helpers._support.names import fold, split_in, split_of, stem
 from tfr_helpers._support.problems import Fault
 from tfr_helpers._support.text import start_of
 from tfr_helpers.images.formats import has_image_suffix
-from tfr_helpers.sources.files import PROSE, Tree, is_file, walk
+from tfr_helpers.sources.files import PROSE, Tree, walk
 from tfr_helpers.sources.finder import Finder
 from tfr_helpers.sources.source import Source
 from tfr_helpers.sources.table import Table, read_table
@@ -45,13 +45,15 @@ def read_tables(path: Path, encoding: str | None, finder: Finder) -> list[Table]
     return tables
 
 
-def accounted_beside(source: Source, path: Path, finder: Finder, tables: list[Table], classes: object) -> Source:
+def accounted_beside(
+    source: Source, path: Path, finder: Finder, tables: list[Table], classes: object, encoding: str | None
+) -> Source:
     """In a folder, note what its tables leave unread. A `trainval` only joins two of them."""
     if not path.is_dir():
         return source
     tree = finder.tree if finder.root == path else walk(path)
     joining = [tree.path(parts) for parts in table_files(tree) if split_in(parts) == "trainval"]
-    return accounted(source, tree, [*(table.path for table in tables), *joining, *overruled(tree, classes)])
+    return accounted(source, tree, [*(table.path for table in tables), *joining, *overruled(tree, classes)], encoding)
 
 
 def _may_name_images(path: Path, finder: Finder) -> bool:
@@ -64,6 +66,6 @@ def _names_stems(table: Table, finder: Finder) -> bool:
     """Whether the table names images without their suffixes, as competitions' tables do."""
     cells = [row.cell(table.path_column()) for row in table.rows[:20]]
     try:
-        return 2 * sum(is_file(finder.find(cell, table.split)) for cell in cells) > len(cells)
+        return 2 * sum(finder.is_file(finder.find(cell, table.split)) for cell in cells) > len(cells)
     except Fault:
         return False

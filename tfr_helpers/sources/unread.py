@@ -27,7 +27,9 @@ _TELLING_KEY = re.compile(
 _FORMATS_OF_OBJECTS = ("voc", "coco", "yolo", "boxes", "masks")
 
 
-def accounted(source: Source, tree: Tree, used: Iterable[object], unused: Iterable[Parts] = ()) -> Source:
+def accounted(
+    source: Source, tree: Tree, used: Iterable[object], encoding: str | None, unused: Iterable[Parts] = ()
+) -> Source:
     """Add a note that names the unread files. `unused` are images that the reader knows to be annotations."""
     taken = {str(path) for path in (*used, source.extras_file) if path}
     stems = {fold(stem(parts[-1])) for parts in tree.images}
@@ -38,7 +40,7 @@ def accounted(source: Source, tree: Tree, used: Iterable[object], unused: Iterab
         if str(path) in taken or str(path.absolute()) in taken or _is_prose(parts[-1], stems):
             continue
         if parts[-1].lower().endswith(_CLASS_LISTS):
-            problems += _unused_class_list(path, source)
+            problems += _unused_class_list(path, source, encoding)
         elif source.format in _FORMATS_OF_OBJECTS and _format_of(path, parts) not in (None, source.format):
             not_chosen.append(parts)  # `write` refuses such a folder, so the user has chosen the format
         elif _looks_like_annotations(path, stems):
@@ -92,9 +94,9 @@ def _looks_like_annotations(path: Path, stems: set[str]) -> bool:
     return any(map(has_image_suffix, words)) or len(named) > 1 or bool(_TELLING_KEY.search(start))
 
 
-def _unused_class_list(path: Path, source: Source) -> list[Problem]:
+def _unused_class_list(path: Path, source: Source, encoding: str | None) -> list[Problem]:
     try:
-        if not source.classes or gives_same_ids(path, source.classes):
+        if not source.classes or gives_same_ids(path, source.classes, encoding):
             return []
     except DataError:  # it is no class list after all
         return []

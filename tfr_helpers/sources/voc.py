@@ -18,7 +18,7 @@ from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources import voc_file
 from tfr_helpers.sources.box_table import from_box_table
 from tfr_helpers.sources.classes import Classes, with_classes
-from tfr_helpers.sources.files import Tree, existing, is_file, walk
+from tfr_helpers.sources.files import Tree, existing, walk
 from tfr_helpers.sources.finder import Finder, image_root, stored_name
 from tfr_helpers.sources.image_sets import by_image_sets
 from tfr_helpers.sources.rotation import TURNED
@@ -59,7 +59,7 @@ def from_voc(
             annotation = voc_file.parse(text)
             image = _image(annotation, file, finder, split)
             described.add(fold(image.stem))
-            if not is_file(image):
+            if not finder.is_file(image):
                 raise Fault(f"its image, {image.name}, is not in {root}. Say where it is with images= (--images).")
             if _is_another_splits(image, split, finder, xml_files):
                 read_anew = True
@@ -94,7 +94,7 @@ def from_voc(
     source = with_classes(gather("voc", path, regrouped.groups, problems), classes, encoding)
     source = replace(source, left_out=left_out, read_anew=read_anew or regrouped.read_anew)
     used = [*map(tree.path, files), *regrouped.files, *_repeating_tables(source, tree, root)]
-    return accounted(source, tree, [*used, *overruled(tree, classes)])
+    return accounted(source, tree, [*used, *overruled(tree, classes)], encoding)
 
 
 def _is_mask(parts: Parts) -> bool:
@@ -108,9 +108,9 @@ def _image(annotation: Element, file: Path, finder: Finder, split: str | None) -
     found = [finder.root / (stated or file.stem)]
     for name in filter(None, names):
         in_its_year = file.parent.parent / "JPEGImages" / name  # VOCdevkit's years may each have the name
-        is_there = in_its_year.is_relative_to(finder.root) and stem(name) == file.stem and is_file(in_its_year)
+        is_there = in_its_year.is_relative_to(finder.root) and stem(name) == file.stem and finder.is_file(in_its_year)
         found.append(in_its_year if is_there else finder.find(name, split, near=file.parent))
-        if is_file(found[-1]):
+        if finder.is_file(found[-1]):
             return found[-1]
     return found[0]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfr_helpers._support.names import split_in, split_of, stem
 from tfr_helpers._support.problems import AmbiguousError, DataError, PathLike, Problem, counted
+from tfr_helpers._support.threads import waiting_map
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources import yolo_config, yolo_rows
 from tfr_helpers.sources.class_files import class_files_in, require_agreement, unnamed_ids
@@ -73,7 +74,10 @@ def from_yolo(
     )
     stated = [place for one in configs for places in one.places.values() for place in places.values()]
     return accounted(
-        source, tree, [*labels.files, *orphans, *_spent_lists(tree, source), *stated, *overruled(tree, classes)]
+        source,
+        tree,
+        [*labels.files, *orphans, *_spent_lists(tree, source), *stated, *overruled(tree, classes)],
+        encoding,
     )
 
 
@@ -113,27 +117,30 @@ class _Labels:
         self.rows: list[Row] = []
 
     def samples(self, split: str | None, images: list[Path], label_files: LabelFiles) -> list[Sample]:
-        files = [label_files.of(image) for image in images]
+        files = list(waiting_map(label_files.of, images))
         if split not in (None, "train") and not any(files):
             return [Sample(image, stored_name(image.name)) for image in images]
         samples = []
-        for image, file in zip(images, files, strict=True):
-            try:
-                boxes = self._boxes(file)
-            except BadLine as fault:
-                self._problems.append(Problem(f"{file}, line {fault.line}", str(fault)))
+        self.files += filter(None, files)
+        for image, file, rows in zip(images, files, waiting_map(self._rows_in, files), strict=True):
+            if isinstance(rows, BadLine):
+                self._problems.append(Problem(f"{file}, line {rows.line}", str(rows)))
                 continue
+            boxes = self._boxes(file, rows)
             samples.append(Sample(image, stored_name(image.name), boxes=boxes, origin=str(file) if file else None))
             if not file:
                 message = "it has no label file, and was stored with no object."
                 self._problems.append(Problem(str(image), message, "noted"))
         return samples
 
-    def _boxes(self, file: Path | None) -> Boxes:
-        names, rows = self._names, []
-        if file:
-            self.files.append(file)
-            rows = yolo_rows.read_rows(file, self._has_keypoints)
+    def _rows_in(self, file: Path | None) -> list[Row] | BadLine:
+        try:
+            return yolo_rows.read_rows(file, self._has_keypoints) if file else []
+        except BadLine as fault:
+            return fault
+
+    def _boxes(self, file: Path | None, rows: list[Row]) -> Boxes:
+        names = self._names
         if beyond := [row for row in rows if names and row.label >= len(names)]:
             raise AmbiguousError(
                 f"{file}, line {beyond[0].line}: class {beyond[0].label} is not one of 0 to {len(names or ()) - 1}. "
@@ -185,6 +192,4 @@ def _spent_lists(tree: Tree, source: Source) -> list[Path]:
 def _is_read_anew(config: Config | None, is_own: bool, labels: _Labels) -> bool:
     if config and (config.read_anew or not is_own or (config.class_count and not config.names)):
         return True
-    return any(row.read_anew for row in labels.rows) or any(
-        map(yolo_rows.looks_like_labels_with_commas, labels.files[:20])
-    )
+    return any(row.read_anew for row in labels.rows)

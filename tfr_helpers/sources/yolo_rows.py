@@ -38,16 +38,24 @@ class Row(NamedTuple):
 
 
 def looks_like_labels(file: Path) -> bool:
-    cells = _first_line(file).split()
+    return _is_plain_row(_first_line(file))
+
+
+def _is_plain_row(line: str) -> bool:
+    cells = line.split()
     return len(cells) >= 5 and all(map(is_number, cells[:5]))
 
 
 def looks_like_labels_with_commas(file: Path) -> bool:
+    return _is_row_with_commas(_first_line(file))
+
+
+def _is_row_with_commas(line: str) -> bool:
     """Many other files have rows of numbers with commas, so these must be a class and fractions."""
-    cells = _cells(_first_line(file))
+    cells = _cells(line)
     if len(cells) < 5 or not cells[0].isdigit() or not all(map(is_number, cells)):
         return False
-    return not looks_like_labels(file) and all(abs(float(cell.replace(",", "."))) <= 1 for cell in cells[1:5])
+    return not _is_plain_row(line) and all(abs(float(cell.replace(",", "."))) <= 1 for cell in cells[1:5])
 
 
 def _first_line(file: Path) -> str:
@@ -59,12 +67,13 @@ def _cells(line: str) -> list[str]:
 
 
 def read_rows(file: Path, has_keypoints: bool) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for line, text in enumerate(read_text(file, limit=MAX_DOCUMENT_BYTES).split("\n"), 1):
         cells = _cells(text)
         if cells[0] and not cells[0].startswith("#"):
             try:
-                rows.append(_row(line, cells, has_keypoints))
+                row = _row(line, cells, has_keypoints)
+                rows.append(row._replace(read_anew=True) if not rows and _is_row_with_commas(text) else row)
             except Fault as fault:
                 raise BadLine(str(fault), line) from None
     return rows

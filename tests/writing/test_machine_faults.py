@@ -6,7 +6,7 @@ import fcntl
 import io
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from PIL import Image
@@ -15,6 +15,7 @@ import tfr_helpers as tfr
 from tests.support import cli, contents, encode, picture, python, save
 from tfr_helpers import storage
 from tfr_helpers.writing import shard
+from tfr_helpers.writing.source_files import SourceFiles
 
 XML = "<annotation><object><name>a</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>"
 
@@ -95,7 +96,7 @@ def test_a_drive_that_goes_away_at_any_moment_leaves_the_old_data_set(drive, out
     for number in range(1, len(calls) + 1):
         with (
             before_call(number, drive, lambda: drive.rename(tmp_path / "away")),
-            pytest.raises((tfr.DataError, OSError)),
+            suppress(tfr.DataError, OSError),  # once all the files are read, the run ends well
         ):
             tfr.write(drive, out, workers=1, overwrite=True)
         shutil.rmtree(out / ".unfinished", ignore_errors=True)
@@ -128,14 +129,21 @@ except SystemExit as stop:
 
 def test_finished_shards_outlive_a_failing_drive(pets, out, monkeypatch):
     made, make = [], shard.make_record
+    monkeypatch.setattr(shard, "make_record", lambda loaded, **options: made.append(loaded) or make(loaded, **options))
 
-    def make_until_failure(sample, **options):
-        made.append(sample)
-        with before_call(int(len(made) == 13), pets, failing(errno.EIO)):
-            return make(sample, **options)
+    def fail_after_twelve():
+        if len(made) >= 12:
+            failing(errno.EIO)()
 
-    monkeypatch.setattr(shard, "make_record", make_until_failure)
-    with pytest.raises(tfr.DataError, match="reading failed .*Input/output.*same call again"):
+    load = shard.load_sample
+
+    def load_from_failing_drive(sample, **options):
+        with before_call(1, pets, fail_after_twelve):
+            return load(sample, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(tfr.DataError, match="reading failed .*Input/output.*same call"):
+        patch.setattr(shard, "load_sample", load_from_failing_drive)
+        patch.setattr(SourceFiles, "_after_trying", lambda files, paths: files)  # so that no file is read ahead
         tfr.write(pets, out, shards=5, workers=1)
     first_run = len(made)
     assert tfr.write(pets, out, shards=5, workers=1).written == 20
@@ -198,7 +206,7 @@ def test_a_failing_fsync_is_an_error(pets, out, monkeypatch):
 @pytest.mark.parametrize("code", ["ENOTSUP", "EINVAL", "ENOLCK"])
 def test_a_file_system_without_flock_still_turns_a_second_writer_away(pets, out, monkeypatch, code):
     monkeypatch.setattr(fcntl, "flock", failing(getattr(errno, code)))
-    with storage.locked(out), pytest.raises(tfr.DataError, match="another process"):
+    with storage.work_folder(out), pytest.raises(tfr.DataError, match="another process"):
         tfr.write(pets, out)
     assert tfr.write(pets, out).written == 20 and not (out / ".unfinished").exists()
 
@@ -210,7 +218,7 @@ from tfr_helpers import storage
 def flock(*arguments):
     raise OSError(errno.ENOTSUP, "")
 fcntl.flock = flock
-with storage.locked(pathlib.Path(sys.argv[1])):
+with storage.work_folder(pathlib.Path(sys.argv[1])):
     os._exit(0)
 """
     python(code, out)

@@ -5,6 +5,7 @@ import os
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Problem, counted
+from tfr_helpers._support.threads import waiting_map
 from tfr_helpers.records import example, sidecars
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.parts import IMAGE, SOURCE_ID
@@ -16,7 +17,7 @@ from tfr_helpers.storage.names import LABEL_MAP, LABELS, MANIFEST, PROBLEMS, REM
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import Plan
-from tfr_helpers.writing.record import make_record
+from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.shard import input_digest
 from tfr_helpers.writing.source_files import is_gone, paths_of
 
@@ -43,14 +44,16 @@ def listed_problems(out: Location, old: Manifest, options: Options) -> list[Prob
     return problems
 
 
-def fingerprint_of(plan: Plan) -> str:
-    return identity.of_data_set(map(input_digest, plan.jobs), plan.draft.settings)
+def fingerprint_of(plan: Plan, keep: bool = False) -> str:
+    """`keep` says that the files will be needed again."""
+    return identity.of_data_set((input_digest(job, keep) for job in plan.jobs), plan.draft.settings)
 
 
 def damaged_file(out: Location, old: Manifest) -> str | None:
     sizes = {shard.file: shard.bytes for shard in old.shards}
-    for name in old.files:
-        size = storage.size_if_file(out / name)
+    for name, size in zip(
+        old.files, waiting_map(storage.size_if_file, [out / name for name in old.files]), strict=True
+    ):
         if size is None or size != sizes.get(name, size):
             return name
     return None
@@ -63,7 +66,8 @@ def is_complete(out: Location, old: Manifest, plan: Plan) -> bool:
     skipped = {problem.file for problem in sidecars.read_problems(out) if problem.action == "skipped"}
     for job in plan.jobs if skipped else ():
         for sample in job.samples:
-            if as_in_archive(sample.where) in skipped and make_record(sample, job.settings, job.files).payload:
+            was_skipped = as_in_archive(sample.where) in skipped
+            if was_skipped and make_record(load_sample(sample, job.settings, job.files), job.settings).payload:
                 return False
     return True
 

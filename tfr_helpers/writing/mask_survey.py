@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 from tfr_helpers._support.problems import DataError, Fault, Problem, list_first
-from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import BACKGROUND
 from tfr_helpers.images import masks
 from tfr_helpers.records.manifest import Manifest
-from tfr_helpers.sample import ImageInput
+from tfr_helpers.sample import Array, ImageInput
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
@@ -118,15 +118,22 @@ def _decide(looks: set[_Look], classes: list[str], options: Options) -> MaskSurv
 def _look_at(given: Sequence[ImageInput], colors: masks.Colors | None, files: SourceFiles, workers: int) -> list[_Look]:
     """A look at each mask that can be read. The others are named when their samples are written."""
 
-    def look(mask: ImageInput) -> _Look | None:
+    def load(mask: ImageInput) -> bytes | Array | None:
+        with suppress(Fault):
+            return files.load(value_of(mask), keep=True)
+        return None
+
+    def look(content: bytes | Array | None) -> _Look | None:
+        if content is None:
+            return None
         try:
-            decoded = masks.decode(files.load(value_of(mask)), colors)
+            decoded = masks.decode(content, colors)
         except Fault:
             return None
         return _Look(decoded.present, decoded.white, decoded.shown, decoded.rare_depth)
 
     with ThreadPoolExecutor(workers) as pool:
-        return [found for found in ordered_map(look, given, pool, ahead=64, chunk=4) if found]
+        return [found for found in files.map(load, look, given, pool, ahead=64, chunk=4) if found]
 
 
 def refuse_too_many_classes(draft: Manifest) -> None:

@@ -48,7 +48,7 @@ class Writing:
 
     def update(self, old: Manifest) -> Outcome:
         """The fingerprint is that of writing afresh, so it tells of the input alone, and not of the history."""
-        fingerprint = existing.fingerprint_of(self.plan)
+        fingerprint = existing.fingerprint_of(self.plan, keep=True)
         if fingerprint == old.fingerprint and existing.is_complete(self.out, old, self.plan):
             problems = existing.listed_problems(self.out, old, self.options)
             return WriteReport(self.out, old, problems, self.found.source.format, True, 0, 0, 0), None

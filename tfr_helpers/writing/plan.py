@@ -35,11 +35,13 @@ class Plan(NamedTuple):
     read_anew: bool = False  # the first release read this input differently
 
 
-def make_plan(collected: Collected, options: Options, work: Location, version: int) -> Plan:
-    """`version` is that of `identity`."""
+def make_plan(
+    collected: Collected, options: Options, work: Location, version: int, files: SourceFiles | None = None
+) -> Plan:
+    """`version` is that of `identity`. `files` are those of an earlier plan for the same input."""
     source = collected.source
     options.stop_at_skipped(source.problems)
-    files = SourceFiles.at_start(source)
+    files = files or SourceFiles.at_start(source)
     masks, colors = mask_survey.survey(collected, options, files)
     upright = {None: None, "upright": True, "stored": False}[options.annotated_on]
     mask_options = MaskOptions(masks.white_means == "foreground")
@@ -151,7 +153,7 @@ def _jobs(
     total = len(samples)
     if task_of(parts_of(samples[0])) != "unlabelled":  # those are for predictions, which are wanted in order
         samples = random.Random(f"{options.seed} {split}").sample(samples, total)
-    size = record_bytes(samples, settings)
+    size = record_bytes(samples, settings, files)
     count = min(total, options.shards or max(1, round(total * size / SHARD_BYTES)))
     chunk = max(1, min(32, total // (4 * options.workers), int(1e6 // size)))
     for number in range(count):

@@ -19,19 +19,21 @@ from tfr_helpers.writing.spool import restored
 
 
 class Loaded(NamedTuple):
+    sample: Sample
     contents: dict[str, bytes | Array | Fault]  # by part: image, mask, target
     digest: bytes
 
 
-def load_sample(sample: Sample, settings: Settings, files: SourceFiles) -> Loaded:
+def load_sample(sample: Sample, settings: Settings, files: SourceFiles, keep: bool = False) -> Loaded:
+    sample = restored(sample)
     contents: dict[str, bytes | Array | Fault] = {}
     for part, given in (("image", sample.image), ("mask", sample.mask), ("target", sample.target)):
         if given is not None:
             try:
-                contents[part] = files.load(given)
+                contents[part] = files.load(given, keep)
             except Fault as fault:
                 contents[part] = fault
-    return Loaded(contents, identity.of_sample(sample, contents, settings))
+    return Loaded(sample, contents, identity.of_sample(sample, contents, settings))
 
 
 def _flags(flags: object) -> list[int] | None:
@@ -46,9 +48,8 @@ class Outcome(NamedTuple):
     missing: bool = False
 
 
-def make_record(sample: Sample, settings: Settings, files: SourceFiles) -> Outcome:
-    sample = restored(sample)
-    contents, digest = load_sample(sample, settings, files)
+def make_record(loaded: Loaded, settings: Settings) -> Outcome:
+    sample, contents, digest = loaded
     features: dict[str, Feature] = {parts.SOURCE_ID: _text_feature(str(sample.source_id))}
     notes: list[str] = []
     images: dict[str, StoredImage] = {}

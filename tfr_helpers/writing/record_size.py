@@ -10,25 +10,31 @@ import numpy as np
 from PIL import Image
 
 from tfr_helpers._support.problems import MachineFault, PathLike, is_machine_fault
+from tfr_helpers._support.threads import waiting_map
 from tfr_helpers.images import formats, pixels
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.writing.settings import Settings
+from tfr_helpers.writing.source_files import SourceFiles
 from tfr_helpers.writing.spool import value_of
 
 
-def record_bytes(samples: Sequence[Sample], settings: Settings) -> float:
-    """Estimate the size of a record from at most 200 samples, opening only their headers."""
+def record_bytes(samples: Sequence[Sample], settings: Settings, files: SourceFiles) -> float:
+    """Estimate the size of a record from at most 200 samples, decoding none."""
     some_samples = samples[:: math.ceil(len(samples) / 200)]
     images = [image for sample in some_samples for image in (sample.image, sample.target) if image is not None]
-    return 300 + sum(_stored_bytes(value_of(image), settings) for image in images) / len(some_samples)
+    sizes = waiting_map(lambda image: _stored_bytes(value_of(image), settings, files), images)
+    return 300 + sum(sizes) / len(some_samples)
 
 
-def _stored_bytes(image: ImageInput, settings: Settings) -> float:
+def _stored_bytes(image: ImageInput, settings: Settings, files: SourceFiles) -> float:
     options = settings.image
+    is_kept_as_it_is = options.storage == "encoded" and not options.size and not options.max_side
     try:
+        if isinstance(image, str | os.PathLike) and not is_kept_as_it_is and files.kept.has_room:
+            image = files.load(image, keep=True)  # it must be opened, and once is enough
         if isinstance(image, str | os.PathLike | bytes):
             size = len(image) if isinstance(image, bytes) else os.path.getsize(image)
-            if options.storage == "encoded" and not options.size and not options.max_side:
+            if is_kept_as_it_is:
                 return size
             height, width, channels = _header_shape(image)
             per_value = 1 if options.storage == "raw" else size / (height * width * channels)
@@ -40,7 +46,7 @@ def _stored_bytes(image: ImageInput, settings: Settings) -> float:
     except Exception as error:
         if isinstance(error, OSError) and is_machine_fault(error):  # the next run must make the same estimate
             raise MachineFault(f"{image!s}: reading failed ({error.strerror}). Check its drive.") from error
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError | MachineFault):
             raise
         return 0  # whatever is wrong with this image is named when it is written
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError, Problem, StoreError
-from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.records.framing import RecordWriter
 from tfr_helpers.sample import Sample
 from tfr_helpers.storage import Location
@@ -17,7 +16,6 @@ from tfr_helpers.writing import identity
 from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.settings import Settings
 from tfr_helpers.writing.source_files import SourceFiles
-from tfr_helpers.writing.spool import restored
 
 
 @dataclass(frozen=True)
@@ -54,13 +52,10 @@ def merge_images(described: dict[str, dict[str, Any]], part: str, new: dict[str,
     }
 
 
-def input_digest(job: Job) -> str:
+def input_digest(job: Job, keep: bool = False) -> str:
     """The digest that the job would give now. Files are read, since their dates prove nothing, but not decoded."""
-    return identity.of_shard(
-        job.split,
-        job.settings,
-        (load_sample(restored(sample), job.settings, job.files).digest for sample in job.samples),
-    )
+    load = partial(load_sample, settings=job.settings, files=job.files, keep=keep)
+    return identity.of_shard(job.split, job.settings, job.files.map(load, lambda loaded: loaded.digest, job.samples))
 
 
 def finished(job: Job) -> ShardResult | None:
@@ -93,8 +88,9 @@ def write_shard(
     storage.delete(receipt)  # it must never vouch for another input's shard
     with storage.new_shard(job.path, job.name) as shard:
         writer = RecordWriter(shard.file, job.settings.compression)
-        make = partial(make_record, settings=job.settings, files=job.files)
-        for outcome in ordered_map(make, job.samples, pool, ahead, job.chunk):
+        load = partial(load_sample, settings=job.settings, files=job.files)
+        make = partial(make_record, settings=job.settings)
+        for outcome in job.files.map(load, make, job.samples, pool, ahead, job.chunk):
             digests.append(outcome.digest)
             result.problems += outcome.problems
             result.missing += outcome.missing

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 from tfr_helpers._support.problems import (
@@ -15,12 +16,11 @@ from tfr_helpers._support.problems import (
     list_first,
     printable,
 )
-from tfr_helpers._support.threads import ordered_map
 from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.images.prepare import ImageOptions, prepare
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
-from tfr_helpers.sample import Sample
+from tfr_helpers.sample import Array, Sample
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import REMOVED
@@ -77,7 +77,7 @@ def plan_update(
     notes = [Problem("update=True", note, "noted") for note in _notes(candidates, options, old)]
     source = replace(source, splits={split: found for split, found in splits.items() if found})
     placed, work = Collected(source, colors, collected.has_own_order), fresh.jobs[0].path.parent
-    plan = make_plan(placed, replace(options, split=None, group=None), work, fresh.draft.identity_version)
+    plan = make_plan(placed, replace(options, split=None, group=None), work, fresh.draft.identity_version, fresh.files)
     return plan._replace(problems=[*fresh.problems, *notes])
 
 
@@ -119,9 +119,15 @@ def _pictures(source: Source, files: SourceFiles, old: Manifest, known: set[str]
     size = old.settings["size"]
     as_before = ImageOptions(old.layout["storage"], size and tuple(size), old.settings["max_side"], old.check)
 
-    def picture(sample: Sample) -> str:
+    def load(sample: Sample) -> list[bytes | Array]:
+        with suppress(Fault):
+            return [files.load(value_of(image)) for image in (sample.image, sample.target) if image is not None]
+        return []
+
+    def picture(contents: list[bytes | Array]) -> str:
+        if not contents:
+            return ""
         try:
-            contents = [files.load(value_of(image)) for image in (sample.image, sample.target) if image is not None]
             as_given = digest_of(content for content in contents if isinstance(content, bytes))
             if as_given in known:  # most files are stored as they are, and need no decoding
                 return as_given
@@ -130,7 +136,7 @@ def _pictures(source: Source, files: SourceFiles, old: Manifest, known: set[str]
             return ""  # it is named when it is written
 
     with ThreadPoolExecutor(workers) as pool:
-        return list(ordered_map(picture, source.samples, pool, ahead=2 * workers, chunk=8))
+        return list(files.map(load, picture, source.samples, pool, ahead=2 * workers, chunk=8))
 
 
 def _notes(candidates: Sequence[Candidate], options: Options, old: Manifest) -> list[str]:

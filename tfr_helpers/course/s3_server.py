@@ -1,6 +1,7 @@
 """An S3 server on this machine, for trying buckets with no account. It is moto, and keeps nothing when it stops."""
 
 import logging
+import signal
 import subprocess
 import sys
 import threading
@@ -49,6 +50,7 @@ def _serve() -> None:
     from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
     from werkzeug.serving import make_server
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Jupyter's Stop button interrupts the kernel's children too
     logging.disable()
     moto: Any = DomainDispatcherApplication(create_backend_app)
     seconds = 0.0

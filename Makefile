@@ -40,6 +40,7 @@ notebooks: install
 # make bench PHOTOS=folder/of/jpegs
 bench: install
 	$(BIN)/python -m benchmarks.run $(PHOTOS) $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.remote $(PHOTOS)
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.memory
 

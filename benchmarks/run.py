@@ -21,6 +21,7 @@ from tfr_helpers._support.quiet import import_tensorflow
 
 Job = Callable[[], object]
 Row = tuple[str, int, Job, dict[str, Job]]  # the job's name, its number of images, ours, and the peers
+HEADER = "| Job | Our CPU ms an image | Beside | Wall | CPU |\n|---|---|---|---|---|"
 
 
 def lay_out(photos: list[Path], count: int, folder: Path) -> Path:
@@ -97,31 +98,39 @@ def timed(job: Job, out: Path) -> tuple[float, float]:
         return time.perf_counter() - wall, time.process_time() - cpu
 
 
+def compare(row: Row, rounds: int, out: Path) -> None:
+    """Print a line for each peer. `out` is deleted before each job."""
+    name, count, ours, peers = row
+    jobs = [ours, *peers.values()]
+    times = [[timed(job, out) for job in jobs] for _ in range(rounds + 1)][1:]  # the first is the warm-up
+    each = 1000 * statistics.median(one[0][1] for one in times) / count
+    for number, peer in enumerate(peers, 1):
+        wall, cpu = (statistics.median(one[number][kind] / one[0][kind] for one in times) for kind in (0, 1))
+        start = f"| {name} | {each:.2f} |" if number == 1 else "| | |"
+        print(f"{start} {peer} | {wall:.2f}x | {cpu:.2f}x |", flush=True)
+
+
+def jpegs_in(folder: str) -> list[Path]:
+    photos = sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+    if not photos:
+        raise argparse.ArgumentTypeError(f"{folder} holds no JPEG files")
+    return photos
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder of JPEG photos, which are repeated to fill a run")
+    parser.add_argument("photos", type=jpegs_in, help="a folder of JPEG photos, which are repeated to fill a run")
     parser.add_argument("--images", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", default="", help="run the jobs whose name has this in it")
     arguments = parser.parse_args()
-    photos = sorted(path for path in arguments.photos.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    if not photos:
-        parser.error(f"{arguments.photos} holds no JPEG files")
     import_tensorflow()
 
-    print("| Job | Our CPU ms an image | Beside | Wall | CPU |\n|---|---|---|---|---|")
+    print(HEADER)
     with tempfile.TemporaryDirectory() as folder:
-        for name, count, ours, peers in rows(photos, arguments.images, Path(folder)):
-            if arguments.only not in name:
-                continue
-            jobs = [ours, *peers.values()]
-            rounds = [[timed(job, Path(folder, "out")) for job in jobs] for _ in range(arguments.rounds + 1)][1:]
-            each = 1000 * statistics.median(times[0][1] for times in rounds) / count
-            for number, peer in enumerate(peers, 1):
-                wall, cpu = (
-                    statistics.median(times[number][kind] / times[0][kind] for times in rounds) for kind in (0, 1)
-                )
-                print(f"| {name} | {each:.2f} | {peer} | {wall:.2f}x | {cpu:.2f}x |", flush=True)
+        for row in rows(arguments.photos, arguments.images, Path(folder)):
+            if arguments.only in row[0]:
+                compare(row, arguments.rounds, Path(folder, "out"))
 
 
 if __name__ == "__main__":

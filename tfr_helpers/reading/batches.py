@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import tensorflow as tf
 
 from tfr_helpers._support.problems import PathLike, UsageError, check_count
+from tfr_helpers._support.threads import cores
 from tfr_helpers.reading import workers
 from tfr_helpers.reading.cache import cached_examples
 from tfr_helpers.reading.dataset import parallel_calls, serialized, share_of
@@ -93,14 +94,20 @@ def batches(
         fewest = len(records) // worker_count
         raise UsageError(f"{records.where}: {fewest} records fill no batch of {batch_size}. Lower batch_size.")
     if cache is False or cache is None:
-        dataset, finish = serialized(records, shuffle, seed, shard), shaping.example
+        dataset = serialized(records, shuffle, seed, shard)
+        finish, batch_first = shaping.example, shaping.takes_batches
     else:
-        dataset, finish = cached_examples(records, shaping, cache, shuffle, seed, shard), shaping.finished
+        dataset = cached_examples(records, shaping, cache, shuffle, seed, shard)
+        finish, batch_first = shaping.finished, shaping.finishes_batches
     if shaping.augment:
         # A seed for each example, since a stateful random op in a parallel map would depend on the threads' timing.
         dataset = tf.data.Dataset.zip(dataset, tf.data.Dataset.random(seed, rerandomize_each_iteration=True))
-    dataset = dataset.map(finish, num_parallel_calls=parallel_calls())
-    dataset = _batched(dataset, shaping, batch_size, ragged, drop_remainder)
+    if batch_first:
+        dataset = _batched(dataset, shaping, batch_size, ragged, drop_remainder)
+        dataset = dataset.map(finish, num_parallel_calls=cores())
+    else:
+        dataset = dataset.map(finish, num_parallel_calls=parallel_calls())
+        dataset = _batched(dataset, shaping, batch_size, ragged, drop_remainder)
     own_count = workers.batch_count(stop - start, 1, batch_size, drop_remainder)
     dataset = workers.with_count(dataset, own_count, count, batch_size)
     return dataset.map(shaping.batch).prefetch(2)
@@ -109,7 +116,7 @@ def batches(
 def _batched(
     examples: tf.data.Dataset, shaping: Shaping, batch_size: int, ragged: bool, drop_remainder: bool
 ) -> tf.data.Dataset:
-    specs = examples.element_spec
+    specs = examples.element_spec if isinstance(examples.element_spec, dict) else {}  # or they are still strings
     varying = [name for name, spec in specs.items() if not spec.shape.is_fully_defined()]
     if not varying:
         return examples.batch(batch_size, drop_remainder)

@@ -1,6 +1,7 @@
 """Decoding a record's images and masks in TensorFlow."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -12,10 +13,40 @@ from tfr_helpers.sample import Array
 Size: TypeAlias = tuple[int, int]
 Stored: TypeAlias = Mapping[str, tf.Tensor]  # a parsed record, by key
 
+_RATIOS = (1, 2, 4, 8)  # by which a JPEG can be reduced while it is decoded
+_DCT = "INTEGER_ACCURATE"  # gives the pixels that Pillow and OpenCV give; the default is up to 19 levels off
+
+
+class Undecoded:
+    """A JPEG of which only a part will be needed. Its `sides` are those at the smallest scale that covers `size`."""
+
+    def __init__(self, data: tf.Tensor, form: Image, channels: int, size: Size) -> None:
+        self._data, self._channels, self._decoded_channels = data, channels, _channels_to_decode(form, channels)
+        full = tf.io.extract_jpeg_shape(data)[:2]
+        self._halvings = _halvings(full, size)
+        self.sides = -(-full // tf.gather(_RATIOS, self._halvings))
+
+    def part(self, start: tf.Tensor, extent: tf.Tensor) -> tf.Tensor:
+        window = tf.cast(tf.concat([start, extent], axis=0), tf.int32)
+        decode = partial(tf.io.decode_and_crop_jpeg, self._data, window, self._decoded_channels, dct_method=_DCT)
+        image = tf.switch_case(self._halvings, [partial(decode, ratio=ratio) for ratio in _RATIOS])
+        image.set_shape((None, None, self._decoded_channels))
+        return with_channels(image, self._channels)
+
+
+def sides_of(image: tf.Tensor | Undecoded) -> tf.Tensor:
+    return tf.cast(image.sides if isinstance(image, Undecoded) else tf.shape(image)[:2], tf.float32)
+
 
 def decode_image(stored: Stored, form: Image, channels: int, size: Size | None = None) -> tf.Tensor:
-    """With `size`, a large JPEG may be decoded at a reduced scale that still covers it."""
+    """With `size`, a large JPEG may be decoded at a reduced scale that still covers it.
+
+    Raw images of one known shape may come as a batch.
+    """
     height, width, stored_channels = form.shape
+    if stored[form.key].shape.rank:
+        images = tf.reshape(_raw_values(stored, form), [tf.size(stored[form.key]), *form.shape])
+        return with_channels(tf.ensure_shape(images, (stored[form.key].shape[0], *form.shape)), channels)
     if form.raw:
         shape = [stored[side] if isinstance(side, str) else side for side in raw_sides(form)]
         if form.sides_key:
@@ -25,7 +56,7 @@ def decode_image(stored: Stored, form: Image, channels: int, size: Size | None =
         tensor = tf.io.parse_tensor(stored[form.key], form.dtype)
         image = tf.reshape(tensor, [tf.shape(tensor)[0], tf.shape(tensor)[1], stored_channels or -1])
     elif form.is_jpeg_or_png:
-        wanted = 1 if stored_channels == channels == 1 else 3
+        wanted = _channels_to_decode(form, channels)
         if size and (height, width) != size and "jpeg" in form.formats:
             height = width = None
         else:
@@ -86,17 +117,24 @@ def _raw_values(stored: Stored, form: Image) -> tf.Tensor:
     return tf.cond(tf.equal(stored[form.dtype_key], "uint16"), lambda: values[1::2], lambda: values)
 
 
+def _channels_to_decode(form: Image, channels: int) -> int:
+    return 1 if form.shape[2] == channels == 1 else 3
+
+
+def _halvings(sides: tf.Tensor, size: Size) -> tf.Tensor:
+    """How often the sides can be halved, and still cover `size`."""
+    return tf.gather([0, 0, 1, 1, 2, 2, 2, 2, 3], tf.minimum(tf.reduce_min(sides // size), 8))
+
+
 def _decode_file(data: tf.Tensor, form: Image, channels: int, size: Size | None) -> tf.Tensor:
     def jpeg(ratio: int = 1) -> tf.Tensor:
-        # The accurate method gives the pixels that Pillow and OpenCV give; the default is up to 19 levels off.
-        return tf.io.decode_jpeg(data, channels, ratio=ratio, dct_method="INTEGER_ACCURATE")
+        return tf.io.decode_jpeg(data, channels, ratio=ratio, dct_method=_DCT)
 
     def smallest_jpeg() -> tf.Tensor:
         if size is None:
             return jpeg()
-        room = tf.reduce_min(tf.io.extract_jpeg_shape(data)[:2] // size)
-        halvings = tf.gather([0, 0, 1, 1, 2, 2, 2, 2, 3], tf.minimum(room, 8))
-        return tf.switch_case(halvings, [lambda ratio=ratio: jpeg(ratio) for ratio in (1, 2, 4, 8)])
+        halvings = _halvings(tf.io.extract_jpeg_shape(data)[:2], size)
+        return tf.switch_case(halvings, [partial(jpeg, ratio) for ratio in _RATIOS])
 
     def png() -> tf.Tensor:
         return tf.io.decode_png(data, channels, form.dtype)
@@ -130,9 +168,9 @@ def with_channels(images: tf.Tensor, channels: int) -> tf.Tensor:
     return tf.cast(grey if images.dtype.is_floating else tf.round(grey), images.dtype)
 
 
-def decode_instance_masks(encoded: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
+def decode_instance_masks(encoded: tf.Tensor, image: tf.Tensor | Undecoded) -> tf.Tensor:
     def decode() -> tf.Tensor:
         return tf.map_fn(lambda data: tf.io.decode_png(data, 1)[..., 0], encoded, fn_output_signature=tf.uint8)
 
-    none = tf.zeros(tf.concat([[0], tf.shape(image)[:2]], axis=0), tf.uint8)
+    none = tf.zeros(tf.concat([[0], tf.cast(sides_of(image), tf.int32)], axis=0), tf.uint8)
     return tf.ensure_shape(tf.cond(tf.size(encoded) > 0, decode, lambda: none), (None, None, None))

@@ -5,7 +5,15 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from tfr_helpers.reading.decoding import Size, decode_image, decode_instance_masks, decode_mask, raw_sides
+from tfr_helpers.reading.decoding import (
+    Size,
+    Undecoded,
+    decode_image,
+    decode_instance_masks,
+    decode_mask,
+    raw_sides,
+    sides_of,
+)
 from tfr_helpers.records.forms import BoxSides, ClassNames, Form, Image, InstanceMasks, Mask, Name, OneHot, Values
 from tfr_helpers.records.layout import LATE_KEY, NOT_ONE_HOT, UNKNOWN_NAME, Layout
 
@@ -14,13 +22,32 @@ Tensors: TypeAlias = dict[str, Any]
 _TYPES = {"bytes": tf.string, "int64": tf.int64, "float": tf.float32}
 
 
-def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, Size] | None = None) -> Tensors:
-    """`sizes` tells what each image will be shrunk to, so that a large JPEG need not be decoded in full."""
+def parses_batches(layout: Layout) -> bool:
+    """Whether `parse` can take many records at once, which saves most of the time where they are small.
+
+    Each part must have one shape. `parse_example` would pad a list that is too short, so there must be none.
+    """
+
+    def is_fixed(form: Form) -> bool:
+        if isinstance(form, Image):
+            return form.raw and None not in form.shape and not form.dtype_key
+        return isinstance(form, Name) or (type(form) is Values and not form.shape and form.default is None)
+
+    return all(map(is_fixed, layout.outputs.values()))
+
+
+def parse(
+    record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, Size] | None = None, will_crop: bool = False
+) -> Tensors:
+    """`sizes` tells what each image will be shrunk to, so that a large JPEG need not be decoded in full.
+
+    With `will_crop`, the image may come `Undecoded`.
+    """
     description: dict[str, Any] = {}
     for form in layout.outputs.values():
         description |= _feature_description(form)
     description |= {key: _many(kind) for key, kind in layout.unseen.items()}
-    stored = tf.io.parse_single_example(record, description)
+    stored = tf.io.parse_example(record, description)
     if layout.unseen:
         checks = [
             tf.debugging.Assert(tf.equal(tf.size(stored[key]), 0), [LATE_KEY.format(key)]) for key in layout.unseen
@@ -42,7 +69,9 @@ def parse(record: tf.Tensor, layout: Layout, channels: int, sizes: Mapping[str, 
             case Values():
                 example[name] = _values(stored[form.key], form)
             case Name():
-                example[name] = stored[form.key] if form.key else tf.constant("")
+                example[name] = stored[form.key] if form.key else tf.fill(tf.shape(record), "")
+            case Image(formats=("jpeg",)) if will_crop and name == "image" and sizes:
+                example[name] = Undecoded(stored[form.key], form, channels, sizes[name])
             case Image():
                 example[name] = decode_image(stored, form, channels, sizes.get(name))
             case Mask():
@@ -106,8 +135,8 @@ def _position(flags: tf.Tensor, otherwise: str) -> tf.Tensor:
         return tf.argmax(ones, -1)
 
 
-def _boxes(stored: Tensors, form: BoxSides, image: tf.Tensor) -> tf.Tensor:
-    sides = tf.cast(tf.tile(tf.shape(image)[:2], [2]), tf.float32)
+def _boxes(stored: Tensors, form: BoxSides, image: tf.Tensor | Undecoded) -> tf.Tensor:
+    sides = tf.tile(sides_of(image), [2])
     if len(form.keys) == 4:
         boxes = tf.stack([stored[key] for key in form.keys], axis=1)
         return boxes / sides if form.in_pixels else boxes

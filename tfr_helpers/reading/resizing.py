@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfr_helpers.images.masks import IGNORE
-from tfr_helpers.reading.decoding import Size
+from tfr_helpers.reading.decoding import Size, Undecoded, sides_of
 from tfr_helpers.reading.parse import Tensors
 from tfr_helpers.records.layout import Layout
 
@@ -26,20 +26,20 @@ def _kept_if_per_box(values: tf.Tensor, kept: tf.Tensor) -> tf.Tensor:
 
 def fitted(example: Tensors, size: Size, mode: str, layout: Layout, seed: tf.Tensor | None = None) -> Tensors:
     """Bring the image to `size`; with "pad", to the largest size within it. With a seed, only a random part of it."""
-    if seed is None and example["image"].shape[:2] == size:
+    if seed is None and _is_known_to_have(example["image"], size):
         return _resized(example, size)  # another writer's mask may still differ
     if seed is not None or mode == "crop":
         start, extent = _window(example, size if mode == "crop" else None, layout, seed)
         example = _cropped(example, start, extent, layout)
     if mode != "pad":
         return _resized(example, size)
-    sides = _sides(example["image"])
+    sides = sides_of(example["image"])
     return _resized(example, _rounded(sides * tf.reduce_min(size / sides)))
 
 
 def shrunk_to_cover(example: Tensors, size: Size) -> Tensors:
     """Keep the proportions, and at least `size` on both sides if the image has that."""
-    sides = _sides(example["image"])
+    sides = sides_of(example["image"])
     return _resized(example, _rounded(sides * tf.minimum(tf.reduce_max(size / sides), 1)))
 
 
@@ -65,7 +65,7 @@ def _window(
     example: Tensors, shape: Size | None, layout: Layout, seed: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The first pixel and the size of the part to keep: the middle or a random one, in the proportions of `shape`."""
-    sides = _sides(example["image"])
+    sides = sides_of(example["image"])
     extent = sides
     if seed is not None:
         share, place = tf.unstack(tf.random.stateless_uniform([2, 2], tf.stack([seed, 1])))
@@ -85,10 +85,12 @@ def _window(
 
 
 def _cropped(example: Tensors, start: tf.Tensor, extent: tf.Tensor, layout: Layout) -> Tensors:
-    sides = _sides(example["image"])
+    sides = sides_of(example["image"])
 
-    def cut(pixels: tf.Tensor, axis: int) -> tf.Tensor:
-        """A mask has more pixels than its image where a large JPEG was decoded at a reduced scale."""
+    def cut(pixels: tf.Tensor | Undecoded, axis: int) -> tf.Tensor:
+        if isinstance(pixels, Undecoded):
+            return pixels.part(start, extent)
+        # A mask has more pixels than its image where a large JPEG was decoded at a reduced scale.
         ratio = tf.cast(tf.shape(pixels)[axis : axis + 2], tf.float32) / sides
         first, last = (tf.cast(tf.round(edge * ratio), tf.int32) for edge in (start, start + extent))
         rows, columns = slice(first[0], last[0]), slice(first[1], last[1])
@@ -118,8 +120,8 @@ def _resized(example: Tensors, size: Any) -> Tensors:
     return example
 
 
-def _is_known_to_have(pixels: tf.Tensor, size: Any) -> bool:
-    return isinstance(size, tuple) and pixels.shape[:2] == size
+def _is_known_to_have(pixels: tf.Tensor | Undecoded, size: Any) -> bool:
+    return isinstance(size, tuple) and not isinstance(pixels, Undecoded) and pixels.shape[-3:-1] == size
 
 
 def _resized_image(image: tf.Tensor, size: Any) -> tf.Tensor:
@@ -128,10 +130,6 @@ def _resized_image(image: tf.Tensor, size: Any) -> tf.Tensor:
     return tf.cond(
         shrinks, lambda: tf.image.resize(image, size, "area"), lambda: tf.image.resize(image, size, antialias=True)
     )
-
-
-def _sides(image: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.shape(image)[:2], tf.float32)
 
 
 def _rounded(sides: tf.Tensor) -> tf.Tensor:

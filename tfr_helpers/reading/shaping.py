@@ -12,7 +12,7 @@ from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
 from tfr_helpers.reading import resizing
 from tfr_helpers.reading.decoding import Size
-from tfr_helpers.reading.parse import Tensors, parse
+from tfr_helpers.reading.parse import Tensors, parse, parses_batches
 from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import Records
 from tfr_helpers.records.other_keys import perhaps_labelled
@@ -79,12 +79,14 @@ class Shaping:
     @tf.autograph.experimental.do_not_convert
     def example(self, record: tf.Tensor, seed: tf.Tensor | None = None) -> Tensors:
         """Parse, resize, augment and scale one record."""
-        return self.finished(self._decoded(record), seed)
+        gives_original = self.augment and self.as_dict
+        will_crop = not gives_original if self.crops else self._crops_centre
+        return self.finished(self._decoded(record, will_crop), seed)
 
     @tf.autograph.experimental.do_not_convert
     def for_cache(self, record: tf.Tensor) -> Tensors:
         """All that is the same in every epoch, with the images in their stored type, which is the smallest."""
-        example = self._decoded(record)
+        example = self._decoded(record, will_crop=self._crops_centre and not self.crops)
         if self.crops:
             example = resizing.shrunk_to_cover(example, self.decoded_sizes["image"])
         for part, image in self.layout.images.items():
@@ -96,6 +98,21 @@ class Shaping:
         return "crop" in self.augment
 
     @property
+    def _crops_centre(self) -> bool:
+        return self.resize == "crop" and self.layout.image.shape[:2] != self.sizes["image"]
+
+    @property
+    def finishes_batches(self) -> bool:
+        """Whether `finished` can take a whole batch, since it does the same to each example."""
+        return not self.augment and self.resize != "pad" and "boxes" not in self.layout.parts
+
+    @property
+    def takes_batches(self) -> bool:
+        """Whether `example` can take a whole batch of records."""
+        have_their_size = all(image.shape[:2] == self.sizes[part] for part, image in self.layout.images.items())
+        return self.finishes_batches and have_their_size and parses_batches(self.layout)
+
+    @property
     def decoded_sizes(self) -> dict[str, Size]:
         """How large each image must be, for even its smallest random crop to fill the batch."""
         if not self.crops:
@@ -103,10 +120,10 @@ class Shaping:
         height, width = (math.ceil(side / resizing.SMALLEST_CROP) for side in self.sizes["image"])
         return self.sizes | {"image": (height, width)}
 
-    def _decoded(self, record: tf.Tensor) -> Tensors:
+    def _decoded(self, record: tf.Tensor, will_crop: bool) -> Tensors:
         """Parse a record, and resize what is not to be cropped at random."""
         layout = self.layout
-        example = parse(record, layout, self.channels, self.decoded_sizes)
+        example = parse(record, layout, self.channels, self.decoded_sizes, will_crop)
         if not self.as_dict:
             example.pop("name")
             example.pop("target_name", None)
@@ -140,7 +157,6 @@ class Shaping:
                 example[part] = resizing.padded({"image": example[part]}, self.sizes.get(part, size))["image"]
         if "boxes" in example:
             example["boxes"] = _in_format(example["boxes"], self.box_format, size)
-        # Here, and not for the batch, because one image is still in the processor's cache.
         for part, image in {**self.layout.images, "original": self.layout.image}.items():
             if part in example:
                 example[part] = _scaled(example[part], tf.as_dtype(image.dtype), self.scale)
@@ -209,7 +225,7 @@ def _scaled(image: tf.Tensor, stored: tf.DType, scale: str | None) -> tf.Tensor:
     top, shift = {"float": (255.0, 0.0), "unit": (1.0, 0.0), "centered": (1.0, 0.5)}[scale]
     low, high = float(stored.min), float(stored.max)
     if image.dtype != stored:  # averaging can overshoot the range by a rounding error
-        image = tf.clip_by_value(image, low, high)
+        image = tf.clip_by_value(image, low, high) if low else tf.minimum(image, high)
     image = tf.cast(image, tf.float32)
     if low:
         image -= low

@@ -1,4 +1,4 @@
-"""The usual ways of reading 224x224 float batches of 32. Each returns a function that reads one epoch."""
+"""The usual ways of reading 224x224 float batches of 32. Each is the quickest form of its way that is known."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -6,8 +6,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from tfr_helpers._support.threads import cores
+from tfr_helpers.records.parts import BOX_KEYS, BOX_LABELS, MASK
+
 SIZE, BATCH = (224, 224), 32
-SPEC = {"image/encoded": tf.io.FixedLenFeature([], tf.string), "image/class/label": tf.io.FixedLenFeature([], tf.int64)}
+BYTES = tf.io.FixedLenFeature([], tf.string)
+SPEC = {"image/encoded": BYTES, "image/class/label": tf.io.FixedLenFeature([], tf.int64)}
 Epoch = Callable[[], object]
 
 
@@ -19,10 +23,18 @@ def _files(records: Path) -> list[str]:
     return sorted(str(path) for path in records.glob("*.tfrecord"))
 
 
+def _decode(example: dict[str, tf.Tensor]) -> tf.Tensor:
+    """The accurate method is no slower than the default, with libjpeg-turbo."""
+    return tf.io.decode_jpeg(example["image/encoded"], channels=3, dct_method="INTEGER_ACCURATE")
+
+
 def _parse(record: tf.Tensor, antialias: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
     example = tf.io.parse_single_example(record, SPEC)
-    image = tf.io.decode_jpeg(example["image/encoded"], channels=3)
-    return tf.image.resize(image, SIZE, antialias=antialias), example["image/class/label"]
+    return tf.image.resize(_decode(example), SIZE, "area" if antialias else "bilinear"), example["image/class/label"]
+
+
+def _examples(records: Path, parse: Callable[[tf.Tensor], object]) -> tf.data.Dataset:
+    return tf.data.TFRecordDataset(_files(records)).map(parse, 4 * cores(), deterministic=False)
 
 
 def keras_loader(folder: Path) -> Epoch:
@@ -33,10 +45,69 @@ def keras_loader(folder: Path) -> Epoch:
     )
 
 
-def tuned(records: Path, antialias: bool = False) -> Epoch:
-    dataset = tf.data.TFRecordDataset(_files(records), num_parallel_reads=tf.data.AUTOTUNE)
-    examples = dataset.map(lambda record: _parse(record, antialias), tf.data.AUTOTUNE, deterministic=False)
-    return drain(examples.batch(BATCH).prefetch(tf.data.AUTOTUNE))
+def tuned(records: Path, antialias: bool = False) -> tf.data.Dataset:
+    return _examples(records, lambda record: _parse(record, antialias)).batch(BATCH).prefetch(2)
+
+
+def cropped(records: Path) -> tf.data.Dataset:
+    def parse(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        example = tf.io.parse_single_example(record, SPEC)
+        image = _decode(example)
+        extent = tf.cast(tf.cast(tf.shape(image)[:2], tf.float32) * tf.random.uniform([2], 0.6, 1), tf.int32)
+        part = tf.image.random_crop(image, [extent[0], extent[1], 3])
+        return tf.image.resize(part, SIZE), example["image/class/label"]
+
+    return _examples(records, parse).batch(BATCH).prefetch(2)
+
+
+def batch_first(records: Path, shape: tuple[int, int, int]) -> tf.data.Dataset:
+    def parse(batch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        examples = tf.io.parse_example(batch, SPEC)
+        images = tf.reshape(tf.io.decode_raw(examples["image/encoded"], tf.uint8), [-1, *shape])
+        return tf.cast(images, tf.float32), examples["image/class/label"]
+
+    return tf.data.TFRecordDataset(_files(records)).batch(BATCH).map(parse, cores()).prefetch(2)
+
+
+def masks(records: Path) -> tf.data.Dataset:
+    def parse(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        example = tf.io.parse_single_example(record, {"image/encoded": BYTES, MASK: BYTES})
+        mask = tf.io.decode_png(example[MASK], channels=1)
+        return tf.image.resize(_decode(example), SIZE), tf.image.resize(mask, SIZE, "nearest")
+
+    return _examples(records, parse).batch(BATCH).prefetch(2)
+
+
+def boxes(records: Path) -> tf.data.Dataset:
+    def many(dtype: tf.DType) -> tf.io.FixedLenSequenceFeature:
+        return tf.io.FixedLenSequenceFeature([], dtype, allow_missing=True)
+
+    def parse(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        spec = {"image/encoded": BYTES, BOX_LABELS: many(tf.int64), **dict.fromkeys(BOX_KEYS, many(tf.float32))}
+        example = tf.io.parse_single_example(record, spec)
+        corners = tf.stack([example[key] for key in BOX_KEYS], axis=1)
+        return tf.image.resize(_decode(example), SIZE), corners, example[BOX_LABELS]
+
+    return _examples(records, parse).padded_batch(BATCH).prefetch(2)
+
+
+def dali(records: Path, count: int) -> Epoch:
+    """DALI shrinks without aliasing, as we do."""
+    from nvidia.dali import fn, pipeline_def, tfrecord, types
+
+    @pipeline_def(batch_size=BATCH, num_threads=cores(), device_id=None, prefetch_queue_depth=1)
+    def pipeline() -> tuple[object, object]:
+        features = {
+            "image/encoded": tfrecord.FixedLenFeature((), tfrecord.string, ""),
+            "image/class/label": tfrecord.FixedLenFeature((), tfrecord.int64, -1),
+        }
+        indexes = sorted(map(str, records.glob("index/*.idx")))
+        example = fn.readers.tfrecord(path=_files(records), index_path=indexes, features=features)
+        image = fn.decoders.image(example["image/encoded"], device="cpu", output_type=types.RGB)
+        return fn.resize(image, size=SIZE, dtype=types.FLOAT), example["image/class/label"]
+
+    running = pipeline()
+    return lambda: [running.run()[0].as_tensor().shape() for _ in range(round(count / BATCH))]
 
 
 def queues(records: Path) -> Epoch:
@@ -62,4 +133,4 @@ def queues(records: Path) -> Epoch:
 
 
 def iterate(records: Path) -> Epoch:
-    return drain(tf.data.TFRecordDataset(_files(records)))
+    return drain(tf.data.TFRecordDataset(_files(records)).batch(BATCH))

@@ -17,8 +17,9 @@ from unittest import mock
 import s3fs
 
 import tfr_helpers as tfr
+from benchmarks.inputs import jpegs_in, lay_out
 from benchmarks.process import measure
-from benchmarks.run import HEADER, Job, compare, jpegs_in, lay_out
+from benchmarks.run import HEADER, Job, compare
 from tfr_helpers._support.quiet import import_tensorflow
 from tfr_helpers.course import S3Server
 

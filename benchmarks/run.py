@@ -6,17 +6,20 @@ Ours and its peers take turns in one process. A ratio is the peer's time divided
 import argparse
 import contextlib
 import io
+import re
 import shutil
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
+from functools import partial
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
-
-from PIL import Image
+from typing import Any
 
 import tfr_helpers as tfr
+from benchmarks import inputs
 from tfr_helpers._support.quiet import import_tensorflow
 
 Job = Callable[[], object]
@@ -24,70 +27,66 @@ Row = tuple[str, int, Job, dict[str, Job]]  # the job's name, its number of imag
 HEADER = "| Job | Our CPU ms an image | Beside | Wall | CPU |\n|---|---|---|---|---|"
 
 
-def lay_out(photos: list[Path], count: int, folder: Path) -> Path:
-    for number, photo in enumerate(islice(cycle(photos), count)):
-        (folder / str(number % 10)).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(photo, folder / str(number % 10) / f"{number}.jpg")
-    return folder
+def converting(source: Path, count: int, out: Path) -> Iterator[Row]:
+    from benchmarks import writers
 
-
-def large_photos(photos: list[Path], folder: Path) -> list[Path]:
-    """Mosaics of 1800x1200, which have a photograph's detail in every pixel, as an enlargement would not."""
-    folder.mkdir()
-    tiles = cycle(photos)
-    for number in range(10):
-        mosaic = Image.new("RGB", (1800, 1200))
-        for place in range(16):
-            mosaic.paste(Image.open(next(tiles)).convert("RGB").resize((450, 300)), (place % 4 * 450, place // 4 * 300))
-        mosaic.save(folder / f"{number}.jpg", quality=90)
-    return sorted(folder.iterdir())
-
-
-def rows(photos: list[Path], count: int, work: Path) -> Iterator[Row]:
-    from benchmarks import readers, writers
-
-    source, out = lay_out(photos, count, work / "source"), work / "out"
-
-    def writing(**options: object) -> Job:
+    def ours(**options: object) -> Job:
         return lambda: tfr.write(source, out, progress=False, **options)
 
-    def peer(write: Callable[[Path, Path], None]) -> Job:
-        return lambda: write(source, out)
-
-    def reading(name: str, folder: Path = source, **options: object) -> Job:
-        tfr.write(folder, work / name, progress=False, **options)
-        return readers.drain(tfr.batches(work / name, size=readers.SIZE, batch_size=readers.BATCH, scale="float"))
+    def peers(named: dict[str, Callable[[Path, Path], None]]) -> dict[str, Job]:
+        return {name: partial(write, source, out) for name, write in named.items()}
 
     yield (
         "Convert, every image checked",
         count,
-        writing(),
-        {"the eager `decode_jpeg` loop": peer(writers.decode_jpeg_loop)},
+        ours(),
+        peers({"the eager `decode_jpeg` loop": writers.decode_jpeg_loop}),
     )
-    peers = {"a TFDS builder": peer(writers.tfds_builder), "copying the files": peer(writers.copy_files)}
-    yield 'Convert, `check="header"`', count, writing(check="header"), peers
-    peers = {"the OpenCV loop": peer(writers.opencv_loop), "the Pillow loop": peer(writers.pillow_loop)}
-    yield "Convert to raw 224x224", count, writing(storage="raw", size=(224, 224)), peers
+    unchecked = {"a TFDS builder": writers.tfds_builder, "copying into one file": writers.copy_into_one}
+    yield 'Convert, `check="header"`', count, ours(check="header"), peers(unchecked)
+    loops = {"the OpenCV loop": writers.opencv_loop, "the Pillow loop": writers.pillow_loop}
+    yield "Convert to raw 224x224", count, ours(storage="raw", size=(224, 224)), peers(loops)
+
+
+def reading(photos: list[Path], source: Path, count: int, work: Path) -> Iterator[Row]:
+    from benchmarks import readers
+    from benchmarks.readers import drain
+
+    def written(name: str, samples: Any = source, **options: object) -> Path:
+        return tfr.write(samples, work / name, progress=False, **options).path
+
+    def ours(records: Path, size: tuple[int, int] = readers.SIZE, **options: object) -> Any:
+        return tfr.batches(records, size=size, batch_size=readers.BATCH, scale="float", **options)
+
+    originals = written("originals", index=True)
+    tuned = {"tuned `tf.data`": drain(readers.tuned(originals))}
+    peers = tuned | {"the same without aliasing": drain(readers.tuned(originals, antialias=True))}
+    peers["queue runners"] = readers.queues(originals)
+    if find_spec("nvidia") and find_spec("nvidia.dali"):
+        peers["DALI on the CPU"] = readers.dali(originals, count)
+    yield "`batches` from original JPEGs", count, drain(ours(originals)), peers
+    peers = {"decode, crop, resize": drain(readers.cropped(originals))}
+    yield 'The same with `augment="crop"`', count, drain(ours(originals, augment="crop")), peers
+    yield "A later epoch with `cache=True`", count, drain(ours(originals, cache=True)), tuned
+    peers = {"tuned `tf.data`": lambda: next(iter(readers.tuned(originals)))}
+    yield "From the call to the first batch", readers.BATCH, lambda: next(iter(ours(originals))), peers
+    yield "`verify`", count, lambda: tfr.verify(originals), {"iterating `TFRecordDataset`": readers.iterate(originals)}
 
     peers = {"Keras's folder loader": readers.keras_loader(source)}
-    yield "`batches` from JPEGs sized at writing", count, reading("sized", size=(224, 224)), peers
-    yield "`batches` from raw", count, reading("raw", size=(224, 224), storage="raw"), peers
-    ours, originals = reading("originals"), work / "originals"
-    peers = {"tuned `tf.data`": readers.tuned(originals), "queue runners": readers.queues(originals)}
-    yield (
-        "`batches` from original JPEGs",
-        count,
-        ours,
-        peers | {"tuned `tf.data` that does not alias": readers.tuned(originals, True)},
-    )
-    large = lay_out(large_photos(photos, work / "mosaics"), count // 5, work / "large_source")
-    yield (
-        "`batches` from 2-megapixel photos",
-        count // 5,
-        reading("large", large),
-        {"a full decode": readers.tuned(work / "large")},
-    )
-    yield "`verify`", count, lambda: tfr.verify(originals), {"iterating `TFRecordDataset`": readers.iterate(originals)}
+    yield "`batches` from JPEGs sized at writing", count, drain(ours(written("sized", size=readers.SIZE))), peers
+    raw = written("raw", size=readers.SIZE, storage="raw")
+    yield "`batches` from raw 224x224", count, drain(ours(raw)), peers
+    tiny = written("tiny", inputs.tiny(photos, 30 * count), storage="raw")
+    peers = {"batch first, then `parse_example`": drain(readers.batch_first(tiny, (32, 32, 3)))}
+    yield "`batches` from raw 32x32", 30 * count, drain(ours(tiny, (32, 32))), peers
+
+    large = inputs.lay_out(inputs.phone_photos(photos, work / "mosaics"), count // 25, work / "large_source")
+    phone = written("phone", large)
+    peers = {"a full decode": drain(readers.tuned(phone))}
+    yield "`batches` from 12-megapixel photos", count // 25, drain(ours(phone)), peers
+    for name, make, peer in (("masks", inputs.with_masks, readers.masks), ("boxes", inputs.with_boxes, readers.boxes)):
+        records = written(name, make(photos, count // 2))
+        yield f"`batches` with {name}", count // 2, drain(ours(records)), {"tuned `tf.data`": drain(peer(records))}
 
 
 def timed(job: Job, out: Path) -> tuple[float, float]:
@@ -106,31 +105,28 @@ def compare(row: Row, rounds: int, out: Path) -> None:
     each = 1000 * statistics.median(one[0][1] for one in times) / count
     for number, peer in enumerate(peers, 1):
         wall, cpu = (statistics.median(one[number][kind] / one[0][kind] for one in times) for kind in (0, 1))
-        start = f"| {name} | {each:.2f} |" if number == 1 else "| | |"
+        start = f"| {name} | {each:.3g} |" if number == 1 else "| | |"
         print(f"{start} {peer} | {wall:.2f}x | {cpu:.2f}x |", flush=True)
-
-
-def jpegs_in(folder: str) -> list[Path]:
-    photos = sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    if not photos:
-        raise argparse.ArgumentTypeError(f"{folder} holds no JPEG files")
-    return photos
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=jpegs_in, help="a folder of JPEG photos, which are repeated to fill a run")
+    parser.add_argument(
+        "photos", type=inputs.jpegs_in, help="a folder of JPEG photos, which are repeated to fill a run"
+    )
     parser.add_argument("--images", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--only", default="", help="run the jobs whose name has this in it")
+    parser.add_argument("--only", default="", help="run the jobs whose name matches this regular expression")
     arguments = parser.parse_args()
     import_tensorflow()
 
     print(HEADER)
     with tempfile.TemporaryDirectory() as folder:
-        for row in rows(arguments.photos, arguments.images, Path(folder)):
-            if arguments.only in row[0]:
-                compare(row, arguments.rounds, Path(folder, "out"))
+        work, count = Path(folder), arguments.images
+        source = inputs.lay_out(arguments.photos, count, work / "source")
+        for row in chain(converting(source, count, work / "out"), reading(arguments.photos, source, count, work)):
+            if re.search(arguments.only, row[0]):
+                compare(row, arguments.rounds, work / "out")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The usual ways of writing records, each as a competent user would write it."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -55,9 +54,12 @@ def pillow_loop(source: Path, out: Path) -> None:
     _loop(source, out, lambda path: (Image.open(path).convert("RGB").resize((224, 224)).tobytes(), (224, 224)))
 
 
-def copy_files(source: Path, out: Path) -> None:
-    """Copy first and sync afterwards, which lets the disk take the files together."""
-    shutil.copytree(source, out, copy_function=shutil.copyfile)
+def copy_into_one(source: Path, out: Path) -> None:
+    """The least that any writer must do."""
+    out.mkdir()
+    with open(out / "all", "wb") as file:
+        for path, _ in _labelled(source):
+            file.write(path.read_bytes())
     _sync(out)
 
 

@@ -5,14 +5,17 @@
 **What changes when the data set is large, and one machine is not enough?**
 
 The calls stay the same. What changes is that conversion takes long enough to be interrupted, that
-several workers must share the data, and that an expensive GPU may sit waiting for it. This lesson
-meets each of those in miniature, and then hands the records to other libraries. It builds on the
-pipelines of [lesson 09](09_tf_data.ipynb).
+several workers must share the data, that it lies in a bucket, and that an expensive GPU may sit waiting
+for it. This lesson meets each of those in miniature, and then hands the records to other libraries. It
+builds on the pipelines of [lesson 09](09_tf_data.ipynb).
 """
 
 # %% tags=["setup"]
 NEEDS = {
     "distributed": "dask[distributed]",
+    "s3fs": "s3fs>=2025.3",
+    "flask_cors": "flask-cors",
+    "moto.server": "moto[s3]",
     "tensorflow_datasets": "tensorflow-datasets",
     "importlib_resources": "importlib-resources",
     "tensorflow_metadata.proto.v0.schema_pb2": "tensorflow-metadata<1.18",
@@ -31,6 +34,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import s3fs
 import tensorflow as tf
 from PIL import Image
 
@@ -73,7 +77,7 @@ tfr.show("full_size", n=4)
 ## Shrink once, when writing
 
 If the model takes 64 by 96 pixels, then decoding 480 by 640 in every epoch is nearly all waste.
-Shrinking when writing is the largest saving that there is. Keep the originals, and leave some
+Shrinking when writing saves that time, and most of the space. Keep the originals, and leave some
 margin if you crop at random.
 """
 
@@ -270,7 +274,7 @@ course.bars(
 The stored chart was measured on a CPU; this test was not run on a GPU. The faster the device, the
 larger the share that input takes.
 
-### Going on after an interruption
+## Going on after an interruption
 
 A long conversion will some day meet a full disk, a time limit or Ctrl-C. We stage that with an
 *executor*, the object that runs each shard's job, which fails after four shards of six.
@@ -315,44 +319,163 @@ same_files("small", "resumed")
 
 # %% [markdown]
 """
-### The same call on a cluster
+## Records in a bucket
+
+Several machines, and a TPU, cannot read your laptop's disk. Their data lies in an *object store*, such as
+Amazon S3 or Google Cloud Storage. That keeps files, called *objects*, in a *bucket*, and gives each a URL
+such as `s3://my-bucket/pieces`. We start a real S3 server on this machine,
+[moto](https://docs.getmoto.org), so you need no account.
+
+A URL goes wherever a path to records does. `storage_options` says how to reach the store. With Amazon
+itself you would leave it out, and your credentials would be found in `~/.aws` or in the environment.
+Never type a real key into a notebook.
+"""
+
+# %%
+server = course.S3Server(bucket="my-bucket")
+OPTIONS = server.options  # its address, and a made-up key
+URL = "s3://my-bucket/pieces"
+
+split = {"train": 0.8, "val": 0.2}
+tfr.write("pieces", URL, split=split, shards=2, size=(64, 96), storage_options=OPTIONS)
+
+# %% [markdown]
+"""
+Training from it is the same call as from disk. The shards are *streamed*: fetched in large blocks while
+the model works, and never stored here.
+"""
+
+# %% tags=["nbval-ignore-output"]
+train = tfr.batches(URL, "train", shuffle=True, storage_options=OPTIONS)
+val = tfr.batches(URL, "val", storage_options=OPTIONS)
+
+streamed_model = keras.models.clone_model(model)
+streamed_model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+history = streamed_model.fit(train, validation_data=val, epochs=5, shuffle=False, verbose=0)
+course.curves(history)
+assert history.history["loss"][-1] < history.history["loss"][0], "The loss should fall."
+
+# %% [markdown]
+"""
+The scores mean little, since the pieces of one photograph overlap, and lie in both splits.
+
+### Why not keep the images there as files?
+
+Each request to a store takes some tens of milliseconds before its first byte comes, however small the
+object is. That wait is called *latency*. We put a thousand small photos into the bucket twice: as an
+object each, and as four shards. Then we make the server wait 20 ms before each answer, and fetch both
+with eight threads. `s3fs` is the library that the package uses for S3.
+"""
+
+# %%
+s3 = s3fs.S3FileSystem(**OPTIONS, use_listings_cache=False)
+photos = sorted(tfr.sample_data("flowers").glob("*/*.jpg"))
+thumbnails = [photo.read_bytes() for photo in (photos * 2)[:1000]]
+
+s3.pipe({f"my-bucket/files/{n}.jpg": data for n, data in enumerate(thumbnails)})
+samples = [tfr.Sample(data) for data in thumbnails]
+tfr.write(samples, "s3://my-bucket/shards", shards=4, storage_options=OPTIONS).written
+
+# %%
+server.delay(milliseconds=20)
+waited, requests = {}, {}
+for name, pattern in {"1,000 files": "files/*.jpg", "4 shards": "shards/*.tfrecord"}.items():
+    objects, start = s3.glob(f"my-bucket/{pattern}"), time.perf_counter()
+    with ThreadPoolExecutor(8) as threads:
+        contents = threads.map(lambda one: s3.cat_file(one, start=0), objects)  # a request each
+        requests[name] = len(list(contents))
+    waited[name] = 1000 * (time.perf_counter() - start)
+server.delay(milliseconds=0)
+course.bars({"requests": requests, "ms to fetch them all": waited})
+
+# %% [markdown]
+"""
+The bytes are nearly the same, and the time is not. More threads would hide some of the latency, but each
+request also costs work on both sides, which is much of the bar here, and a real store bills for it.
+You would pay that in every epoch. This is the main reason why TFRecord files exist.
+
+### What lies in the bucket
+
+A store cannot rename an object, or lock a folder. So each shard gets a name that no other writer will
+use, and `manifest.json` is written after them all. A reader goes by the manifest, and therefore sees the
+old data set or the new one, never a mixture.
+"""
+
+# %% tags=["nbval-ignore-output"]
+names = sorted(Path(name).name for name in s3.ls(URL))
+print(*names, sep="\n")
+assert len(names) == 6, "There should be four shards, the manifest and the class names."
+
+# %% [markdown]
+"""
+### Converting on a cluster
 
 Dask offers an executor too. Here its workers are two processes on this machine. For a real cluster,
 start `dask scheduler` once and `dask worker` on each machine, and give `Client` the scheduler's
-address. Every machine needs the package, and must see the images and the output folder under the
-same paths.
+address. Every machine needs the package, and must see the images under the same paths. Each worker sends
+its shards straight to the bucket, so they need no shared disk for the output.
 """
 
 # %%
 from distributed import Client, LocalCluster
 
-with (
-    LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster,
-    Client(cluster) as client,
-):
-    executor = client.get_executor(
-        pure=False
-    )  # writing has effects, so Dask must not reuse results
-    tfr.write("pieces", "from_dask", shards=6, size=(64, 96), executor=executor, overwrite=True)
-same_files("small", "from_dask")
+cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+with cluster, Client(cluster) as client:
+    # Writing has effects, so Dask must not reuse the result of an earlier call.
+    on_cluster = {"executor": client.get_executor(pure=False), "storage_options": OPTIONS}
+    tfr.write("pieces", "s3://my-bucket/from_dask", shards=6, size=(64, 96), **on_cluster)
+
+in_bucket = [s3.cat_file(name) for name in s3.glob("my-bucket/from_dask/*.tfrecord")]
+print("The same bytes as on disk:", in_bucket == [file.read_bytes() for file in files])
 
 # %% [markdown]
 """
-### Colab's disk and Drive
+### Google Cloud Storage, Kaggle, a TPU and Drive
 
-A Colab machine's own disk is fast, and is wiped when the session ends. A mounted Drive lasts, but
-each file on it is a request over the network, so reading many small images from it is very slow.
-Convert once, keep the *records* on Drive, and copy them to the local disk at the start of each
-session. This advice was not run in Colab.
+**None of the code in this section was run**, since it needs accounts that a lesson cannot have.
+
+For **Google Cloud Storage**, install the package's extra `gcs`, log in, and change the URL. TensorFlow
+opens `gs://` itself, so no Python runs in that pipeline.
+
+```python
+from google.colab import auth  # elsewhere, run: gcloud auth application-default login
+
+auth.authenticate_user()
+tfr.write("pieces", "gs://my-bucket/pieces", size=(64, 96))
+train = tfr.batches("gs://my-bucket/pieces", shuffle=True)
+```
+
+On **Kaggle**, upload the folder of records as a data set, and attach it to your notebook. It appears on
+the local disk. Kaggle also keeps a copy in a bucket:
+
+```python
+train = tfr.batches("/kaggle/input/my-records", shuffle=True)
+
+from kaggle_datasets import KaggleDatasets
+
+url = KaggleDatasets().get_gcs_path("my-records")  # a gs:// URL
+```
+
+A **TPU** needs batches of one shape, which `size=` and `drop_remainder=True` give. Where the TPU is a
+machine apart from the notebook's, the pipeline runs there, with no Python and no disk of yours. Then the
+URL must be `gs://`.
+
+```python
+resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect()  # on a TPU VM: tpu="local"
+strategy = tf.distribute.TPUStrategy(resolver)
+train = tfr.batches(url, batch_size=128, size=(64, 96), shuffle=True, drop_remainder=True)
+```
+
+A mounted **Drive** in Colab has a bucket's latency for each file. `write` notices that, and reads many
+photos at once. Convert once, keep the *records* on Drive, and copy them to the local disk at the start of
+each session, since that disk is fast, and is wiped when the session ends.
 
 ```python
 shutil.copytree("/content/drive/MyDrive/records", "/content/records")
 assert tfr.verify("/content/records").ok
 ```
 
-### TFDS and other readers
+## TFDS and other readers
 
 `to_tfds` writes a copy that TensorFlow Datasets loads, with its lengths and its slices.
 """
@@ -412,6 +535,10 @@ assert tfr.verify("trial").ok
 - Shard first, then shuffle, and give each worker an equal share.
 - Compare with a repeated batch before you tune the input.
 - An interrupted conversion goes on with the same call, on one machine or many.
+- In a bucket, each object costs a request. A few large shards stream well, and many small files do not.
+
+Further reading: TensorFlow's guides to [distributed input](https://www.tensorflow.org/tutorials/distribute/input)
+and to [TPUs](https://www.tensorflow.org/guide/tpu), and [s3fs on credentials](https://s3fs.readthedocs.io/en/latest/#credentials).
 """
 
 # %% [markdown]

@@ -20,6 +20,7 @@ def pip(*arguments):
     """Leaves TensorFlow, and what it was built against, as they are."""
     installed = {(d.name or "").lower(): d.version for d in importlib.metadata.distributions()}
     kept = {"tensorflow", "tensorflow-cpu", "tensorflow_cpu", "keras", "numpy", "protobuf"}
+    kept |= {"fsspec"} if "gcsfs" in installed else set()  # each release of gcsfs needs its own
     kept = [name for name in installed if name in kept or name.startswith("opencv")]
     with tempfile.TemporaryDirectory() as folder:
         pins = os.path.join(folder, "pins.txt")

@@ -54,7 +54,7 @@ class Clues:
         some_texts = texts[:: len(texts) // 200 + 1]
         if (config_files(self.tree) and texts) or any(looks_like_labels(self.tree.path(p)) for p in some_texts):
             return True
-        stems = {stem(parts[-1]) for parts in self.tree.images}
+        stems = {stem(parts[-1]) for parts in self.tree.images} if texts else set()
         return any(stem(p[-1]) in stems and looks_like_labels_with_commas(self.tree.path(p)) for p in some_texts)
 
     def holds(self, kind: str) -> bool:

@@ -18,10 +18,11 @@ TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 
 def table_files(tree: Tree) -> list[tuple[str, ...]]:
     """The text files that could list a folder's images: those at its top, or at the top of a split."""
-    images = {(*parts[:-1], stem(parts[-1])) for parts in tree.images}
+    tables = tree.with_suffix(*TABLE_SUFFIXES)
+    images = {(*parts[:-1], stem(parts[-1])) for parts in tree.images} if tables else set()
     return [
         parts
-        for parts in tree.with_suffix(*TABLE_SUFFIXES)
+        for parts in tables
         if (len(parts) == 1 or (len(parts) == 2 and split_of(parts[0])))
         and (*parts[:-1], stem(parts[-1])) not in images
         and not PROSE.match(parts[-1])

@@ -32,7 +32,7 @@ def accounted(
 ) -> Source:
     """Add a note that names the unread files. `unused` are images that the reader knows to be annotations."""
     taken = {str(path) for path in (*used, source.extras_file) if path}
-    stems = {fold(stem(parts[-1])) for parts in tree.images}
+    stems = {fold(stem(parts[-1])) for parts in tree.images} if tree.others else set()
     unread, problems = list(unused), list(source.problems)
     not_chosen: list[Parts] = []
     for parts in tree.with_suffix(*_TEXT, *_BINARY, *_CLASS_LISTS):

@@ -125,11 +125,17 @@ def _is_known_to_have(pixels: tf.Tensor | Undecoded, size: Any) -> bool:
 
 
 def _resized_image(image: tf.Tensor, size: Any) -> tf.Tensor:
-    """Resize without aliasing. Where both sides shrink, averaging areas does that in a quarter of the time."""
-    shrinks = tf.reduce_all(tf.shape(image)[:2] >= size)
-    return tf.cond(
-        shrinks, lambda: tf.image.resize(image, size, "area"), lambda: tf.image.resize(image, size, antialias=True)
-    )
+    """Average areas along a side that shrinks, and interpolate along one that grows.
+
+    Neither aliases, and both together take less time than `antialias=True`.
+    """
+    sides = tf.shape(image)[:2]
+
+    def shrunk_and_grown() -> tf.Tensor:
+        return tf.image.resize(tf.image.resize(image, tf.minimum(sides, size), "area"), size)
+
+    ways = [lambda: tf.image.resize(image, size, "area"), shrunk_and_grown, lambda: tf.image.resize(image, size)]
+    return tf.switch_case(tf.reduce_sum(tf.cast(sides < size, tf.int32)), ways)
 
 
 def _rounded(sides: tf.Tensor) -> tf.Tensor:

@@ -193,6 +193,66 @@ Interleave has little to offer when the files are on a local disk. It pays when 
 a network. Only the cache removes the decoding, and it needs memory for every decoded image. Put it
 before shuffling and augmentation, or each epoch will replay the first.
 
+### Decode less
+
+A JPEG need not be decoded whole. With `ratio=2`, 4 or 8, `decode_jpeg` gives a half, a quarter or an eighth
+of each side, which is enough if you would shrink the image anyway. And if you train on crops,
+`decode_and_crop_jpeg` leaves out what lies outside the crop. We try both on photos of 2 megapixels.
+"""
+
+# %%
+large = [tf.io.encode_jpeg(np.asarray(photo.resize((1600, 1200)))) for photo in whole]
+large = tf.data.Dataset.from_tensor_slices(large).repeat(8)
+top, left, height, width = WINDOW = (200, 400, 600, 800)
+ways = {
+    "whole": tf.io.decode_jpeg,
+    "ratio=8": lambda data: tf.io.decode_jpeg(data, ratio=8),
+    "whole, then crop": lambda data: tf.io.decode_jpeg(data)[top:, left:][:height, :width],
+    "only the crop": lambda data: tf.io.decode_and_crop_jpeg(data, WINDOW),
+}
+
+
+def decoded_by(decode):
+    images = large.map(lambda data: tf.image.resize(decode(data), (128, 128), "area"), AUTO)
+    return lambda: images
+
+
+compare({name: decoded_by(decode) for name, decode in ways.items()})
+
+# %% [markdown]
+"""
+Neither is free, since the decoder must still unpack the compressed stream up to the last row that it
+needs. Choose the ratio from the size that `tf.io.extract_jpeg_shape` reads in the header, so that the
+image stays at least as large as the model's input.
+
+That cell shrinks with the method `"area"`, which averages all the pixels that a new one covers. The
+default, `"bilinear"`, looks at only four. It is quicker, but turns fine detail into noise, which is called
+*aliasing*. `antialias=True` prevents that too. Here is the cost of each, and its effect on fine rings.
+"""
+
+# %%
+methods = {"bilinear": {}, "area": {"method": "area"}, "antialias=True": {"antialias": True}}
+decoded = large.map(tf.io.decode_jpeg).cache()
+
+
+def resized_by(options):
+    images = decoded.map(lambda image: tf.image.resize(image, (128, 128), **options), AUTO)
+    return lambda: images
+
+
+compare({name: resized_by(options) for name, options in methods.items()})
+
+rows, columns = np.mgrid[:900, :900]
+rings = np.uint8(127 + 127 * np.cos((rows**2 + columns**2) / 900))[..., None].repeat(3, axis=2)
+course.grid(
+    {name: np.uint8(tf.image.resize(rings, (128, 128), **how)) for name, how in methods.items()}
+)
+
+# %% [markdown]
+"""
+The picture has one set of rings, around its top left corner, which grow too fine to see. All other rings
+are aliasing.
+
 ### Batch before parse
 
 When records are small or raw, there is little to decode, and the cost of *calling* the parser for
@@ -402,7 +462,8 @@ def training_pipeline(files, count, size, batch_size=32, seed=None):
 ## The same with `tfr_helpers`
 
 `tfr.batches` is that pipeline, with the count taken from the manifest and the buffer sized to fit
-in memory. `tfr.read` stops before resizing and batching, for when you want steps of your own. Both
+in memory. It also decodes less, shrinks by area, and parses whole batches wherever the records allow it.
+`tfr.read` stops before resizing and batching, for when you want steps of your own. Both
 return ordinary datasets.
 """
 
@@ -436,7 +497,8 @@ assert images == min(tfr.count(my_records), 50 * 32)
 
 - `tf.data` gives the queues' batches without their ritual. The order is: files, shuffle, parse,
   batch, prefetch.
-- Decoding is the cost. Spread it with a parallel map, or avoid it with a cache or smaller images.
+- Decoding is the cost. Spread it with a parallel map, cut it with `ratio=` or a decoded crop, or avoid
+  it with a cache or smaller images.
 - A shuffle buffer mixes only neighbours, and deals anew in each epoch. Split before shuffling.
 - Give a dataset its cardinality, not `steps_per_epoch`.
 """

@@ -502,7 +502,7 @@ print(*Path("indexed/index/train-00000-of-00001.idx").read_text().splitlines()[:
 # %% [markdown]
 """
 The package's tests read such files with `tfrecord`, in a process of its own, since it cannot be
-imported beside TensorFlow. DALI was not run.
+imported beside TensorFlow. Its benchmark reads them with DALI, where that is installed.
 """
 
 # %% [markdown]

@@ -125,3 +125,9 @@ def test_any_file_system_of_fsspec_will_do(pets, tmp_path):
     for url in (f"memory://{tmp_path.name}/pets", (tmp_path / "pets_records").as_uri()):
         tfr.write(pets, url, shards=2)
         assert len(names(tfr.read(url))) == 20 and tfr.verify(url).ok
+
+
+def test_options_that_tensorflow_will_not_use_get_a_warning():
+    file = RecordFile(storage.Url("gs", ("bucket", "a.tfrecord"), None, True, "", "", ()), None)
+    with pytest.warns(UserWarning, match="write gcs:// instead"):
+        assert dataset.names_for_tensorflow([file]) == [b"gs://bucket/a.tfrecord"]

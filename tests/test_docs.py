@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from operator import attrgetter
 
 import keras
 import pytest
@@ -40,3 +41,13 @@ def test_links_lead_to_files_that_exist(page):
 def test_every_public_name_and_every_lesson_is_listed():
     assert [name for name in tfr.__all__ if f"`{name}`" not in (ROOT / "docs/api.md").read_text("utf-8")] == []
     assert [path for path in (ROOT / "notebooks").glob("*.ipynb") if path.name not in PAGES[0].read_text("utf-8")] == []
+
+
+def test_the_cheat_sheets_old_and_new_names_exist():
+    import tensorflow as tf
+
+    table = (ROOT / "docs/cheatsheet.md").read_text("utf-8").partition("| TensorFlow 1 | TensorFlow 2 |")[2]
+    columns = zip(*re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE), strict=True)
+    for module, cells in zip((tf.compat.v1, tf), columns, strict=True):
+        names = re.findall(r"`tf\.([\w.]+)`", " ".join(cells))
+        assert len(names) > 5 and all(attrgetter(name)(module) for name in names)

@@ -115,8 +115,11 @@ class Url:
     def require_bucket(self) -> None:
         """For when nothing was found here."""
         if self.scheme in _EXTRAS:
+            bucket = replace(self, parts=self.parts[:1])
             try:
-                replace(self, parts=self.parts[:1]).info()
+                if not bucket.is_dir():  # s3fs 2025.3, as in Colab, says that of an empty bucket too
+                    with bucket._asking():
+                        self.system.ls(bucket._full)
             except FileNotFoundError:
                 message = f"there is no bucket {self.parts[0]!r}. Correct its name, or create it first."
                 raise StoreError(f"{self}: {message}") from None

@@ -27,7 +27,7 @@ class Boxes:
     Args:
         corners: One `x1, y1, x2, y2` row for each object, in pixels unless `normalized`.
         labels: One class name, or one id from 1, for each object. The box of a tracking pair needs none.
-        normalized: The corners are fractions of the width and height.
+        normalized: The corners are divided by the width and height, and so lie in 0..1.
         frame: The (height, width) that the annotation states for its image. It tells whether the boxes were drawn
             before or after EXIF rotation, or on a scaled copy.
         upright: Whether the boxes were drawn on the picture as EXIF turns it, if that is known.

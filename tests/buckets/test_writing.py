@@ -185,7 +185,7 @@ def test_shards_without_their_manifest_are_never_tidied_away(pets, s3, manifest)
     if manifest:
         s3.system.pipe_file(f"{s3.url}/manifest.json", manifest)
     before = s3.contents()
-    with pytest.raises(tfr.DataError, match="in the way|damaged"):
+    with pytest.raises(tfr.DataError, match="in the way|corrupt"):
         tfr.write(pets, s3.url, seed=1, **s3.reach)
     assert s3.contents() == before
 

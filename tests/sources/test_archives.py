@@ -138,7 +138,7 @@ def test_a_cut_archive_is_never_a_smaller_data_set(pets, out, tmp_path, format):
     data = whole.read_bytes()
     last = len(data.rstrip(b"\0")) if format == "tar" else len(data) - 1
     for end in {*range(0, last, 1024), last}:
-        with pytest.raises(tfr.DataError, match="cut short or damaged"):
+        with pytest.raises(tfr.DataError, match="cut short or corrupt"):
             tfr.write(save(whole, data[:end]), out)
 
 
@@ -147,7 +147,7 @@ def test_a_changed_byte_is_noticed(pets, out, tmp_path, format):
     archive = tmp_path / shutil.make_archive(tmp_path / "up", format, pets)
     data = bytearray(archive.read_bytes())
     data[len(data) * 2 // 3] ^= 1
-    with pytest.raises(tfr.DataError, match="damaged"):
+    with pytest.raises(tfr.DataError, match="corrupt"):
         tfr.write(save(archive, bytes(data)), out)
 
 

@@ -116,7 +116,7 @@ def test_colour_masks_need_a_colour_map(tmp_path, out):
 
 @pytest.mark.parametrize(
     ("mask", "message"),
-    [(IDS * 3, "classes end at 1"), (IDS * 0.5, "whole numbers"), (IDS.astype(int) * 300, "0 to 254")],
+    [(IDS * 3, "classes end at 1"), (IDS * 0.5, "integers"), (IDS.astype(int) * 300, "0 to 254")],
 )
 def test_a_mask_with_impossible_ids_is_named(out, mask, message):
     with pytest.raises(tfr.DataError, match=message):

@@ -186,7 +186,7 @@ def test_someone_elses_file_is_never_replaced(pets, out, name):
         ("cut", "manifest says"),
         ("missing", "is missing"),
         ("newer", "Upgrade"),
-        ("garbled", "manifest is damaged"),
+        ("garbled", "manifest is corrupt"),
         ("escaping", "outside the data set"),
     ],
 )

@@ -99,7 +99,7 @@ def check_choice(name: str, value: object, allowed: Iterable[object]) -> None:
 def check_count(name: str, value: object, least: int = 1) -> int:
     """Return an argument as a plain int, and refuse one that is not an integer of at least `least`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
-        raise UsageError(f"{name}={value!r} is not allowed. Pass a whole number of {least} or more.")
+        raise UsageError(f"{name}={value!r} is not allowed. Pass an integer of {least} or more.")
     return int(value.__index__())
 
 

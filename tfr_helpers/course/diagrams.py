@@ -64,7 +64,7 @@ def record_bytes(record: bytes) -> None:
     fields = (
         (8, "length of the payload", BLUE),
         (4, "its checksum", ORANGE),
-        (len(record) - 16, "payload: here, a serialised Example", GREEN),
+        (len(record) - 16, "payload: here, a serialized Example", GREEN),
         (4, "its checksum", ORANGE),
     )
     with canvas(92, 11) as draw:

@@ -17,7 +17,7 @@ _MARKER = re.compile(rb"\xff[^\x00\xff]")
 _PROGRESSIVE, _SCAN, _EXIF, _ADOBE = 0xC2, 0xDA, 0xE1, 0xEE
 _WITHOUT_CONTENT = frozenset([0x01, *range(0xD0, 0xDA)])
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_BAD_HEADER = "the JPEG ends inside its header, or the header is damaged. Replace or remove the file."
+_BAD_HEADER = "the JPEG ends inside its header, or the header is corrupt. Replace or remove the file."
 # libjpeg tells its complaints apart only by their words, so this is the one place that reads them.
 _DAMAGE = re.compile("premature end|bad huffman|bad arithmetic|instead of RST|inconsistent progression", re.IGNORECASE)
 
@@ -97,7 +97,7 @@ def decode_strictly(data: bytes, channels: int, at_least: tuple[int, int] = (0, 
         return simplejpeg.decode_jpeg(data, colours, min_height=height, min_width=width)
     except ValueError as error:
         if _DAMAGE.search(str(error)):
-            raise Fault(f"the JPEG is cut short or damaged ({error}). Replace or remove the file.") from None
+            raise Fault(f"the JPEG is cut short or corrupt ({error}). Replace or remove the file.") from None
         return Complaint(str(error), spare_bytes="extraneous" in str(error))
 
 

@@ -119,12 +119,12 @@ def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> A
     if values.ndim not in (2, 3) or not values.size or (values.ndim == 3 and values.shape[2] > 4):
         raise Fault(f"the mask has shape {values.shape}. Pass [height, width] class ids.")
     if values.dtype.kind not in "buif":
-        raise Fault(f"the mask has type {values.dtype}. Pass an array of whole numbers.")
+        raise Fault(f"the mask has type {values.dtype}. Pass an array of integers.")
     if values.dtype == bool:
         values = values != 0  # Pillow's 1-bit arrays hold 255 in each true byte
     elif values.dtype != np.uint8 and not ((values >= 0) & (values <= 255) & (values == values.round())).all():
         raise Fault(
-            f"the mask holds values from {values.min()} to {values.max()}. Class ids are whole numbers from 0 to 254, "
+            f"the mask holds values from {values.min()} to {values.max()}. Class ids are integers from 0 to 254, "
             "and 255 to ignore; renumber them."
         )
     values = values.astype(np.uint8, copy=False).reshape(*values.shape[:2], -1)

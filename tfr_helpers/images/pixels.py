@@ -73,10 +73,10 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise Fault(f"the image is over the limit of {MAX_PIXELS:,} pixels. Cut it into tiles.") from None
     except UnidentifiedImageError:
         raise UnknownKind(
-            f"the {kind.upper()} cannot be decoded (its header is damaged or of a rare kind). Replace or remove the "
+            f"the {kind.upper()} cannot be decoded (its header is corrupt or of a rare kind). Replace or remove the "
             "file."
         ) from None
-    except Exception as error:  # Pillow's decoders raise a dozen types for damaged files
+    except Exception as error:  # Pillow's decoders raise a dozen types for corrupt files
         if is_machine_fault(error):
             raise
         raise Fault(f"the {kind.upper()} cannot be decoded ({error}). Replace or remove the file.") from None
@@ -142,7 +142,7 @@ def _decode_deep_colour(data: bytes) -> Array:
     with _opencv() as cv2:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
-        raise Fault("the 16-bit image is damaged. Replace or remove the file.")
+        raise Fault("the 16-bit image is corrupt. Replace or remove the file.")
     return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 

@@ -30,7 +30,7 @@ class Header(NamedTuple):
 
 def read_header(data: bytes) -> Header:
     if len(data) < 33 or data[12:16] != b"IHDR" or data[25] not in _CHANNELS:
-        raise Fault("the PNG's header is cut short or damaged. Replace or remove the file.")
+        raise Fault("the PNG's header is cut short or corrupt. Replace or remove the file.")
     width, height, bits, colour = struct.unpack_from(">IIBB", data, 16)
     view, at, chunks, flaw = memoryview(data), 8, set[bytes](), None
     compressed: list[memoryview] = []

@@ -1,4 +1,4 @@
-"""Walking record files that may be damaged, and listing what is wrong with them."""
+"""Walking record files that may be corrupt, and listing what is wrong with them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

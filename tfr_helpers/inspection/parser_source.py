@@ -157,7 +157,7 @@ class _ImageParserWriter:
             if form.in_pixels:
                 return 'tf.stack(sides, axis=1) / tf.cast(tf.tile(tf.shape(example["image"])[:2], [2]), tf.float32)'
             return "tf.stack(sides, axis=1)"
-        order = "x1, y1, x2, y2 in pixels" if form.order == "xyxy" else "ymin, xmin, ymax, xmax in fractions"
+        order = "x1, y1, x2, y2 in pixels" if form.order == "xyxy" else "normalized ymin, xmin, ymax, xmax"
         return f"tf.reshape({lists[0]}, [-1, 4])  # {order}"
 
 

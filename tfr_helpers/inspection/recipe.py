@@ -73,7 +73,7 @@ def recipe(
     intact = _records_before_damage(records.files)
     if intact is not None:
         remarks.append(
-            f"Reading stops after {intact} records, where the data is damaged. tfr repair saves any after it."
+            f"Reading stops after {intact} records, where the data is corrupt. tfr repair saves any after it."
         )
     return _script(records.files, compression, parser, remarks, intact)
 
@@ -95,7 +95,7 @@ def _require_one_kind(records: Records) -> None:
     if survey.kind == "sequence_example" and survey.kinds["example"] > survey.records / 50:
         raise DataError(f"{records.where}: {_MIXED}")
     if survey.kind == "other":
-        what = "neither Examples nor SequenceExamples" if survey.records else "missing or all damaged"
+        what = "neither Examples nor SequenceExamples" if survey.records else "missing or all corrupt"
         raise DataError(f"{records.where}: the records are {what}, so no parser can be written. Ask what wrote them.")
 
 

@@ -26,7 +26,7 @@ class Salvage(Report):
 
     Attributes:
         saved: The number of records that were copied.
-        lost: The number that were not. Without a manifest it is the least possible, one for each damaged stretch.
+        lost: The number that were not. Without a manifest it is the least possible, one for each corrupt stretch.
         problems: Where each loss was, and its cause.
     """
 
@@ -48,7 +48,7 @@ def repair(path: RecordPaths, out: PathLike, *, storage_options: StorageOptions 
     """Copy every intact record to a new place, finding the way again after damage. The input is never changed.
 
     A compressed file stays compressed. Of its records, only those before the damage can usually be saved. If the
-    manifest is damaged, the copy has none, and is read as other writers' records are.
+    manifest is corrupt, the copy has none, and is read as other writers' records are.
 
     Args:
         path: A file, a folder, a pattern, or a list of those.

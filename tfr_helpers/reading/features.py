@@ -7,12 +7,10 @@ import tensorflow as tf
 
 
 def int64_feature(value: Any) -> tf.train.Feature:
-    """A feature from a whole number or bool, or from a list or array of them, flattened. Fractions are refused."""
+    """A feature from an integer or bool, or from a list or array of them, flattened. Floats are refused."""
     array = np.asarray(value).ravel()
     if array.size and array.dtype.kind not in "biu":
-        raise TypeError(
-            f"int64_feature takes whole numbers, but got {array.dtype}. Use float_feature, or convert them."
-        )
+        raise TypeError(f"int64_feature takes integers, but got {array.dtype}. Use float_feature, or convert them.")
     return tf.train.Feature(int64_list=tf.train.Int64List(value=[int(item) for item in array.tolist()]))
 
 

@@ -72,7 +72,7 @@ _TENSOR_TYPES = {1: "float32", 2: "float64", 3: "int32", 4: "uint8", 5: "int16",
 
 
 def serialize(features: Features) -> bytes:
-    """Serialise an Example, to the same bytes in every process."""
+    """Serialize an Example, to the same bytes in every process."""
     example = _Example()
     stored = example.features.feature
     for key, (kind, values) in features.items():

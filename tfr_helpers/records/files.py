@@ -26,7 +26,7 @@ _NUMBERED = re.compile(r"(?P<start>.*?)(?P<number>\d+)-of-(?P<count>\d+)(?P<end>
 def find_files(paths: Sequence[Location], folder: Location | None, salvaging: bool = False) -> list[RecordFile]:
     """Take folders, files and patterns. `folder` is the one path, if that is a folder.
 
-    When `salvaging`, a damaged manifest counts as none.
+    When `salvaging`, a corrupt manifest counts as none.
     """
     if folder and (manifest := _finished_manifest(folder, salvaging)):
         return _listed(folder, manifest)

@@ -73,7 +73,7 @@ class Manifest:
 
 
 def load(folder: Location, unless_damaged: bool = False) -> Manifest | None:
-    """The folder's manifest; None if it has none, or another program's. A damaged one raises, or else is None too."""
+    """The folder's manifest; None if it has none, or another program's. A corrupt one raises, or else is None too."""
     path = folder / MANIFEST
     if not storage.is_file(path):
         return None
@@ -103,7 +103,7 @@ def load(folder: Location, unless_damaged: bool = False) -> Manifest | None:
         if unless_damaged or not (is_ours(folder) or storage.matching(folder, SHARDS)):
             return None
         raise DataError(
-            f"{path}: the manifest is damaged ({type(error).__name__}: {error}). Restore it from a copy, save the "
+            f"{path}: the manifest is corrupt ({type(error).__name__}: {error}). Restore it from a copy, save the "
             "records with tfr repair, or write the data set again with overwrite=True (--overwrite)."
         ) from None
     return manifest

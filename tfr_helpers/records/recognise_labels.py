@@ -90,7 +90,7 @@ def _numbered(count: int) -> tuple[str, ...]:
 
 
 def _single_number(key: str, facts: KeyFacts, around: Surroundings) -> Label:
-    """A float is a class only if a class list says so, since an age is a whole number too."""
+    """A float is a class only if a class list says so, since an age is an integer too."""
     is_whole = not facts.has_fractions and facts.values.low >= 0
     if facts.kind == "int64" or (is_whole and facts.values.high < len(around.listed_classes())):
         return Label("label", Values(key, "int64", stored_as=facts.kind))

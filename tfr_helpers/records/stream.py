@@ -40,7 +40,7 @@ def compression_of(start: bytes) -> str | None:
         return None
     if start[4:8] != bytes(4):  # the upper half of a record's length is always zero
         return "zlib"
-    try:  # a damaged length can look like zlib's two bytes
+    try:  # a corrupt length can look like zlib's two bytes
         header = zlib.decompressobj().decompress(start, HEADER_BYTES)
     except zlib.error:
         return None
@@ -97,7 +97,7 @@ class _Inflated:
                 try:
                     yield inflater.decompress(data)
                 except zlib.error as error:
-                    self.trouble = f"the {compression.upper()} stream is damaged ({str(error).split(': ')[-1]})"
+                    self.trouble = f"the {compression.upper()} stream is corrupt ({str(error).split(': ')[-1]})"
                     for at in range(len(data)):  # zlib withholds a call's whole output at an error, so go byte by byte
                         try:
                             yield before.decompress(data[at : at + 1])
@@ -123,7 +123,7 @@ class _Inflated:
 
 
 def scan(file: BufferedIOBase, compression: str | None, payloads: bool = True) -> Iterator[Record | Damage]:
-    """Every record and every damaged stretch, in order. Without `payloads`, only the lengths are read and checked."""
+    """Every record and every corrupt stretch, in order. Without `payloads`, only the lengths are read and checked."""
     with file:
         data = _Inflated(file, compression) if compression else _Plain(file)
         number = offset = 0

@@ -42,7 +42,7 @@ class KeyFacts:
     kinds: set[str] = field(default_factory=set)
     lengths: Span = field(default_factory=Span)  # of the lists
     values: Span = field(default_factory=Span)  # for bytes: of their sizes
-    counts: Counter[Any] = field(default_factory=Counter)  # of whole numbers, and of texts
+    counts: Counter[Any] = field(default_factory=Counter)  # of integers, and of texts
     sizes: Counter[int] = field(default_factory=Counter)  # of bytes that are no image file
     contents: Counter[str] = field(default_factory=Counter)  # an image format, text, binary or empty
     shape: tuple[Span, Span, Span] = field(default_factory=lambda: (Span(), Span(), Span()))  # of image files
@@ -114,7 +114,7 @@ def _count(counter: Counter[Any], values: Iterable[Any]) -> None:
 
 class ImageHeader(NamedTuple):
     format: str
-    shape: tuple[int, int, int] | None = None  # None if the header is damaged
+    shape: tuple[int, int, int] | None = None  # None if the header is corrupt
     deep: bool = False  # it has 16 bits
     tensor_type: str = ""
 
@@ -133,7 +133,7 @@ def image_header(data: bytes) -> ImageHeader | None:
         with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
             channels = 3 if image.mode == "P" else len(image.getbands())
             return ImageHeader(kind, (image.height, image.width, channels))
-    except Exception:  # Pillow raises a dozen types for a damaged header
+    except Exception:  # Pillow raises a dozen types for a corrupt header
         return ImageHeader(kind)
 
 

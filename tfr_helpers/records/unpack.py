@@ -56,7 +56,7 @@ class Unpacked:
             return image.shape[:2]
         header = image_header(image)
         if header is None or header.shape is None:
-            raise Fault("the image's header is damaged, so its size is unknown.")
+            raise Fault("the image's header is corrupt, so its size is unknown.")
         return header.shape[:2]
 
     def decode(self, form: Form) -> Any:

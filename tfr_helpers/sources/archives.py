@@ -116,7 +116,7 @@ def _in_tar(archive: Path, encoding: str | None, stack: ExitStack) -> Iterator[_
 
 
 def _require_end_of_tar(file: tarfile.TarFile) -> None:
-    """tarfile takes a cut or damaged header for the end, and does not read on to GZIP's checksum."""
+    """tarfile takes a cut or corrupt header for the end, and does not read on to GZIP's checksum."""
     stream: IO[bytes] = file.fileobj  # type: ignore[assignment]
     stream.seek(file.offset)
     if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -177,5 +177,5 @@ def _faults_explained(archive: Path) -> Iterator[None]:
             start = file.read(256)
         what = None if start.startswith(b"PK") else describe(start)
         cause = str(error).partition("\n")[0].rstrip(":")
-        what = what or f"cut short or damaged ({cause}). If it is still being uploaded, wait; or else copy it again"
+        what = what or f"cut short or corrupt ({cause}). If it is still being uploaded, wait; or else copy it again"
         raise DataError(f"{archive}: the archive is {what}.") from None

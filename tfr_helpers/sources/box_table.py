@@ -131,7 +131,7 @@ def _samples(table: Table, finder: Finder, problems: list[Problem]) -> Iterator[
     normalized = bool(sizes) and max(sizes) < 1.5
     if normalized:
         problems.append(
-            Problem(str(table.path), "every coordinate is near 0..1, so they are taken as fractions.", "noted")
+            Problem(str(table.path), "every coordinate is near 0..1, so they are taken as normalized.", "noted")
         )
     by_image: dict[tuple[str | None, str], list[Row]] = defaultdict(list)
     for row in table.rows:

@@ -55,7 +55,7 @@ def settle_classes(samples: Sequence[Sample], given: list[str] | None, label_mod
         detection |= of_box
         if not isinstance(label, str | int | np.integer | np.bool_):
             raise UsageError(
-                f"{sample.where}: label {label!r} is a {type(label).__name__}. Pass a class name or a whole number. "
+                f"{sample.where}: label {label!r} is a {type(label).__name__}. Pass a class name or an integer. "
                 'For a list of those, pass label_mode="tags" to write; for quantities, label_mode="number".'
             )
         if of_box and label in (0, BACKGROUND):

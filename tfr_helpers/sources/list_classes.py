@@ -62,9 +62,7 @@ def _position_of_yes(flags: str, length: int) -> int:
 
 def _integer(cell: str) -> int:
     if not re.fullmatch(r"[-+]?[0-9]{1,18}([.,]0*)?", cell):
-        raise Fault(
-            f'label {cell[:40]!r} is not a whole number. Fix the line; for quantities, pass label_mode="number".'
-        )
+        raise Fault(f'label {cell[:40]!r} is not an integer. Fix the line; for quantities, pass label_mode="number".')
     return int(re.split("[.,]", cell)[0])
 
 
@@ -73,7 +71,7 @@ def with_id(sample: Sample) -> Sample:
         return replace(sample, label=_integer(sample.label)) if isinstance(sample.label, str) else sample
     except Fault:
         raise DataError(
-            f"{sample.origin}: label {sample.label!r} is not a whole number, though most labels are numbers. "
+            f"{sample.origin}: label {sample.label!r} is not an integer, though most labels are numbers. "
             'Fix the line. For quantities, pass label_mode="number"; for several ids an image, label_mode="tags"; and '
             "if the labels are all names, list them with classes=."
         ) from None

@@ -39,7 +39,7 @@ def from_list(
 ) -> Source:
     """Read lines such as `a.jpg 3`, `a.jpg cat`, `a.jpg 0 2` or `a.jpg nnyn`, or a CSV table with a header.
 
-    Whole numbers are kept as ids. With one class an image, label columns after the first become the extra `labels`. A
+    Integers are kept as ids. With one class an image, label columns after the first become the extra `labels`. A
     list of paths alone is unlabelled.
 
     Args:

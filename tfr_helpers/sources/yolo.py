@@ -1,4 +1,4 @@
-"""YOLO: one text file an image, with each box's class, centre, width and height as fractions."""
+"""YOLO: one text file an image, with each box's class, and its normalized centre, width and height."""
 
 import os
 from collections import defaultdict

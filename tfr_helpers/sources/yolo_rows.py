@@ -51,7 +51,7 @@ def looks_like_labels_with_commas(file: Path) -> bool:
 
 
 def _is_row_with_commas(line: str) -> bool:
-    """Many other files have rows of numbers with commas, so these must be a class and fractions."""
+    """Many other files have rows of numbers with commas, so these must be a class and normalized coordinates."""
     cells = _cells(line)
     if len(cells) < 5 or not cells[0].isdigit() or not all(map(is_number, cells)):
         return False
@@ -90,7 +90,7 @@ def _row(line: int, cells: list[str], has_keypoints: bool) -> Row:
     if len(values) < 4 or len(values) % 2 or label % 1 or not 0 <= label < MAX_CLASSES - 1:
         raise Fault("expected a class number, then x, y, width and height. Fix or remove the line.")
     if max(values) > 2:
-        raise Fault(f"{max(values):g} looks like pixels, and YOLO needs fractions. Divide by the image's size.")
+        raise Fault(f"{max(values):g} looks like pixels, and YOLO's boxes are normalized. Divide by the image's size.")
     return Row(line, int(label), values, dropped, read_anew=shows_keypoints)
 
 

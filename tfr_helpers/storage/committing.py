@@ -138,7 +138,7 @@ def _settle(out: Url, own_base: str | None = None) -> None:
     replaced = [out / WORK / base for base in bases - {found.base}]
     journal = next((one for one in map(_journal_in, replaced) if one and one.manifest == found.manifest), None)
     if found.manifest is None or not (journal or own_base):
-        return  # a manifest that is lost or damaged does not say which shards count
+        return  # a manifest that is lost or corrupt does not say which shards count
     if journal:
         _replace_old_files(out, journal)
     for shard in shards:

@@ -11,7 +11,7 @@ WRITER = "tfr_helpers"
 
 
 def is_ours(folder: Location) -> bool:
-    """Whether `folder` has a manifest that this package wrote, sound or not."""
+    """Whether `folder` has a manifest that this package wrote, intact or not."""
     try:
         start = read_bytes(folder / MANIFEST, 200)
     except OSError:

@@ -26,7 +26,7 @@ _REPLACE_IT = "Pass overwrite=True (--overwrite) to replace it, or write to anot
 
 def require_whole(out: Location, old: Manifest) -> None:
     if name := damaged_file(out, old):
-        raise DataError(f"{out}: the data set here is damaged: {name} is missing or has changed size. {_REPLACE_IT}")
+        raise DataError(f"{out}: the data set here is corrupt: {name} is missing or has changed size. {_REPLACE_IT}")
 
 
 def other_input(out: Location, plan: Plan) -> DataError:
@@ -102,7 +102,7 @@ def refuse_loss(out: Location, old: Manifest, plan: Plan) -> None:
 
 
 def own_files(out: Location, old: Manifest | None) -> list[str]:
-    """The files that overwriting may delete. With a damaged manifest, those that only `write` would have made."""
+    """The files that overwriting may delete. With a corrupt manifest, those that only `write` would have made."""
     if old:
         return [*old.files, MANIFEST]
     if not storage.is_file(out / MANIFEST):

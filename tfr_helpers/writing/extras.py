@@ -52,11 +52,11 @@ def describe(samples: Sequence[Sample]) -> dict[str, Values]:
                 ) from None
             if array.size:
                 typed.add(name)
-    for sample in samples:  # whole numbers that share their name with floats become floats too
+    for sample in samples:  # integers that share their name with floats become floats too
         for name, value in sample.extra.items():
             if found[name].kind == "float" and _too_coarse(np.asarray(value_of(value))):
                 raise DataError(
-                    f"{sample.where}: the extra {name!r} would be rounded in a 32-bit float. Make it a whole number "
+                    f"{sample.where}: the extra {name!r} would be rounded in a 32-bit float. Make it an integer "
                     "in every sample, or text."
                 )
     return dict(sorted(found.items()))
@@ -81,7 +81,7 @@ def _common_shape(earlier: Shape, own: Shape) -> Shape:
 
 
 def _too_coarse(array: Array) -> bool:
-    """Whether a 32-bit float, which has every whole number up to 2**24, would miss a value beyond that."""
+    """Whether a 32-bit float, which has every integer up to 2**24, would miss a value beyond that."""
     large = array[np.isfinite(array) & (np.abs(array.astype(np.float64)) > 2**24)]
     with np.errstate(over="ignore"):
         return bool((large.astype(np.float32) != large).any())

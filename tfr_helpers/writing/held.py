@@ -104,5 +104,5 @@ def read_removed(folder: Location) -> list[Held]:
         return []
     except (ValueError, TypeError):
         raise DataError(
-            f"{path}: the file is damaged. Restore it; or delete it, to deal those samples out anew."
+            f"{path}: the file is corrupt. Restore it; or delete it, to deal those samples out anew."
         ) from None

@@ -78,7 +78,7 @@ class Writing:
             before = held.held_in(open_records(self.out).files, None)
         except StoreError:
             raise
-        except (DataError, OSError):  # overwriting is how a damaged data set is replaced
+        except (DataError, OSError):  # overwriting is how a corrupt data set is replaced
             return 0
         changes, _ = held.compare(before, held.held_in(done.record_files, None))
         return changes.moved

@@ -87,7 +87,7 @@ def write(
         max_side: Shrink images whose longer side is above this, keeping their proportions.
         shards: The number of files for each split. The default makes them about 100 MB each.
         compression: "gzip" or "zlib". It pays for raw storage only.
-        check: "full" decodes every image. "header" is quicker, and lets damaged JPEG and PNG files through.
+        check: "full" decodes every image. "header" is quicker, and lets corrupt JPEG and PNG files through.
         on_error: "skip" names a bad sample and goes on; "raise" stops.
         seed: Decides the split and the order.
         workers: The number of threads. The default is one a core.

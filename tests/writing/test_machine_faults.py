@@ -35,7 +35,7 @@ def before_call(number, root, action):
     def watched(real):
         def call(path=".", *arguments, **options):
             if isinstance(path, str | os.PathLike) and os.fspath(path).startswith(str(root)):
-                calls.append(path)
+                calls.append((real.__name__, path))
                 if len(calls) == number:
                     action()
             return real(path, *arguments, **options)
@@ -93,11 +93,11 @@ def test_a_drive_that_goes_away_at_any_moment_leaves_the_old_data_set(drive, out
     with before_call(0, drive, None) as calls:
         tfr.write(drive, out, workers=1, overwrite=True)
     old = contents(out)
+    last_read = max(number for number, (call, _) in enumerate(calls, 1) if call == "open")
     for number in range(1, len(calls) + 1):
-        with (
-            before_call(number, drive, lambda: drive.rename(tmp_path / "away")),
-            suppress(tfr.DataError, OSError),  # once all the files are read, the run ends well
-        ):
+        # Once all the files are read, the run may end well.
+        outcome = pytest.raises((tfr.DataError, OSError)) if number <= last_read else suppress(tfr.DataError, OSError)
+        with before_call(number, drive, lambda: drive.rename(tmp_path / "away")), outcome:
             tfr.write(drive, out, workers=1, overwrite=True)
         shutil.rmtree(out / ".unfinished", ignore_errors=True)
         assert contents(out) == old, calls[number - 1]

@@ -53,6 +53,13 @@ def test_batches_from_every_reader_are_those_on_disk(pets, out, s3, tmp_path):
         np.testing.assert_equal(list(batches), [expected] * 2)
 
 
+def test_a_class_file_past_the_limit_is_refused_and_not_cut(tmp_path, s3):
+    write_stock(tmp_path / "in/a.tfrecord", [{"image/encoded": encode(picture()), "image/class/label": 1}])
+    save(tmp_path / "in/labels.txt", "cat\n" + "d" * 2**24 + "\nfox\n")
+    with pytest.raises(tfr.DataError, match="labels.txt.*over the limit"):
+        tfr.class_names(uploaded(tmp_path / "in", s3), **s3.reach)
+
+
 def test_other_writers_files_are_found_by_folder_pattern_and_list(tmp_path, s3):
     record = {"image/encoded": encode(picture()), "image/class/label": 1}
     for name, count in {"train/a2.tfrecord": 2, "train/a10.tfrecord": 3, "val/b[1].tfrecord": 4}.items():

@@ -29,6 +29,11 @@ def read_texts(paths: Sequence[Path], encoding: str | None, limit: int) -> list[
         raise DataError(f"{paths[0]}: there is not enough memory to read it. Divide it into smaller files.") from None
 
 
+def check_size(where: object, size: int, limit: int) -> None:
+    if size > limit:
+        raise DataError(f"{where}: the file has {size:,} bytes, over the limit of {limit:,}. Divide it.")
+
+
 def decode_text(where: object, data: bytes) -> str:
     """For a file that is not on this machine."""
     return _decoded([(where, data)], None)[0]
@@ -70,9 +75,7 @@ def _check_encoding(encoding: str | None) -> None:
 
 def _read_bytes(path: Path, limit: int) -> bytes:
     try:
-        size = path.stat().st_size
-        if size > limit:
-            raise DataError(f"{path}: the file has {size:,} bytes, over the limit of {limit:,}. Divide it.")
+        check_size(path, path.stat().st_size, limit)
         data = path.read_bytes()
     except OSError as error:
         raise DataError(f"{path}: the file cannot be read ({error.strerror}). Check the path and its rights.") from None

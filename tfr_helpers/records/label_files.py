@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tfr_helpers import storage
 from tfr_helpers._support.limits import MAX_DOCUMENT_BYTES
 from tfr_helpers._support.problems import DataError
-from tfr_helpers._support.text import decode_text
+from tfr_helpers._support.text import check_size, decode_text
 from tfr_helpers.class_lists import BACKGROUND, classes_in, read_class_file
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.records.record_file import RecordFile
@@ -27,7 +27,8 @@ def class_lists(files: Sequence[RecordFile], root: Location | None) -> dict[Loca
 def _read_names(path: Location) -> list[str]:
     if not isinstance(path, Url):
         return read_class_file(path)
-    return classes_in(decode_text(path, storage.read_bytes(path, MAX_DOCUMENT_BYTES)), path)
+    check_size(path, storage.size_of(path), MAX_DOCUMENT_BYTES)
+    return classes_in(decode_text(path, storage.read_bytes(path)), path)
 
 
 def label_file(files: Sequence[RecordFile], root: Location | None = None) -> Location | None:

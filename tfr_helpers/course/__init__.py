@@ -6,6 +6,7 @@ from tfr_helpers.course.pictures import bars, confusion, curves, grid
 from tfr_helpers.course.pretrained import resnet18
 from tfr_helpers.course.s3_server import S3Server
 from tfr_helpers.course.session import beside_notebook, check, expect_error, start
+from tfr_helpers.course.sliders import slider
 from tfr_helpers.course.stand_ins import stand_in
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "laid_out",
     "own_data",
     "resnet18",
+    "slider",
     "stand_in",
     "start",
 ]

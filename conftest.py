@@ -1,5 +1,10 @@
-"""What needs the pretrained network is skipped where that cannot be had, except in CI."""
+"""Two additions to nbval's run of the lessons.
 
+Each exercise is also given a wrong answer. And what needs the pretrained network is skipped where that cannot be had,
+except in CI.
+"""
+
+import copy
 import os
 from functools import cache
 
@@ -22,6 +27,30 @@ def needs_pretrained(item):
     if item.path.suffix == ".ipynb":
         return "safetensors" in item.parent.nb.cells[1].source  # the set-up cell's NEEDS
     return item.get_closest_marker("pretrained") is not None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if collector.path.suffix == ".ipynb" and report.passed:
+        report.result = list(with_wrong_answers(report.result, collector))
+    return report
+
+
+def with_wrong_answers(items, notebook):
+    """The notebook's cells, and before each solution a spoilt copy, which must print what the starter printed."""
+    from tests.notebooks.wrong_answers import MISTAKES, with_mistake
+
+    mistakes = iter(MISTAKES[notebook.path.name[:2]])
+    for position, item in enumerate(items):
+        if "solution" in item.cell.metadata.get("tags", []):
+            attempt = copy.deepcopy(items[position - 1].cell)
+            attempt.source = with_mistake(item.cell.source, next(mistakes))
+            name = f"{item.name}, answered wrongly"
+            yield type(item).from_parent(
+                notebook, name=name, cell_num=item.cell_num, cell=attempt, options=item.options
+            )
+        yield item
 
 
 def pytest_collection_modifyitems(items):

@@ -29,6 +29,8 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # for Colab, and for JupyterLab
+CHECK = "# The check, which you need not change."  # in a starter, what follows this line ends its solution too
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def sources() -> list[Path]:
@@ -84,6 +86,11 @@ def _badge(setup: str, source: Path) -> str:
     )
 
 
+def _check_of(starter: NotebookNode) -> str:
+    answer, _ = starter.source.split(CHECK)
+    return starter.source[len(answer.rstrip()) :]
+
+
 def assemble(source: Path) -> NotebookNode:
     """The notebook that a source stands for, not yet run."""
     cells = jupytext.reads(_text(source), fmt="py:percent").cells
@@ -98,6 +105,8 @@ def assemble(source: Path) -> NotebookNode:
         if "setup" in tags:  # the source has only the lesson's NEEDS
             needs = ast.literal_eval(cell.source.removeprefix("NEEDS = "))
             cell.source = "# @title Set-up\n" + setup.replace("NEEDS = {}", f"NEEDS = {needs!r}")
+        if "solution" in tags:
+            cell.source = cell.source.rstrip() + _check_of(cells[number - 1])
         if {"setup", "solution"} & set(tags):
             cell.metadata.update(FOLDED)
         if "<!-- course map -->" in cell.source:
@@ -135,17 +144,23 @@ def run(notebook: NotebookNode, folder: str | Path) -> None:
         extra_arguments=["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False"],
     ).execute(cwd=folder, env={**os.environ, "TQDM_DISABLE": "1", "NO_GCE_CHECK": "true"})
     notebook.metadata = nbformat.from_dict(METADATA)
+    for cell in _code(notebook):  # a slider ends with its kernel, and would be shown as an error
+        cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+
+
+def repository(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+/[\w.-]+", text):
+        raise argparse.ArgumentTypeError("Give the repository as owner/name, as in REPO=owner/name.")
+    return text
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("lessons", nargs="*")
     parser.add_argument("--changed", action="store_true")
-    parser.add_argument("--repo")
+    parser.add_argument("--repo", type=repository)
     arguments = parser.parse_args()
-    if arguments.repo is not None:
-        if not re.fullmatch(r"[\w-]+/[\w.-]+", arguments.repo):
-            sys.exit("Give the repository as owner/name: make colab REPO=owner/name")
+    if arguments.repo:
         SETUP.write_text(with_source(SETUP.read_text("utf-8"), f"https://github.com/{arguments.repo}"), "utf-8")
         arguments.changed = True
     chosen = [source for source in sources() if source.name.startswith(tuple(arguments.lessons) or "")]

@@ -9,6 +9,14 @@ heavy work. The other lessons open each step, build it in plain TensorFlow, and 
 wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU. One cell near
 the end downloads a pretrained network of 47 MB; all before it runs offline.
 
+Each lesson stands alone, so you need not read all sixteen. There are three short paths:
+
+| If you say | Read |
+|:--|:--|
+| "I have photos" | This lesson; then [12](12_transfer_learning.ipynb) for classes, [13](13_segmentation_project.ipynb) for masks, [14](14_detection_project.ipynb) for boxes, or [15](15_any_data_set.ipynb) for anything else |
+| "I have TF1 code" | [01](01_placeholders_and_feeding.ipynb) and [08](08_queue_readers.ipynb), which run TensorFlow 1 code as it is; then [09](09_tf_data.ipynb), which moves it to `tf.data` |
+| "I have record files" | [02](02_inside_a_tfrecord.ipynb), to see what they hold; [10](10_debugging_records.ipynb), to open and check them; then [09](09_tf_data.ipynb), to train on them |
+
 Every lesson opens with the same two cells. The first, which is folded, installs the package if it
 is missing. The second calls `course.start()` before it imports TensorFlow. That silences
 TensorFlow's start-up messages and moves to a scratch folder, which is removed when the kernel stops.
@@ -123,9 +131,9 @@ model.compile(keras.optimizers.Adam(0.005), "sparse_categorical_crossentropy", m
 
 # %% [markdown]
 """
-Guessing would be right one time in five. `fit` trains, and scores the validation split after each
-epoch. We pass `shuffle=False` because the dataset shuffles itself; Keras cannot do it for a dataset,
-and warns if it is asked to.
+Guessing would be right one time in five. `fit` trains, and after each epoch it scores whatever it is
+given as `validation_data`. We pass `shuffle=False` because the dataset shuffles itself; Keras cannot do
+it for a dataset, and warns if it is asked to.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -283,10 +291,9 @@ tfr show records/ -o look.png
 """
 ## The course
 
-Each lesson stands alone, and runs in a minute or two. For a good model of your own photos, go straight
-to the project of your task: 12, 13 or 14. To build the pipeline yourself, read 02 and 03, and then one
-of 04 to 07. If you have inherited TensorFlow 1 code, read 01, 08 and 09. If you have inherited record
-files, go to 10.
+Each lesson runs in a minute or two. To build the whole pipeline yourself, read 02 and 03, and then one of
+04 to 07. The [glossary](../docs/glossary.md) defines the terms, and the
+[cheat sheet](../docs/cheatsheet.md) has the plain TensorFlow code on one page.
 
 A *recipe* is a cell that needs only TensorFlow and its usual companions, not `tfr_helpers`. It is
 marked "ready to copy", and is tested on its own.
@@ -315,37 +322,49 @@ Further reading: TensorFlow's tutorials on
 Each exercise has a starter cell that ends in a check. Change the cell until it prints "Correct". Below
 it is a folded solution; click on the folded line to open it.
 
-**1.** Write the flowers again in three splits: 70% `train`, 15% `val` and 15% `test`.
+**1.** An epoch should show the model every training photo once. This cell counts the photos of each class
+in only the first batch. Count them in a whole epoch.
 """
 
 # %% tags=["exercise"]
-report = tfr.write(flowers, "three", split={"train": 0.8, "val": 0.2}, overwrite=True)
+_, labels = next(iter(train))
+counts = np.bincount(labels, minlength=5)
 
-course.check(report.splits == {"train": 420, "val": 90, "test": 90}, "Give split= a third entry.")
+# The check, which you need not change.
+course.check(list(counts) == [96] * 5, "Loop over train, and add up the counts of all its batches.")
 
 # %% tags=["solution"]
 # @title Solution 1
-fractions = {"train": 0.7, "val": 0.15, "test": 0.15}
-report = tfr.write(flowers, "three", split=fractions, overwrite=True)
-
-course.check(report.splits == {"train": 420, "val": 90, "test": 90}, "Give split= a third entry.")
+counts = np.zeros(5, int)
+for _, labels in train:
+    counts += np.bincount(labels, minlength=5)
 
 # %% [markdown]
 """
-**2.** Another pretrained network wants images of 96 by 96 pixels, with values from 0 to 255. Make
-such batches from the same records. In JupyterLab, Shift-Tab inside the brackets shows the arguments.
+**2.** To ask `better_model` about a new photo, you must prepare it as `batches` did. Finish `as_batch`, so
+that it gives a batch of one photo, of 128 by 128 pixels, with values in 0..1. Then try
+`better_model(batch)` in a new cell.
 """
 
-# %% tags=["exercise"]
-images, _ = next(iter(tfr.batches("records", "val", size=(64, 64))))
 
-course.check(images.shape[1:3] == (96, 96) and np.max(images) > 200, "Look at size= and scale=.")
+# %% tags=["exercise"]
+def as_batch(path):
+    return tf.io.decode_jpeg(tf.io.read_file(str(path)), channels=3)
+
+
+# The check, which you need not change.
+batch = as_batch(tfr.sample_data("new_flowers") / "4.jpg")
+is_right = batch.shape == (1, 128, 128, 3) and 0.5 < np.max(batch) < 1.01
+course.check(is_right, "Use tf.image.resize, divide by 255, and add an axis with [None].")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-images, _ = next(iter(tfr.batches("records", "val", size=(96, 96), scale="float")))
+def as_batch(path):
+    image = tf.io.decode_jpeg(tf.io.read_file(str(path)), channels=3)
+    image = tf.image.resize(image, (128, 128), "area") / 255
+    return image[None]
 
-course.check(images.shape[1:3] == (96, 96) and np.max(images) > 200, "Look at size= and scale=.")
 
 # %% [markdown]
 """
@@ -356,6 +375,7 @@ class name how many of its photos were given another class.
 # %% tags=["exercise"]
 mistakes = {}
 
+# The check, which you need not change.
 expected = tf.math.bincount(truth[guesses != truth].astype("int32"), minlength=5)
 course.check(
     [mistakes.get(name, 0) for name in names] == list(expected), "Count by the true class."
@@ -367,8 +387,3 @@ mistakes = dict.fromkeys(names, 0)
 for guess, label in zip(guesses, truth, strict=True):
     if guess != label:
         mistakes[names[label]] += 1
-
-expected = tf.math.bincount(truth[guesses != truth].astype("int32"), minlength=5)
-course.check(
-    [mistakes.get(name, 0) for name in names] == list(expected), "Count by the true class."
-)

@@ -19,6 +19,7 @@ from tfr_helpers import course
 course.start()
 
 import inspect
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -73,7 +74,8 @@ diagrams.three_ways_in()
 
 # %% [markdown]
 """
-Our data is 1,000 small pictures of clothes, and our "model" measures how bright each one is.
+Our data is 1,000 small pictures of clothes, and our "model" measures how bright each one is. It takes a
+*batch*: several examples in one tensor.
 """
 
 # %%
@@ -258,9 +260,9 @@ with tf.Graph().as_default() as graph, v1.Session() as session:
 
 # %% [markdown]
 """
-Build once, then run many times. TensorFlow 2 has a relative of this mistake: a `tf.function` is
-traced again for each new *Python* value that it is given, but only once for tensors of one type and
-shape.
+Build once, then run many times. Calling `graph.finalize()` before the loop turns this mistake into an
+error. TensorFlow 2 has a relative of it: a `tf.function` is traced again for each new *Python* value
+that it is given, but only once for tensors of one type and shape.
 """
 
 # %%
@@ -305,9 +307,29 @@ with course.expect_error(RuntimeError):
 
 # %% [markdown]
 """
-When you see that message, restart the kernel and move the call to the top. The stored outputs of
-this lesson come from a machine with no GPU, where the GPU settings are accepted and do nothing;
-their effect on a GPU was not run.
+When you see that message, restart the kernel and move the call to the top.
+
+There is also a way that needs no change to the program. The environment variable
+`CUDA_VISIBLE_DEVICES` lists the GPUs that a process may see, so `CUDA_VISIBLE_DEVICES=1 python train.py`
+trains on the second one, which TensorFlow then calls `GPU:0`. With `-1` it sees none, and uses the CPU.
+The variable is read when TensorFlow first looks for GPUs, so we try it in a new Python process.
+"""
+
+
+# %%
+def in_a_new_process(code, **variables):
+    command = [sys.executable, "-c", f"import tensorflow as tf\n{code}"]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+in_a_new_process("print(tf.config.list_physical_devices('GPU'))", CUDA_VISIBLE_DEVICES="-1")
+
+# %% [markdown]
+"""
+The stored outputs of this lesson come from a machine with no GPU, where all these settings are accepted
+and do nothing. Their effect on a GPU was not run.
 """
 
 # %% [markdown]
@@ -340,15 +362,14 @@ def use_gpu(index=0, megabytes=None):
 
 # %% [markdown]
 """
-To take effect, it must come first. So we call it in a new Python process, as your own script would. It
+To take effect, it must come first. So we call it in a new process too, as your own script would. It
 gives the GPU that it has limited, or `None` if there is none.
 """
 
 # %% tags=["nbval-ignore-output"]
-script = f"import tensorflow as tf\n{inspect.getsource(use_gpu)}\nprint(use_gpu(megabytes=1024))"
-done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-print(done.stdout, end="")
-assert done.returncode == 0, done.stderr
+chosen = in_a_new_process(f"{inspect.getsource(use_gpu)}\nprint(use_gpu(megabytes=1024))")
+print(chosen)
+assert ("GPU" in chosen) == bool(tf.config.list_physical_devices("GPU"))
 
 # %% tags=["recipe"]
 # Recipe, ready to copy: feed arrays to a TensorFlow 1 graph
@@ -427,61 +448,99 @@ print(
 
 Old code runs inside `tf.Graph().as_default()`. Build a graph once and run it many times, and set up
 the GPU before anything else.
+
+Further reading: TensorFlow's guides to [graphs and `tf.function`](https://www.tensorflow.org/guide/intro_to_graphs),
+to [migrating from TensorFlow 1](https://www.tensorflow.org/guide/migrate), and to
+[using a GPU](https://www.tensorflow.org/guide/gpu).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** Change the placeholder so that it takes RGB batches of any height and width, but still
-refuses grey ones. The two verdicts should be "taken" and "refused".
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** This loop adds to its graph at every step. Get the same numbers from a graph that stays under 1 kB.
 """
 
 # %% tags=["exercise"]
-shape = [None, 28, 28, 3]
-accepts(shape, np.zeros((2, 40, 60, 3))), accepts(shape, np.zeros((2, 40, 60, 1)))
+results = []
+with tf.Graph().as_default() as graph, v1.Session() as session:
+    for start in range(0, 300, 100):
+        results.extend(session.run(brightness(images[start : start + 100])))
+
+# The check, which you need not change.
+is_same = len(results) == 300 and np.allclose(results, brightness(images[:300]))
+course.check(is_same and kilobytes(graph) < 1, "Build on a placeholder once, and feed it.")
 
 # %% tags=["solution"]
 # @title Solution 1
-shape = [None, None, None, 3]
-accepts(shape, np.zeros((2, 40, 60, 3))), accepts(shape, np.zeros((2, 40, 60, 1)))
+results = []
+with tf.Graph().as_default() as graph, v1.Session() as session:
+    batch = v1.placeholder(tf.uint8, [None, 28, 28])
+    result = brightness(batch)
+    for start in range(0, 300, 100):
+        results.extend(session.run(result, {batch: images[start : start + 100]}))
 
 # %% [markdown]
 """
-**2.** Translate this TensorFlow 1 code into a `tf.function` that gives the same count.
+**2.** Translate this TensorFlow 1 code into a `tf.function`. Like the old graph, it should be built only
+once, whatever batch and limit it is given.
+
+```python
+pixels = tf.placeholder(tf.uint8, [None, 28, 28])
+limit = tf.placeholder(tf.float32, [])
+bright = tf.count_nonzero(brightness(pixels) > limit)
+```
 """
 
-# %% tags=["exercise"]
-with tf.Graph().as_default(), v1.Session() as session:
-    pixels, limit = v1.placeholder(tf.uint8, [None, 28, 28]), v1.placeholder(tf.float32, [])
-    bright = tf.math.count_nonzero(brightness(pixels) > limit)
-    print(session.run(bright, {pixels: images, limit: 100}))
 
+# %% tags=["exercise"]
+@tf.function
+def count_bright(pixels, limit):
+    return 0
+
+
+# The check, which you need not change.
+counts = [int(count_bright(images, 100.0)), int(count_bright(images[:50], 60.0))]
+expected = [np.sum(brightness(images) > 100), np.sum(brightness(images[:50]) > 60)]
+is_right = counts == expected and count_bright.experimental_get_tracing_count() == 1
+course.check(is_right, "Use tf.math.count_nonzero, and a TensorSpec for each placeholder.")
 
 # %% tags=["solution"]
 # @title Solution 2
-@tf.function(input_signature=[tf.TensorSpec([None, 28, 28], tf.uint8), tf.TensorSpec([])])
+specs = [tf.TensorSpec([None, 28, 28], tf.uint8), tf.TensorSpec([], tf.float32)]
+
+
+@tf.function(input_signature=specs)
 def count_bright(pixels, limit):
     return tf.math.count_nonzero(brightness(pixels) > limit)
 
 
-print(count_bright(images, 100.0).numpy())
-
 # %% [markdown]
 """
-**3.** `graph.finalize()` makes a graph read-only. Add it to this loop so that the growing graph
-becomes an error, and read the message.
+**3.** Training needs labels too. Make a dataset of (image, label) pairs from the files, in which the
+label is the name of the file's folder. `from_tensor_slices` also takes a tuple of two lists.
 """
 
+
 # %% tags=["exercise"]
-with tf.Graph().as_default() as graph, v1.Session() as session:
-    for start in range(0, 300, 100):
-        session.run(brightness(images[start : start + 100]))
-len(graph.get_operations())
+def with_labels(paths):
+    return tf.data.Dataset.from_tensor_slices(([str(path) for path in paths], ["?"] * len(paths)))
+
+
+# The check, which you need not change.
+image, label = list(with_labels([paths[0], paths[-1]]))[-1]
+is_right = np.array_equal(np.squeeze(image), images[-1]) and label == paths[-1].parent.name
+course.check(is_right, "A label is path.parent.name. Then map a function of two arguments.")
+
 
 # %% tags=["solution"]
 # @title Solution 3
-with tf.Graph().as_default() as graph, v1.Session() as session, course.expect_error(RuntimeError):
-    graph.finalize()
-    for start in range(0, 300, 100):
-        session.run(brightness(images[start : start + 100]))
+def with_labels(paths):
+    def load(path, label):
+        return tf.io.decode_png(tf.io.read_file(path), channels=1), label
+
+    names = [str(path) for path in paths]
+    labels = [path.parent.name for path in paths]
+    return tf.data.Dataset.from_tensor_slices((names, labels)).map(load)

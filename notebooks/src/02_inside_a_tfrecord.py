@@ -21,6 +21,7 @@ import struct
 from pathlib import Path
 
 import google_crc32c
+import numpy as np
 import tensorflow as tf
 
 import tfr_helpers as tfr
@@ -37,7 +38,7 @@ start with the inner layer.
 """
 ## Feature, Features, Example
 
-A `Feature` is a list of one of three types: 64-bit whole numbers, 32-bit floats, or byte strings.
+A `Feature` is a list of one of three types: 64-bit integers, 32-bit floats, or byte strings.
 There are no single values and no shapes: a label is a list of one.
 """
 
@@ -46,47 +47,47 @@ tf.train.Feature(int64_list=tf.train.Int64List(value=[7]))
 
 # %% [markdown]
 """
-That is wordy, so nearly every TFRecord program starts with three helpers. Text must be encoded to
-bytes, and a whole image file is one byte string.
+That is wordy, so nearly every TFRecord program starts with three helpers, under these very names. Ours
+take any number of values. Text must be encoded to bytes, and a whole image file is one byte string.
 """
 
 
 # %%
-def ints(*values):
+def _int64_feature(*values):
     return tf.train.Feature(int64_list=tf.train.Int64List(value=values))
 
 
-def floats(*values):
+def _float_feature(*values):
     return tf.train.Feature(float_list=tf.train.FloatList(value=values))
 
 
-def strings(*values):
+def _bytes_feature(*values):
     return tf.train.Feature(bytes_list=tf.train.BytesList(value=values))
 
 
 # %% [markdown]
 """
 Floats have 32 bits, about seven digits. That is plenty for a box's corner, and too few for a time
-stamp, which belongs in a whole number.
+stamp, which belongs in an integer.
 """
 
 # %%
-floats(0.25, 1_700_000_001.0).float_list.value
+_float_feature(0.25, 1_700_000_001.0).float_list.value
 
 # %% [markdown]
 """
 `Features` maps keys to features, and `Example` wraps that. They are *protocol buffers*, Google's
-format for structured data, and `SerializeToString` turns one into bytes.
+format for structured data, and `SerializeToString` turns one into bytes. That is called *serializing* it.
 """
 
 
 # %%
-def serialize(features):
+def serialize_example(features):
     example = tf.train.Example(features=tf.train.Features(feature=features))
     return example.SerializeToString(deterministic=True)
 
 
-tiny = serialize({"label": ints(7)})
+tiny = serialize_example({"label": _int64_feature(7)})
 tiny
 
 # %% [markdown]
@@ -113,8 +114,8 @@ diagrams.record_bytes(data)
 # %% [markdown]
 """
 Sixteen bytes frame the payload. First comes its length, lowest byte first: hexadecimal `12` is 18.
-A checksum guards the length, so that a damaged one is not believed, and another guards the payload.
-A second record would follow directly.
+A *checksum* is a number computed from some bytes, which no longer fits if they are *corrupt*: changed
+by accident. One guards the length, and another the payload. A second record would follow directly.
 """
 
 # %%
@@ -156,11 +157,11 @@ Here are three photographs. Each has one image and one name, but any number of t
 photos = tfr.sample_data("photos", copy_to=".")
 tags = {"astronaut.jpg": [b"person", b"flag"], "coffee.jpg": [b"cup"], "rocket.jpg": []}
 records = [
-    serialize(
+    serialize_example(
         {
-            "image/encoded": strings((photos / name).read_bytes()),
-            "image/filename": strings(name.encode()),
-            "tags": strings(*words),
+            "image/encoded": _bytes_feature((photos / name).read_bytes()),
+            "image/filename": _bytes_feature(name.encode()),
+            "tags": _bytes_feature(*words),
         }
     )
     for name, words in tags.items()
@@ -171,26 +172,48 @@ with tf.io.TFRecordWriter("photos.tfrecord") as writer:
 
 # %% [markdown]
 """
-To parse a record, say what you expect under each key. `FixedLenFeature` demands an exact shape,
-where `[]` means one value. `VarLenFeature` takes any number, and gives a sparse tensor, which
-`to_dense` makes ordinary. Keys that you do not ask for are skipped.
+To *parse* a record is to turn it back into tensors. For that you write a *feature description*, which
+says what you expect under each key. `FixedLenFeature` demands an exact shape, where `[]` means one
+value. `VarLenFeature` takes any number, and gives a sparse tensor, which `to_dense` makes ordinary.
+Keys that you do not ask for are skipped.
 """
 
 # %%
-SPEC = {
+feature_description = {
     "image/encoded": tf.io.FixedLenFeature([], tf.string),
     "image/filename": tf.io.FixedLenFeature([], tf.string),
     "tags": tf.io.VarLenFeature(tf.string),
 }
 pictures = {}
 for record in tf.data.TFRecordDataset("photos.tfrecord"):
-    example = tf.io.parse_single_example(record, SPEC)
-    title = f"{example['image/filename'].numpy().decode()}\n{tf.sparse.to_dense(example['tags']).numpy()}"
+    example = tf.io.parse_single_example(record, feature_description)
+    name, its_tags = example["image/filename"].numpy().decode(), tf.sparse.to_dense(example["tags"])
+    title = f"{name}\n{its_tags.numpy()}"
     pictures[title] = tf.io.decode_jpeg(example["image/encoded"])
-course.grid(pictures)
+course.grid(pictures, side=2.9)
 
 # %% [markdown]
 """
+### A tensor with its shape and type
+
+A `FloatList` is flat, and has only 32 bits. `tf.io.serialize_tensor` turns any tensor into one byte
+string, with its shape and type inside, and `parse_tensor` turns that back. Use it for depth maps,
+embeddings and the like. It does not compress, and only TensorFlow reads it, so leave photos as JPEG.
+"""
+
+# %%
+depth = np.array([[0.5, 1.5, 2.5], [3.5, 4.5, 1_700_000_001.0]])
+record = serialize_example({"depth": _bytes_feature(tf.io.serialize_tensor(depth).numpy())})
+
+example = tf.io.parse_single_example(record, {"depth": tf.io.FixedLenFeature([], tf.string)})
+restored = tf.io.parse_tensor(example["depth"], out_type=tf.float64)
+restored.shape, np.array_equal(restored, depth)
+
+# %% [markdown]
+"""
+You must still name the type. Inside `Dataset.map` the shape is unknown until a record is read, so state
+it there with `tf.ensure_shape`.
+
 ### Sequences
 
 A feature is one flat list. For a list of lists, such as the objects in each frame of a video, there
@@ -201,9 +224,13 @@ needs no `to_dense`; here it gives a *ragged* tensor, whose rows differ in lengt
 
 # %%
 clip = tf.train.SequenceExample(
-    context=tf.train.Features(feature={"fps": ints(25)}),
+    context=tf.train.Features(feature={"fps": _int64_feature(25)}),
     feature_lists=tf.train.FeatureLists(
-        feature_list={"objects": tf.train.FeatureList(feature=[ints(1), ints(1, 4), ints()])}
+        feature_list={
+            "objects": tf.train.FeatureList(
+                feature=[_int64_feature(1), _int64_feature(1, 4), _int64_feature()]
+            )
+        }
     ),
 )
 context, steps = tf.io.parse_single_sequence_example(
@@ -230,18 +257,32 @@ old_way, new_way
 """
 ### Compression
 
-GZIP wraps the whole file, frames included. It gains next to nothing on JPEG bytes, which are
-compressed already; [lesson 03](03_encoded_or_raw.ipynb) shows where it pays.
+GZIP wraps the whole file, frames included. We try it on our JPEG files, on their decoded pixels, and on
+black and white versions of them, which have flat areas as a segmentation mask does.
 """
 
 # %%
-with tf.io.TFRecordWriter("photos.tfrecord.gz", "GZIP") as writer:
-    for record in records:
-        writer.write(record)
-{
-    path.name: f"about {round(path.stat().st_size, -4) // 1000} kB"
-    for path in sorted(Path().glob("photos.tf*"))
+pixels = [picture.numpy() for picture in pictures.values()]
+contents = {
+    "photos": records,
+    "pixels": [image.tobytes() for image in pixels],
+    "masks": [(image[..., 0] > 127).tobytes() for image in pixels],
 }
+shares = {}
+for name, payloads in contents.items():
+    with tf.io.TFRecordWriter(f"{name}.tfrecord.gz", "GZIP") as writer:
+        for payload in payloads:
+            writer.write(payload)
+    shares[name] = 100 * Path(f"{name}.tfrecord.gz").stat().st_size / sum(map(len, payloads))
+
+course.bars({"Size with GZIP, in % of the size without": shares})
+assert shares["masks"] < 10 < 50 < shares["pixels"] < 95 < shares["photos"]
+
+# %% [markdown]
+"""
+JPEG is compressed already, so GZIP only costs time. It saves about a third of a photo's raw pixels, and
+nearly all of a raw array that has large flat areas.
+"""
 
 # %% [markdown]
 """
@@ -250,7 +291,7 @@ with tf.io.TFRecordWriter("photos.tfrecord.gz", "GZIP") as writer:
 ### Not saying that a file is compressed
 
 The reader does not look at the name or the content. It takes the GZIP header for a length, finds
-the checksum wrong, and calls a sound file corrupted.
+the checksum wrong, and calls an intact file corrupted.
 """
 
 # %%
@@ -303,7 +344,7 @@ print("read", seen, "of", len(records))
 
 # %% [markdown]
 """
-Closing it mends the file. Always write inside a `with` block, which closes the writer even after an
+Closing it fixes the file. Always write inside a `with` block, which closes the writer even after an
 error.
 """
 
@@ -349,7 +390,7 @@ def to_record(values, types):
 
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: read records as dicts, with no spec
+# Recipe, ready to copy: read records as dicts, with no feature description
 import tensorflow as tf
 
 
@@ -382,7 +423,9 @@ would be stored wrongly.
 """
 
 # %%
-assert tfr.bytes_feature("cup") == strings(b"cup") and tfr.float_feature([1, 2]) == floats(1, 2)
+assert tfr.bytes_feature("cup") == _bytes_feature(b"cup") and tfr.float_feature(
+    [1, 2]
+) == _float_feature(1, 2)
 with course.expect_error(TypeError):
     tfr.int64_feature(0.5)
 
@@ -417,65 +460,96 @@ tfr.count(course.beside_notebook(MY_DATA))
 
 - A TFRecord file is byte strings, each framed by its length and two checksums. It stores nothing
   about itself.
-- An `Example` maps keys to flat lists of whole numbers, floats or bytes. Shapes are yours to store.
+- An `Example` maps keys to flat lists of integers, floats or bytes. Shapes are yours to store.
 - `FixedLenFeature` fails on a missing key, and `VarLenFeature` silently gives nothing.
 - Tell the reader about compression, and write inside a `with` block.
+
+Further reading: TensorFlow's tutorial on
+[TFRecord and `tf.train.Example`](https://www.tensorflow.org/tutorials/load_data/tfrecord), and
+[how protocol buffers are encoded](https://protobuf.dev/programming-guides/encoding/).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** Count the records in `photos.tfrecord` with no TensorFlow, by hopping from one length to the
-next.
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** Count a file's records with no TensorFlow, by hopping from one length to the next.
 """
 
+
 # %% tags=["exercise"]
-content = Path("photos.tfrecord").read_bytes()
-(first_length,) = struct.unpack_from("<Q", content, 0)
-first_length == len(records[0])
+def count_records(path):
+    content = Path(path).read_bytes()
+    first_length = int.from_bytes(content[:8], "little")
+    return len(content) // first_length
+
+
+# The check, which you need not change.
+with tf.io.TFRecordWriter("uneven.tfrecord") as writer:
+    for payload in (tiny, *records, b"", tiny):
+        writer.write(payload)
+counts = [count_records("tiny.tfrecord"), count_records("uneven.tfrecord")]
+course.check(counts == [1, 6], "Records differ in length. Each takes its length plus 16 bytes.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-offset = count = 0
-while offset < len(content):
-    offset += 16 + struct.unpack_from("<Q", content, offset)[0]
-    count += 1
-count
+def count_records(path):
+    content = Path(path).read_bytes()
+    offset = count = 0
+    while offset < len(content):
+        length = int.from_bytes(content[offset : offset + 8], "little")
+        offset += 16 + length
+        count += 1
+    return count
+
 
 # %% [markdown]
 """
-**2.** Cut the file exactly after its second record, instead of 100 bytes later. What does
-TensorFlow say then?
+**2.** Can a file lose a record, and still read without an error? Work out from `records` where to cut
+this copy, so that TensorFlow reads two records and notices nothing.
 """
 
 # %% tags=["exercise"]
-end_of_second = len(records[0]) + len(records[1]) + 2 * 16
-Path("cut.tfrecord").write_bytes(content[: end_of_second + 100])
-with course.expect_error(tf.errors.DataLossError):
-    list(tf.data.TFRecordDataset("cut.tfrecord"))
+end = 100_000
+
+# The check, which you need not change.
+Path("cut.tfrecord").write_bytes(Path("photos.tfrecord").read_bytes()[:end])
+is_right = tfr.verify("cut.tfrecord").ok and tfr.count("cut.tfrecord") == 2
+course.check(is_right, "Add up the lengths of the first two records, and their frames.")
 
 # %% tags=["solution"]
 # @title Solution 2
-# Nothing: it is a sound file of two records. Only a count kept elsewhere can show the loss.
-Path("cut.tfrecord").write_bytes(content[:end_of_second])
-len(list(tf.data.TFRecordDataset("cut.tfrecord")))
+# The result is a valid file. Only a count that is kept elsewhere can show the loss.
+end = len(records[0]) + len(records[1]) + 2 * 16
 
 # %% [markdown]
 """
-**3.** This matrix comes back flat. Store its shape beside it, and restore it when parsing.
+**3.** Another writer stores a matrix as a flat list of floats, under the key `"values"`, and its two sides
+under `"shape"`. Write `parse_matrix`, which restores a matrix of any shape from such a record.
 """
 
+
 # %% tags=["exercise"]
-matrix = tf.reshape(tf.range(6.0), (2, 3)).numpy()
-record = to_record({"matrix": matrix}, {"matrix": tf.float32})
-tf.io.parse_single_example(record, {"matrix": tf.io.RaggedFeature(tf.float32)})["matrix"].numpy()
+def parse_matrix(record):
+    return tf.zeros((1, 1))
+
+
+# The check, which you need not change.
+matrix = np.arange(6.0).reshape(2, 3)
+values = {"values": _float_feature(*matrix.ravel()), "shape": _int64_feature(*matrix.shape)}
+is_right = np.array_equal(parse_matrix(serialize_example(values)), matrix)
+course.check(is_right, 'Describe "values", of any number, and "shape", of two. Then reshape.')
+
 
 # %% tags=["solution"]
 # @title Solution 3
-record = to_record(
-    {"matrix": matrix, "shape": matrix.shape}, {"matrix": tf.float32, "shape": tf.int64}
-)
-spec = {"matrix": tf.io.RaggedFeature(tf.float32), "shape": tf.io.FixedLenFeature([2], tf.int64)}
-parsed = tf.io.parse_single_example(record, spec)
-tf.reshape(parsed["matrix"], parsed["shape"]).numpy()
+def parse_matrix(record):
+    feature_description = {
+        "values": tf.io.VarLenFeature(tf.float32),
+        "shape": tf.io.FixedLenFeature([2], tf.int64),
+    }
+    example = tf.io.parse_single_example(record, feature_description)
+    return tf.reshape(tf.sparse.to_dense(example["values"]), example["shape"])

@@ -11,7 +11,7 @@ when you see it, and measure the size and speed of each choice. It uses the `Exa
 """
 
 # %% tags=["setup"]
-NEEDS = {}
+NEEDS = {"ipywidgets": "ipywidgets"}
 
 # %%
 from tfr_helpers import course
@@ -33,8 +33,8 @@ import tfr_helpers as tfr
 ## Encoded: the file's own bytes
 
 An image file is *encoded*: it has a header, which gives the size, and pixels that are usually
-compressed. To store it, read the file as bytes and leave it as it is. TensorFlow decodes it when
-reading. Here is one cat in three formats.
+compressed. To store it, read the file as bytes and leave it as it is. TensorFlow *decodes* it, back
+into pixels, when reading. Here is one cat in three formats.
 """
 
 # %%
@@ -49,7 +49,8 @@ course.grid(
         f"decode_jpeg\n{len(jpeg) // 1000} kB": tf.io.decode_jpeg(jpeg),
         f"decode_png\n{len(png) // 1000} kB": tf.io.decode_png(png),
         f"decode_bmp\n{len(bmp) // 1000} kB": tf.io.decode_bmp(bmp),
-    }
+    },
+    side=3,
 )
 
 # %% [markdown]
@@ -81,12 +82,40 @@ tf.io.write_file("again.png", tf.io.encode_png(pixels))
 
 # %% [markdown]
 """
+JPEG's *quality* trades size against faithfulness. Here is the cat's eye at three settings, with the size
+of the whole file. If you are running this notebook, there is a slider below them: find the lowest quality
+at which you see no blocks, and see what the last steps up to 100 cost.
+"""
+
+
+# %%
+def draw_quality(axis, quality):
+    data = tf.io.encode_jpeg(pixels, quality=quality).numpy()
+    axis.imshow(tf.io.decode_jpeg(data)[70:160, 120:230])
+    axis.set(title=f"quality {quality}: {len(data) // 1000} kB", xticks=[], yticks=[])
+
+
+course.slider("JPEG quality", range(5, 101, 5), draw_quality, still=(10, 75, 100))
+
+# %% [markdown]
+"""
+Decoders differ a little too. TensorFlow's default is a quick approximation, which a model does not mind,
+but a test that compares pixels with Pillow's does.
+"""
+
+# %%
+for method in ("", "INTEGER_ACCURATE"):
+    is_equal = np.array_equal(tf.io.decode_jpeg(jpeg, dct_method=method), Image.open("cat.jpg"))
+    print(f"dct_method={method!r} gives Pillow's pixels:", is_equal)
+
+# %% [markdown]
+"""
 ### Finding an image's size
 
 Records usually carry the height and width too. TensorFlow 1 scripts get them by feeding each file
 to a decoder through a placeholder ([lesson 01](01_placeholders_and_feeding.ipynb)). The header has
 the same numbers and is far quicker to read, but only decoding proves that the rest of the file is
-sound.
+intact.
 """
 
 # %%
@@ -127,8 +156,7 @@ flat.shape, np.array_equal(tf.reshape(flat, (300, 451, 3)), pixels)
 ### 1. The wrong type
 
 Scaling before storing turns bytes into floats, of four bytes each. Read those as `uint8`, and there
-are four times too many values. When you meet this message, divide its two numbers: 4 or 8 points to
-floats, 3 to grey against colour, and a ratio that is no whole number to an encoded file.
+are four times too many values.
 """
 
 # %%
@@ -139,6 +167,26 @@ with course.expect_error(tf.errors.InvalidArgumentError):
 
 # %% [markdown]
 """
+When you meet this message, divide its first number by its second. The ratio tells what was really
+stored, where you expected three bytes for each pixel.
+"""
+
+# %%
+stored = {
+    "grey": cat.convert("L").tobytes(),
+    "RGBA, with an alpha channel": cat.convert("RGBA").tobytes(),
+    "uint16": pixels.astype(np.uint16).tobytes(),
+    "float32": as_floats,
+    "float64": (pixels / 255).tobytes(),
+    "a JPEG file": jpeg,
+}
+for name, data in stored.items():
+    print(f"{len(data) / pixels.size:4.2f}  {name}")
+
+# %% [markdown]
+"""
+An encoded file gives no tidy ratio, and another one for each image. So do raw images of mixed sizes.
+
 A `-1` in the shape makes the error go away, and makes four images of noise out of one cat.
 """
 
@@ -160,7 +208,8 @@ course.grid(
     {
         f"reshaped to cat.size, {cat.size}": tf.reshape(flat, (*cat.size, 3)),
         "reshaped to (height, width)": tf.reshape(flat, (cat.height, cat.width, 3)),
-    }
+    },
+    side=3,
 )
 
 # %% [markdown]
@@ -175,7 +224,8 @@ file's bytes never pass through an array.
 # %%
 bgr = cv2.imread("cat.png")
 course.grid(
-    {"cv2.imread, as it comes": bgr, "after COLOR_BGR2RGB": cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)}
+    {"cv2.imread, as it comes": bgr, "after COLOR_BGR2RGB": cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)},
+    side=3,
 )
 
 # %% [markdown]
@@ -200,7 +250,7 @@ tf.io.decode_jpeg(tf.io.read_file("grey.jpg"), channels=3).shape
 ### 5. `cast` against `convert_image_dtype`
 
 `cast` changes the type and keeps the numbers. `convert_image_dtype` also rescales from 0..255 to
-0..1, but only if its input is still whole numbers. `resize` returns floats, so after it the
+0..1, but only if its input is still integers. `resize` returns floats, so after it the
 conversion does nothing.
 """
 
@@ -289,8 +339,8 @@ course.bars(
 # %% [markdown]
 """
 JPEG is several times smaller than anything else. BMP shows that "encoded" need not mean "small": it
-is raw pixels behind a header. Raw pixels need no decoding, and GZIP trades that advantage for a
-smaller file. The times are this machine's, with the files already in its memory; on a slow disk or
+is raw pixels behind a header. Raw pixels need no decoding, and GZIP gives that advantage up for a
+file that is still larger than the PNG. The times are this machine's, with the files already in its memory; on a slow disk or
 a network, the smaller file is the quicker one.
 
 | Your images | Store |
@@ -355,13 +405,13 @@ def parse_image(record):
 
     Assumes TF-Slim's keys. Raw pixels must be uint8, grey or RGB, and have a height and a width.
     """
-    spec = {
+    feature_description = {
         "image/encoded": tf.io.FixedLenFeature([], tf.string),
         "image/format": tf.io.FixedLenFeature([], tf.string, ""),
         "image/height": tf.io.FixedLenFeature([], tf.int64, -1),  # a file states its own size
         "image/width": tf.io.FixedLenFeature([], tf.int64, -1),
     }
-    example = tf.io.parse_single_example(record, spec)
+    example = tf.io.parse_single_example(record, feature_description)
     data, height, width = (example[f"image/{key}"] for key in ("encoded", "height", "width"))
 
     def from_raw():
@@ -433,50 +483,97 @@ course.bars({"kB an image": cost})
 - Raw bytes need their shape and type stored beside them, and read back wrongly without a word.
 - Sizes are (height, width) and colours are RGB. Pillow and OpenCV each differ in one of those.
 - Decode with `channels=3`, and scale by dividing.
+
+Further reading: TensorFlow's pages on
+[`decode_image`](https://www.tensorflow.org/api_docs/python/tf/io/decode_image) and
+[`tf.image`](https://www.tensorflow.org/api_docs/python/tf/image), and Pillow's on
+[image modes](https://pillow.readthedocs.io/en/stable/handbook/concepts.html).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** An inherited record holds these bytes and nothing else. You know that it is an RGB photograph
-of ordinary proportions. Try the shapes that fit until you see it.
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** A colleague read the cat with `cv2.imread`, divided it by 255, and stored it raw, as `float32`.
+Write `restore`, which turns such bytes back into the RGB values from 0 to 255.
 """
 
+
 # %% tags=["exercise"]
-mystery = np.frombuffer(Image.open(photos / "coffee.jpg").resize((111, 74)).tobytes(), np.uint8)
-count = len(mystery) // 3
-[(height, count // height) for height in range(40, 200) if count % height == 0]
+def restore(data, height, width):
+    return tf.io.decode_raw(data, tf.uint8)
+
+
+# The check, which you need not change.
+inherited = (cv2.imread("cat.png") / 255).astype(np.float32).tobytes()
+is_right = np.array_equal(np.round(restore(inherited, 300, 451)), pixels)
+course.check(is_right, "Undo four things: the type, the shape, the colour order and the scale.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-course.grid({f"{h} by {count // h}": mystery.reshape(h, -1, 3) for h in (74, 111)})
+def restore(data, height, width):
+    bgr = tf.reshape(tf.io.decode_raw(data, tf.float32), (height, width, 3))
+    return tf.cast(tf.round(255 * bgr[..., ::-1]), tf.uint8)
+
 
 # %% [markdown]
 """
-**2.** A medical scan has 16 bits for each pixel. These two values come back as 1 and 15. Get them
-back whole.
+**2.** A scanner gives values from 0 to 4095, and saves them in a PNG of 16 bits. By default the decoder
+keeps only the top 8 bits, so 300 and 4095 come back as 1 and 15. Make `decode_scan` keep all the bits, and
+give floats in which 4095 is 1.
 """
 
+
 # %% tags=["exercise"]
-deep = tf.io.encode_png(np.array([[[300], [4095]]], np.uint16))
-tf.io.decode_png(deep).numpy().ravel()
+def decode_scan(png):
+    return tf.io.decode_png(png) / 255
+
+
+# The check, which you need not change.
+scan = decode_scan(tf.io.encode_png(np.array([[[300], [4095]]], np.uint16)))
+is_right = np.allclose(np.ravel(scan), [300 / 4095, 1])
+course.check(is_right, "decode_png has a dtype. Then cast, and divide by the scanner's maximum.")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-# By default the decoder keeps only the top 8 bits.
-tf.io.decode_png(deep, dtype=tf.uint16).numpy().ravel()
+def decode_scan(png):
+    values = tf.io.decode_png(png, dtype=tf.uint16)
+    return tf.cast(values, tf.float32) / 4095
+
 
 # %% [markdown]
 """
-**3.** TensorFlow and Pillow decode one JPEG to different pixels. Find the argument of `decode_jpeg`
-that makes them agree.
+**3.** An inherited record holds an RGB photograph's raw bytes, and nothing else. With the right shape,
+each row is much like the next. Finish `find_shape`, so that it returns the (height, width) whose
+neighbouring rows differ least.
 """
 
+
 # %% tags=["exercise"]
-np.array_equal(tf.io.decode_jpeg(jpeg), Image.open("cat.jpg"))
+def find_shape(data):
+    values = np.frombuffer(data, np.uint8).astype(int)
+    count = len(values) // 3
+    shapes = [(height, count // height) for height in range(30, 200) if count % height == 0]
+    return shapes[0]
+
+
+# The check, which you need not change.
+found = [tuple(find_shape(cat.resize(size).tobytes())) for size in ((120, 80), (60, 90))]
+course.check(found == [(80, 120), (90, 60)], "Reshape to each, and take np.diff along axis 0.")
+
 
 # %% tags=["solution"]
 # @title Solution 3
-# The default is a quicker approximation, which a model does not mind but a test does.
-np.array_equal(tf.io.decode_jpeg(jpeg, dct_method="INTEGER_ACCURATE"), Image.open("cat.jpg"))
+def find_shape(data):
+    values = np.frombuffer(data, np.uint8).astype(int)
+    count = len(values) // 3
+    shapes = [(height, count // height) for height in range(30, 200) if count % height == 0]
+
+    def roughness(shape):
+        return np.abs(np.diff(values.reshape(*shape, 3), axis=0)).mean()
+
+    return min(shapes, key=roughness)

@@ -112,25 +112,28 @@ print(
 # %% [markdown]
 """
 Each record is a `tf.train.Example`: a dict from keys to lists of bytes, integers or floats. We
-store the file's own bytes, its name and its label. The keys are those of TF-Slim, which many other
-tools read.
+store the file's own bytes, its name and its label, and *serialize* that: turn it into bytes. The keys
+are those of TF-Slim, which many other tools read.
 """
 
 
 # %%
-def to_record(path, label=None):
-    def text(value):
-        return tf.train.Feature(bytes_list=tf.train.BytesList(value=[value]))
+def _bytes_feature(value):
+    return tf.train.Feature(bytes_list=tf.train.BytesList(value=[value]))
 
-    features = {
-        "image/encoded": text(path.read_bytes()),
-        "image/filename": text(path.name.encode()),
+
+def _int64_feature(value):
+    return tf.train.Feature(int64_list=tf.train.Int64List(value=[value]))
+
+
+def serialize_example(path, label=None):
+    feature = {
+        "image/encoded": _bytes_feature(path.read_bytes()),
+        "image/filename": _bytes_feature(path.name.encode()),
     }
     if label is not None:
-        features["image/class/label"] = tf.train.Feature(
-            int64_list=tf.train.Int64List(value=[label])
-        )
-    return tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
+        feature["image/class/label"] = _int64_feature(label)
+    return tf.train.Example(features=tf.train.Features(feature=feature)).SerializeToString()
 
 
 # %% [markdown]
@@ -146,7 +149,7 @@ def write_split(name, items, shards):
     for shard in range(shards):
         with tf.io.TFRecordWriter(f"by_hand/{name}-{shard:05d}-of-{shards:05d}.tfrecord") as writer:
             for path, label in items[shard::shards]:
-                writer.write(to_record(path, label))
+                writer.write(serialize_example(path, label))
 
 
 Path("by_hand").mkdir(exist_ok=True)
@@ -165,14 +168,14 @@ expects. A `tf.data.Dataset` is a stream of examples, and `map` applies a functi
 """
 
 # %%
-SPEC = {
+feature_description = {
     "image/encoded": tf.io.FixedLenFeature([], tf.string),
     "image/class/label": tf.io.FixedLenFeature([], tf.int64),
 }
 
 
 def parse(record):
-    example = tf.io.parse_single_example(record, SPEC)
+    example = tf.io.parse_single_example(record, feature_description)
     return tf.io.decode_jpeg(example["image/encoded"], channels=3), example["image/class/label"]
 
 
@@ -182,9 +185,10 @@ tfr.show(examples, classes=classes, n=4)
 
 # %% [markdown]
 """
-The pixels come out as integers from 0 to 255. Networks train better on small floats, so the pixels
-are *normalized*, and three scalings are in common use. Any of them works for a model of your own, as long as training and
-prediction use the same one. A pretrained model needs the one that it was trained with.
+The pixels come out as integers from 0 to 255. Networks train better on small floats, so the pixels are
+*normalized*: brought into a standard range. Three scalings are in common use. Any of them works for a
+model of your own, as long as training and prediction use the same one. A pretrained model needs the one
+that it was trained with.
 """
 
 # %%
@@ -243,7 +247,7 @@ write_split("test", [(path, None) for path in new_paths], shards=1)
 test_records = tf.data.TFRecordDataset("by_hand/test-00000-of-00001.tfrecord")
 
 with course.expect_error(tf.errors.InvalidArgumentError):
-    tf.io.parse_single_example(next(iter(test_records)), SPEC)
+    tf.io.parse_single_example(next(iter(test_records)), feature_description)
 
 # %% [markdown]
 """
@@ -253,8 +257,8 @@ The quick way to silence that is `default_value=0`. See what it does.
 
 # %%
 def parse_with_default(record):
-    lenient = SPEC | {"image/class/label": tf.io.FixedLenFeature([], tf.int64, default_value=0)}
-    example = tf.io.parse_single_example(record, lenient)
+    label = tf.io.FixedLenFeature([], tf.int64, default_value=0)
+    example = tf.io.parse_single_example(record, feature_description | {"image/class/label": label})
     return tf.io.decode_jpeg(example["image/encoded"], channels=3), example["image/class/label"]
 
 
@@ -387,13 +391,13 @@ def labelled_batches(files, size, batch_size=32, shuffle=False):
         files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
     if not (files := [str(file) for file in files]):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
-    spec = {
+    feature_description = {
         "image/encoded": tf.io.FixedLenFeature([], tf.string),
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
     }
 
     def parse(record):
-        example = tf.io.parse_single_example(record, spec)
+        example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
 
@@ -591,6 +595,8 @@ Further reading: TensorFlow's tutorials on
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** The validation folder below has no roses. Each split makes its own class list, so a tulip gets
 two different ids. Fix the code, so that both splits agree.
 """
@@ -599,6 +605,7 @@ two different ids. Fix the code, so that both splits agree.
 folders = {"train": ["daisy", "roses", "tulips"], "val": ["daisy", "tulips"]}
 tulip_ids = {split: sorted(found).index("tulips") for split, found in folders.items()}
 
+# The check, which you need not change.
 course.check(tulip_ids == {"train": 2, "val": 2}, "Make one sorted list from all the splits.")
 
 # %% tags=["solution"]
@@ -606,13 +613,12 @@ course.check(tulip_ids == {"train": 2, "val": 2}, "Make one sorted list from all
 shared = sorted({name for found in folders.values() for name in found})
 tulip_ids = {split: shared.index("tulips") for split in folders}
 
-course.check(tulip_ids == {"train": 2, "val": 2}, "Make one sorted list from all the splits.")
-
 # %% [markdown]
 """
 **2.** One photographer often takes several photos of one flower. If those lie in both splits,
-validation rewards memorizing. Pass `group=` to `tfr.write`, with a function of a sample, so that no
-photographer is in both.
+validation rewards memorizing. `author` gives each photo's photographer. Finish `split_by_author`, so that
+about a fifth of the photos are held out, and no photographer is on both sides. In the package, `group=`
+does this.
 """
 
 # %% tags=["exercise"]
@@ -620,24 +626,28 @@ credits = (flowers / "LICENSE.txt").read_text("utf-8").splitlines()
 author = {
     line.split()[0]: line.split("/photos/")[1].split("/")[0] for line in credits if "CC-BY" in line
 }
-tfr.write(flowers, "grouped", split={"train": 0.8, "val": 0.2}, overwrite=True)
 
-a, b = (
-    {author[e["name"].numpy().decode()] for e in tfr.read("grouped", s)} for s in ("train", "val")
-)
-course.check(not a & b, f"{len(a & b)} photographers are in both. A sample has a .name.")
+
+def split_by_author(photos):
+    return photos[120:], photos[:120]
+
+
+# The check, which you need not change.
+kept, held_out = split_by_author(sorted(author))
+in_both = {author[photo] for photo in kept} & {author[photo] for photo in held_out}
+is_split = sorted([*kept, *held_out]) == sorted(author) and 60 < len(held_out) < 200
+course.check(is_split and not in_both, "Choose a fifth of the photographers, and follow them.")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-fractions = {"train": 0.8, "val": 0.2}
-tfr.write(
-    flowers, "grouped", split=fractions, group=lambda sample: author[sample.name], overwrite=True
-)
+def split_by_author(photos):
+    everyone = sorted({author[photo] for photo in photos})
+    chosen = set(random.Random(0).sample(everyone, k=len(everyone) // 5))
+    train = [photo for photo in photos if author[photo] not in chosen]
+    val = [photo for photo in photos if author[photo] in chosen]
+    return train, val
 
-a, b = (
-    {author[e["name"].numpy().decode()] for e in tfr.read("grouped", s)} for s in ("train", "val")
-)
-course.check(not a & b, f"{len(a & b)} photographers are in both. A sample has a .name.")
 
 # %% [markdown]
 """
@@ -651,20 +661,17 @@ def parse_name(record):
     return b"", -1
 
 
-name, label = parse_name(to_record(new_paths[0], label=3))
-course.check(name == b"1.jpg" and label == 3, 'Add "image/filename" to a spec, as a tf.string.')
+# The check, which you need not change.
+name, label = parse_name(serialize_example(new_paths[0], label=3))
+course.check(name == b"1.jpg" and label == 3, 'Add "image/filename" to a feature description.')
 
 
 # %% tags=["solution"]
 # @title Solution 3
 def parse_name(record):
-    spec = {
+    feature_description = {
         "image/filename": tf.io.FixedLenFeature([], tf.string),
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
     }
-    example = tf.io.parse_single_example(record, spec)
+    example = tf.io.parse_single_example(record, feature_description)
     return example["image/filename"], example["image/class/label"]
-
-
-name, label = parse_name(to_record(new_paths[0], label=3))
-course.check(name == b"1.jpg" and label == 3, 'Add "image/filename" to a spec, as a tf.string.')

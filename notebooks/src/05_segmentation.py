@@ -38,7 +38,7 @@ and a mask is white where the organ is.
 # %%
 liver = tfr.sample_data("liver", copy_to=".")
 image_file, mask_file = liver / "images/slice_100.bmp", liver / "masks/slice_100_mask.bmp"
-course.grid({path.name: Image.open(path) for path in (image_file, mask_file)})
+course.grid({path.name: Image.open(path) for path in (image_file, mask_file)}, side=4.4)
 
 # %% [markdown]
 """
@@ -58,7 +58,7 @@ all(mask.exists() for _, mask in pairs)
 ## Two files in one record
 
 The simplest record holds both files' bytes. Once they share a record, no shuffle can part them.
-`tfr.bytes_feature` is one of the three helpers of [lesson 02](02_inside_a_tfrecord.ipynb).
+`tfr.bytes_feature` is the `_bytes_feature` of [lesson 02](02_inside_a_tfrecord.ipynb).
 """
 
 
@@ -70,16 +70,15 @@ def write_pairs(file, pairs, to_bytes):
                 "image": tfr.bytes_feature(image.read_bytes()),
                 "mask": tfr.bytes_feature(to_bytes(mask)),
             }
-            writer.write(
-                tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
-            )
+            example = tf.train.Example(features=tf.train.Features(feature=features))
+            writer.write(example.SerializeToString())
 
 
-SPEC = {key: tf.io.FixedLenFeature([], tf.string) for key in ("image", "mask")}
+feature_description = {key: tf.io.FixedLenFeature([], tf.string) for key in ("image", "mask")}
 
 
 def parse_bmp(record):
-    example = tf.io.parse_single_example(record, SPEC)
+    example = tf.io.parse_single_example(record, feature_description)
     return tf.io.decode_bmp(example["image"]), tf.io.decode_bmp(example["mask"])
 
 
@@ -120,7 +119,7 @@ def as_png_ids(path):
 
 
 def parse(record):
-    example = tf.io.parse_single_example(record, SPEC)
+    example = tf.io.parse_single_example(record, feature_description)
     image, mask = tf.io.decode_bmp(example["image"]), tf.io.decode_png(example["mask"], channels=1)
     return tf.ensure_shape(image, (96, 120, 1)), tf.ensure_shape(mask, (96, 120, 1))
 
@@ -132,11 +131,21 @@ print("over 20 times smaller:", 20 * len(as_png_ids(mask_file)) < mask_file.stat
 # %% [markdown]
 """
 A mask of 0 and 1 looks black in an image viewer. Check it as an *overlay*: the colour must follow
-the organ's edge.
+the organ's edge. The slices are small, so we enlarge them for the picture.
 """
 
+
 # %%
-tfr.show(slices.skip(78).shard(11, 0), classes=["background", "liver"])
+def show_large(examples, titles=None, columns=2):
+    def enlarged(image, mask):
+        large = tf.image.resize(image, (384, 480))
+        return tf.cast(large, image.dtype), tf.image.resize(mask, (384, 480), "nearest")
+
+    pictures = (enlarged(image, mask) for image, mask in examples)
+    return tfr.show(pictures, classes=["background", "liver"], titles=titles, columns=columns)
+
+
+show_large(slices.skip(89).shard(11, 0).take(2))
 
 # %% [markdown]
 """
@@ -197,13 +206,14 @@ results = {
     "bilinear": tf.cast(tf.image.resize(fifteen, (40, 52)), tf.uint8),
     "saved as JPEG": tf.io.decode_jpeg(tf.io.encode_jpeg(fifteen, quality=75)),
 }
-course.grid({f"{name}: {len(np.unique(ids))} ids": ids for name, ids in results.items()}, top=15)
+titled = {f"{name}: {len(np.unique(ids))} ids": ids for name, ids in results.items()}
+course.grid(titled, side=3, top=15)
 
 # %% [markdown]
 """
 ### Flipping each on its own
 
-Calling `random_flip_left_right` on the image and again on the mask tosses two coins, and half the
+*Augmentation*, such as a random flip, must move the mask with the image. Calling `random_flip_left_right` on the image and again on the mask tosses two coins, and half the
 time they disagree. Toss one, and apply it to both. The stateless form does that: the same seed
 gives the same toss.
 """
@@ -215,10 +225,7 @@ def flipped(image_seed, mask_seed):
     return flip(image, (image_seed, 0)), flip(mask, (mask_seed, 0))
 
 
-examples = [flipped(n, n + 1) for n in (1, 2)] + [flipped(n, n) for n in (2, 3)]
-tfr.show(
-    iter(examples), classes=["background", "liver"], titles=["two tosses"] * 2 + ["one toss"] * 2
-)
+show_large([flipped(1, 2), flipped(2, 2)], titles=["two tosses", "one toss"])
 
 # %% [markdown]
 """
@@ -342,10 +349,10 @@ def mask_batches(files, size, batch_size=8, flip=False, shuffle=False):
     if not (files := [str(file) for file in files]):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
     keys = ("image/encoded", "image/segmentation/class/encoded")
-    spec = {key: tf.io.FixedLenFeature([], tf.string) for key in keys}
+    feature_description = {key: tf.io.FixedLenFeature([], tf.string) for key in keys}
 
     def parse(record):
-        example = tf.io.parse_single_example(record, spec)
+        example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example[keys[0]], channels=3, expand_animations=False)
         image = tf.image.resize(image, size, antialias=True) / 255
         mask = tf.image.resize(tf.io.decode_png(example[keys[1]], channels=1), size, "nearest")
@@ -426,17 +433,14 @@ assert dice(predicted, val_masks) > baseline + 0.15, "The lesson's U-Net beats t
 
 # %% [markdown]
 """
-The upper row is the ground truth, and the lower is the prediction, on slices with more and more liver.
+The upper row is the ground truth, and the lower is the prediction, on slices with no liver, a little, and
+much. They are blurred because the model sees only 48 by 64 pixels.
 """
 
 # %%
-chosen = np.argsort(val_masks.sum(axis=(1, 2, 3)), kind="stable")[[0, 9, 15, 22]]
-both = (
-    np.concatenate([val_images[chosen]] * 2),
-    np.concatenate([val_masks[chosen], predicted[chosen]]),
-)
-titles = ["ground truth"] * 4 + ["predicted"] * 4
-tfr.show(both, classes=["background", "liver"], titles=titles, columns=4)
+chosen = np.argsort(val_masks.sum(axis=(1, 2, 3)), kind="stable")[[0, 12, 22]]
+examples = [(val_images[n], masks[n]) for masks in (val_masks, predicted) for n in chosen]
+show_large(examples, titles=["ground truth"] * 3 + ["predicted"] * 3, columns=3)
 
 # %% [markdown]
 """
@@ -463,7 +467,8 @@ sorted(path.name for path in Path("predicted").iterdir())
 
 `from_masks` pairs by name, and names any file that is left over. `write` reads palettes properly,
 turns a rotated photo together with its mask, and looks at *all* the masks to decide whether 255 is the
-object or "ignore". With several patients, `group=` keeps each in one split.
+object or "ignore". If it decides wrongly, `mask_255=` overrules it. With several patients, `group=`
+keeps each in one split.
 """
 
 # %%
@@ -533,6 +538,8 @@ Further reading: the [U-Net paper](https://arxiv.org/abs/1505.04597), and Tensor
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** What accuracy does a model get on the validation slices if it never finds any liver? Work it out
 from `val_masks`, and compare it with that model's Dice score of 0.
 """
@@ -540,13 +547,12 @@ from `val_masks`, and compare it with that model's Dice score of 0.
 # %% tags=["exercise"]
 accuracy = 0.5
 
+# The check, which you need not change.
 course.check(abs(accuracy + val_masks.mean() - 1) < 0.001, "It is right wherever the mask is 0.")
 
 # %% tags=["solution"]
 # @title Solution 1
 accuracy = np.mean(np.zeros_like(val_masks) == val_masks)
-
-course.check(abs(accuracy + val_masks.mean() - 1) < 0.001, "It is right wherever the mask is 0.")
 
 # %% [markdown]
 """
@@ -560,6 +566,7 @@ def crop_both(image, mask):
     return tf.image.random_crop(image, (64, 64, 1)), tf.image.random_crop(mask, (64, 64, 1))
 
 
+# The check, which you need not change.
 crops = np.array([crop_both(mask, mask) for _ in range(10)])
 course.check((crops[:, 0] == crops[:, 1]).all() and (crops[0] != crops).any(), "Try tf.concat.")
 
@@ -572,23 +579,30 @@ def crop_both(image, mask):
     return joined[..., :1], joined[..., 1:]
 
 
-crops = np.array([crop_both(mask, mask) for _ in range(10)])
-course.check((crops[:, 0] == crops[:, 1]).all() and (crops[0] != crops).any(), "Try tf.concat.")
-
 # %% [markdown]
 """
-**3.** Pretend that in these two masks 255 means "ignore". They hold only 0 and 255, so `write`
-takes it for the object. Tell it otherwise, so that the value comes back as 255.
+**3.** Some tools save masks in colour. Write `to_ids`, which gives each pixel the position of its colour
+in a list. A colour that is not in the list, such as a blend at an edge, must become 255, "ignore".
 """
 
-# %% tags=["exercise"]
-samples = [tfr.Sample(image, mask=mask) for image, mask in pairs[100:102]]
-tfr.write(samples, "ignored", overwrite=True)
 
-course.check(np.max(next(iter(tfr.read("ignored")))["mask"]) == 255, "Look at mask_255=.")
+# %% tags=["exercise"]
+def to_ids(rgb, colours):
+    return rgb[..., 0]
+
+
+# The check, which you need not change.
+in_colour = np.array([[(0, 0, 0), (255, 0, 0), (255, 255, 0), (90, 0, 0)]], np.uint8)
+ids = to_ids(in_colour, [(0, 0, 0), (255, 255, 0), (255, 0, 0)])
+course.check(
+    np.array_equal(ids, [[0, 2, 1, 255]]), "Start from 255. All three channels must match."
+)
+
 
 # %% tags=["solution"]
 # @title Solution 3
-tfr.write(samples, "ignored", mask_255="ignore", overwrite=True)
-
-course.check(np.max(next(iter(tfr.read("ignored")))["mask"]) == 255, "Look at mask_255=.")
+def to_ids(rgb, colours):
+    ids = np.full(rgb.shape[:2], 255, np.uint8)
+    for number, colour in enumerate(colours):
+        ids[(rgb == colour).all(axis=-1)] = number
+    return ids

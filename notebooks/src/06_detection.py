@@ -2,7 +2,7 @@
 """
 # 06 · Detection
 
-**How do I store any number of boxes with an image, and keep them on their objects?**
+**How do I store any number of bounding boxes with an image, and keep them on their objects?**
 
 A *bounding box* is the rectangle around an object. It is four numbers, and every tool means something
 different by them. In this lesson you convert four conventions into one, store none or many boxes in a
@@ -33,7 +33,7 @@ from tfr_helpers.course import diagrams
 
 # %% [markdown]
 """
-## One box, four conventions
+## Bounding box formats
 
 Our 289 photos show a chess board, and were labelled by Roboflow. They come annotated in four formats.
 Here is one piece in each, with the top left part of its photo.
@@ -83,6 +83,20 @@ np.round(
 
 # %% [markdown]
 """
+One detail hides in Pascal VOC. Its original data sets count pixels from 1, and include the last one, so
+`xmin = 1, xmax = 384` is the whole width of our photo. To get edges that count from 0, subtract 1 from
+`xmin` and `ymin`. Other tools that write VOC files, ours among them, count from 0 already, and the file
+does not say which it is. Here is the share of a square box that you lose by leaving the 1 in:
+"""
+
+# %%
+{f"{side} pixels": round((1 - ((side - 1) / side) ** 2), 2) for side in (5, 20, 100)}
+
+# %% [markdown]
+"""
+It matters for tiny objects, and when you compare your score with published ones. The recipes below and
+`tfr.from_voc` take the numbers as they are.
+
 ## None, one or many in a record
 
 A feature is a flat list, so the Object Detection API stores *parallel lists*: all the `xmin`, all
@@ -112,7 +126,7 @@ def colour_id(piece):
     return CLASSES.index("white" if piece.startswith("white") else "black")
 
 
-def to_record(name):
+def serialize_example(name):
     objects = [row for row in rows if row["filename"] == name and row["class"]]
     boxes = [
         from_corners(*(int(row[side]) for side in ("xmin", "ymin", "xmax", "ymax")))
@@ -134,21 +148,22 @@ works for `n = 0` too.
 
 
 # %%
+feature_description = {key: tf.io.VarLenFeature(tf.float32) for key in SIDES}
+feature_description["image/object/class/label"] = tf.io.VarLenFeature(tf.int64)
+feature_description["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
+
+
 def parse(record):
-    spec = {key: tf.io.VarLenFeature(tf.float32) for key in SIDES}
-    spec["image/object/class/label"] = tf.io.VarLenFeature(tf.int64)
-    spec["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
-    example = tf.io.parse_single_example(record, spec)
+    example = tf.io.parse_single_example(record, feature_description)
+    image = tf.io.decode_jpeg(example["image/encoded"], channels=3)
     return {
-        "image": tf.ensure_shape(
-            tf.io.decode_jpeg(example["image/encoded"], channels=3), (256, 384, 3)
-        ),
+        "image": tf.ensure_shape(image, (256, 384, 3)),
         "boxes": tf.stack([tf.sparse.to_dense(example[key]) for key in SIDES], axis=1),
         "box_labels": tf.sparse.to_dense(example["image/object/class/label"]),
     }
 
 
-records = [to_record(name) for name in ("150.jpg", "255.jpg", "030.jpg", "000.jpg")]
+records = [serialize_example(name) for name in ("150.jpg", "255.jpg", "030.jpg", "000.jpg")]
 four = tf.data.Dataset.from_tensor_slices(records).map(parse)
 tfr.show(four, classes=CLASSES, titles=[f"boxes: {example['boxes'].shape}" for example in four])
 
@@ -205,7 +220,8 @@ tfr.show(iter(versions.values()), classes=CLASSES, titles=list(versions), column
 """
 ### Forgetting EXIF rotation
 
-A phone stores its pixels as the sensor saw them, with an EXIF tag that says how to turn them. Most
+A phone stores its pixels as the sensor saw them, with a tag, the *EXIF orientation*, that says how
+to turn them. Most
 viewers and many labelling tools obey the tag. TensorFlow does not. We save our photo as a phone
 held upright would.
 """
@@ -355,12 +371,12 @@ def box_batches(files, size, batch_size=8, flip=False, shuffle=False):
     if not (files := [str(file) for file in files]):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
     sides = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
-    spec = {key: tf.io.RaggedFeature(tf.float32) for key in sides}
-    spec["image/object/class/label"] = tf.io.RaggedFeature(tf.int64)
-    spec["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
+    feature_description = {key: tf.io.RaggedFeature(tf.float32) for key in sides}
+    feature_description["image/object/class/label"] = tf.io.RaggedFeature(tf.int64)
+    feature_description["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
 
     def parse(record):
-        example = tf.io.parse_single_example(record, spec)
+        example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         image = tf.image.resize(image, size, antialias=True) / 255
         ymin, xmin, ymax, xmax = (example[key] for key in sides)
@@ -386,15 +402,40 @@ A network's output has a fixed shape, and a photo has any number of objects. The
 grid, here with one cell for each 8 by 8 pixels. Every cell predicts a class, which is background for
 most, and a box: how far away its centre is, and how large it is.
 
-So the *ground truth*, the annotated boxes, must be turned into such a grid too. Each box claims the
-cells around its centre. Where two claim the same cell, the nearer one gets it.
+So the *ground truth*, the annotated boxes, must be turned into such a grid too. Follow one box through
+that. First we measure it in cells, and describe it by its centre and its size, y first as ever.
+"""
+
+# %%
+SIZE, GRID = (128, 192), (16, 24)  # the model's input, and its output
+box = np.array(from_corners(*voc))
+
+top_left, bottom_right = box[:2] * GRID, box[2:] * GRID
+centre, size = (top_left + bottom_right) / 2, bottom_right - top_left
+print("centre", centre.round(2), " size", size.round(2))
+
+# %% [markdown]
+"""
+The cell that holds the centre must predict four numbers. Two are the offset from its own middle to the
+box's centre. Two are the logarithm of the size, so that whatever the network answers, the size is positive.
+"""
+
+# %%
+cell = centre.astype(int)
+offset, log_size = centre - (cell + 0.5), np.log(size)
+print("the cell", cell, "predicts the offset", offset.round(2), "and log size", log_size.round(2))
+
+# %% [markdown]
+"""
+One cell for each object would be few examples to learn from, so the cells around it predict the same
+box, each with its own offset. The recipe does this for all the boxes of a batch at once. Where two boxes
+claim one cell, the smaller box gets it.
 """
 
 # %% tags=["recipe"]
 from recipes.to_cells import to_cells
 
 # %%
-SIZE, GRID = (128, 192), (16, 24)
 images, boxes, labels = next(iter(box_batches("from_recipes/val-*", SIZE)))
 busiest = np.argmax(np.sum(labels > 0, axis=1))
 cell_classes = to_cells(boxes, labels, GRID)[busiest, ..., 4]
@@ -420,7 +461,7 @@ layer starts out answering "background", which saves the first epochs.
 
 
 # %%
-def train_detector(train, val, class_count, epochs):
+def detector(class_count):
     model = keras.Sequential([keras.Input((None, None, 3))])  # each side a multiple of 8
     for filters, stride in ((16, 2), (32, 2), (48, 2), (48, 1), (48, 1)):
         model.add(keras.layers.Conv2D(filters, 3, stride, padding="same", use_bias=False))
@@ -428,10 +469,24 @@ def train_detector(train, val, class_count, epochs):
         model.add(keras.layers.ReLU())
     start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))
     model.add(keras.layers.Conv2D(4 + class_count, 1, bias_initializer=start))
+    return model
 
-    def with_cells(images, boxes, labels):
-        return images, to_cells(boxes, labels, (images.shape[1] // 8, images.shape[2] // 8))
 
+# %% [markdown]
+"""
+The cells are made in the input pipeline, by `map`. So the records keep plain boxes, and serve for any
+other detector too.
+"""
+
+
+# %%
+def with_cells(images, boxes, labels):
+    grid = images.shape[1] // 8, images.shape[2] // 8
+    return images, to_cells(boxes, labels, grid)
+
+
+def train_detector(train, val, class_count, epochs):
+    model = detector(class_count)
     rate = keras.optimizers.schedules.CosineDecay(0.01, epochs * len(train))
     model.compile(keras.optimizers.Adam(rate), cell_loss)
     train, val = train.map(with_cells), val.map(with_cells).cache()
@@ -445,10 +500,28 @@ model = train_detector(train, box_batches("from_recipes/val-*", SIZE), len(CLASS
 
 # %% [markdown]
 """
-Two boxes are compared by *intersection over union*, IoU: their overlap, divided by the area that they
-cover together. Several cells report each object, so *non-maximum suppression* keeps only the most
-confident of the boxes that have a high IoU with each other. With that, the last two recipes go from
-image files to named boxes.
+### From cells back to boxes
+
+Decoding undoes those steps: add the offset to the cell's middle, undo the logarithm, and go from centre
+and size to corners. Here is what our cell now predicts for its piece, beside the ground truth.
+"""
+
+# %% tags=["nbval-ignore-output"]
+pixels = tf.image.resize(np.asarray(picture), SIZE, antialias=True) / 255
+answer = model.predict_on_batch(pixels[None])[0, cell[0], cell[1]]  # 4 numbers, then the classes
+
+centre, size = cell + 0.5 + answer[:2], np.exp(answer[2:4])
+predicted = np.concatenate([(centre - size / 2) / GRID, (centre + size / 2) / GRID])
+print("predicted:   ", predicted.round(2), CLASSES[answer[4:].argmax()])
+print("ground truth:", box.round(2), row["class"])
+assert np.allclose(predicted, box, atol=0.06), "With the lesson's settings, the two are close."
+
+# %% [markdown]
+"""
+Its neighbours report nearly the same box. Two boxes are compared by *intersection over union*, IoU: their
+overlap, divided by the area that they cover together. Of the boxes that have a high IoU with each other,
+*non-maximum suppression* keeps only the most confident. With that, the last two recipes go from image
+files to named boxes.
 """
 
 # %% tags=["recipe"]
@@ -473,21 +546,28 @@ when every object is found and nothing else is reported, and 0 when none is foun
 
 # %%
 def iou(a, b):
-    overlap = np.prod(np.clip(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0, None))
-    return overlap / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - overlap)
+    top_left, bottom_right = np.maximum(a[:2], b[:2]), np.minimum(a[2:], b[2:])
+    overlap = np.prod(np.maximum(bottom_right - top_left, 0))
+    areas = np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2])
+    return overlap / (areas - overlap)
+
+
+def objects_found(guess, truth):
+    guessed = range(len(guess["boxes"]))
+    used = set()  # one guess can find only one object
+    for box, label in zip(truth["boxes"], truth["box_labels"], strict=True):
+        same = [n for n in guessed if n not in used and guess["box_labels"][n] == label]
+        overlaps = {n: iou(box, guess["boxes"][n]) for n in same}
+        if overlaps and max(overlaps.values()) >= 0.5:
+            used.add(max(overlaps, key=overlaps.get))
+    return len(used)
 
 
 def f1(guesses, truths):
     hits = total = 0
     for guess, truth in zip(guesses, truths, strict=True):
+        hits += objects_found(guess, truth)
         total += len(guess["boxes"]) + len(truth["boxes"])
-        unused = set(range(len(guess["boxes"])))  # one guess can find only one object
-        for box, label in zip(truth["boxes"], truth["box_labels"], strict=True):
-            same = [n for n in unused if guess["box_labels"][n] == label]
-            best = max(same, key=lambda n: iou(box, guess["boxes"][n]), default=None)
-            if best is not None and iou(box, guess["boxes"][best]) >= 0.5:
-                hits += 1
-                unused.remove(best)
     return 2 * hits / max(total, 1)
 
 
@@ -602,12 +682,15 @@ and [Objects as Points](https://arxiv.org/abs/1904.07850), a grid detector much 
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** Flip the example's boxes upside down, to go with `example["image"][::-1]`.
 """
 
 # %% tags=["exercise"]
 turned = tf.stack([ymin, xmin, ymax, xmax], axis=1)
 
+# The check, which you need not change.
 heights_kept = np.allclose(turned[:, 2] - turned[:, 0], ymax - ymin, atol=1e-5)
 course.check(
     heights_kept and np.allclose(turned[:, 0] + ymax, 1), "The top and bottom swap places."
@@ -616,11 +699,6 @@ course.check(
 # %% tags=["solution"]
 # @title Solution 1
 turned = tf.stack([1 - ymax, xmin, 1 - ymin, xmax], axis=1)
-
-heights_kept = np.allclose(turned[:, 2] - turned[:, 0], ymax - ymin, atol=1e-5)
-course.check(
-    heights_kept and np.allclose(turned[:, 0] + ymax, 1), "The top and bottom swap places."
-)
 
 # %% [markdown]
 """
@@ -635,6 +713,7 @@ def to_square(image, boxes):
     return tf.image.pad_to_bounding_box(image, 0, 0, side, side), boxes
 
 
+# The check, which you need not change.
 moved = [to_square(tf.zeros((*size, 3)), np.ones((1, 4)))[1] for size in ((10, 40), (40, 20))]
 course.check(np.allclose(moved, [[[0.25, 1] * 2], [[1, 0.5] * 2]]), "Go to pixels, and back.")
 
@@ -648,9 +727,6 @@ def to_square(image, boxes):
     return tf.image.pad_to_bounding_box(image, 0, 0, side, side), in_pixels / side
 
 
-moved = [to_square(tf.zeros((*size, 3)), np.ones((1, 4)))[1] for size in ((10, 40), (40, 20))]
-course.check(np.allclose(moved, [[[0.25, 1] * 2], [[1, 0.5] * 2]]), "Go to pixels, and back.")
-
 # %% [markdown]
 """
 **3.** This is meant to count the objects in the validation split, but counts the padding too. Get
@@ -661,10 +737,9 @@ the true number.
 _, truth = next(iter(tfr.batches("voc", "val", batch_size=100)))
 count = int(tf.size(truth["labels"]))
 
+# The check, which you need not change.
 course.check(count == sum(len(e["boxes"]) for e in tfr.read("voc", "val")), "Padding has label -1.")
 
 # %% tags=["solution"]
 # @title Solution 3
 count = int(np.sum(truth["labels"] > 0))  # or ask for ragged=True, which has no padding
-
-course.check(count == sum(len(e["boxes"]) for e in tfr.read("voc", "val")), "Padding has label -1.")

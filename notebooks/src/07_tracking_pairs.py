@@ -86,9 +86,8 @@ def write_pairs(file, raw):
         for target, search, box in rows:
             features = image_features("target", target, raw) | image_features("search", search, raw)
             features["box"] = tfr.float_feature(box)
-            writer.write(
-                tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
-            )
+            example = tf.train.Example(features=tf.train.Features(feature=features))
+            writer.write(example.SerializeToString())
 
 
 write_pairs("encoded.tfrecord", raw=False)
@@ -101,22 +100,24 @@ it is a `FixedLenFeature` of four.
 """
 
 # %%
-SPEC = {"box": tf.io.FixedLenFeature([4], tf.float32)}
+feature_description = {"box": tf.io.FixedLenFeature([4], tf.float32)}
 for prefix in ("target", "search"):
-    SPEC |= {f"{prefix}/{key}": tf.io.FixedLenFeature([], tf.string) for key in ("data", "path")}
-    SPEC[f"{prefix}/shape"] = tf.io.FixedLenFeature([3], tf.int64)
+    feature_description[f"{prefix}/data"] = tf.io.FixedLenFeature([], tf.string)
+    feature_description[f"{prefix}/path"] = tf.io.FixedLenFeature([], tf.string)
+    feature_description[f"{prefix}/shape"] = tf.io.FixedLenFeature([3], tf.int64)
+
+
+def decode(data, raw):
+    if raw:
+        return tf.io.decode_raw(data, tf.uint8)
+    return tf.io.decode_jpeg(data, dct_method="INTEGER_ACCURATE")  # as Pillow decoded the raw ones
 
 
 def read_pairs(file, raw):
     def parse(record):
-        pair = tf.io.parse_single_example(record, SPEC)
+        pair = tf.io.parse_single_example(record, feature_description)
         for prefix in ("target", "search"):
-            data = pair.pop(f"{prefix}/data")
-            values = (
-                tf.io.decode_raw(data, tf.uint8)
-                if raw
-                else tf.io.decode_jpeg(data, dct_method="INTEGER_ACCURATE")
-            )
+            values = decode(pair.pop(f"{prefix}/data"), raw)
             pair[prefix] = tf.reshape(values, pair[f"{prefix}/shape"])
         return pair
 
@@ -129,10 +130,8 @@ Both storages give the same pixels, at each image's own size.
 """
 
 # %%
-first, first_raw = (
-    next(iter(read_pairs("encoded.tfrecord", False))),
-    next(iter(read_pairs("raw.tfrecord", True))),
-)
+first = next(iter(read_pairs("encoded.tfrecord", raw=False)))
+first_raw = next(iter(read_pairs("raw.tfrecord", raw=True)))
 for prefix in ("target", "search"):
     print(
         first[f"{prefix}/path"].numpy(),
@@ -307,11 +306,11 @@ def pair_batches(files, target_size, search_size, batch_size=32, shuffle=False):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
     keys = {"target": "image/target/encoded", "search": "image/encoded"}
     sides = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
-    spec = {key: tf.io.FixedLenFeature([], tf.string) for key in keys.values()}
-    spec |= {key: tf.io.FixedLenFeature([], tf.float32) for key in sides}
+    feature_description = {key: tf.io.FixedLenFeature([], tf.string) for key in keys.values()}
+    feature_description |= {key: tf.io.FixedLenFeature([], tf.float32) for key in sides}
 
     def parse(record):
-        example, inputs = tf.io.parse_single_example(record, spec), {}
+        example, inputs = tf.io.parse_single_example(record, feature_description), {}
         for name, size in (("target", target_size), ("search", search_size)):
             image = tf.io.decode_image(example[keys[name]], channels=3, expand_animations=False)
             inputs[name] = tf.image.resize(image, size, antialias=True) / 255
@@ -341,15 +340,14 @@ val = pair_batches("from_recipes/val-*", *SIZES, batch_size=120).cache()
 """
 ### A model with two inputs
 
-One small network describes both images; sharing it is what *Siamese* means. It gives a description
-for each 4 by 4 pixels. The target's descriptions are averaged into one vector, and compared with each
-place in the search image. A softmax over all the places turns that into weights that add up to 1.
+We build it in four steps. **Describe.** One small network describes both images; sharing it is what
+*Siamese* means. It gives 24 numbers for each 4 by 4 pixels, which we call a place.
 """
 
 
 # %%
-def match(inputs):
-    describe = keras.Sequential(
+def describer():
+    return keras.Sequential(
         [
             keras.Input((None, None, 3)),  # any size
             keras.layers.Conv2D(16, 3, 2, padding="same", activation="relu"),
@@ -357,31 +355,58 @@ def match(inputs):
             keras.layers.Conv2D(24, 3, padding="same"),
         ]
     )
-    wanted = keras.layers.GlobalAveragePooling2D()(describe(inputs["target"]))
-    places = describe(inputs["search"])
-    similarity = keras.ops.einsum("byxc,bc->byx", places, wanted)
-    return places, keras.layers.Softmax(axis=(1, 2))(similarity)
 
 
 # %% [markdown]
 """
-Each place also proposes a box around its own centre. The answer is the average of the proposals,
-weighted by how well each place matches.
+**Match.** The target's places are averaged into one description. Its dot product with each place of the
+search image says how alike they are, and a softmax over all the places turns that into weights that add up
+to 1. In `einsum`, each letter names an axis, and an axis that is missing on the right is summed over.
+"""
+
+
+# %%
+def match(target_places, search_places):
+    wanted = keras.layers.GlobalAveragePooling2D()(target_places)
+    # batch, y, x, channel
+    similarity = keras.ops.einsum("byxc,bc->byx", search_places, wanted)
+    return keras.layers.Softmax(axis=(1, 2), name="matches")(similarity)
+
+
+# %% [markdown]
+"""
+**Propose.** Each place proposes a box. It starts as a box of no size at the place's own centre, and a
+convolution moves its four sides.
+"""
+
+
+# %%
+def propose(search_places):
+    rows, columns = search_places.shape[1:3]
+    y, x = np.indices((rows, columns), dtype=np.float32)
+    y, x = (y + 0.5) / rows, (x + 0.5) / columns  # the centres, normalized
+    own_centres = np.stack([y, x, y, x], axis=-1)[None]
+    moves = keras.layers.Conv2D(4, 3, padding="same")(search_places)
+    return 0.1 * moves + own_centres  # small moves keep the first steps steady
+
+
+# %% [markdown]
+"""
+**Average.** The answer is the average of the proposals, weighted by how well each place matches. It is a
+normalized box, as the ground truth is, so the loss is simply their mean absolute difference.
 """
 
 
 # %%
 def tracker(target_size, search_size):
-    inputs = {
-        "target": keras.Input((*target_size, 3), name="target"),
-        "search": keras.Input((*search_size, 3), name="search"),
-    }
-    places, weights = match(inputs)
-    grid = places.shape[1:3]
-    centres = (np.stack(np.indices(grid), axis=-1) + 0.5) / grid  # normalized y and x
-    corners = np.tile(centres, 2).astype(np.float32)[None]
-    proposals = 0.1 * keras.layers.Conv2D(4, 3, padding="same")(places) + corners
-    return keras.Model(inputs, keras.ops.einsum("byx,byxs->bs", weights, proposals))
+    target = keras.Input((*target_size, 3), name="target")
+    search = keras.Input((*search_size, 3), name="search")
+
+    describe = describer()
+    target_places, search_places = describe(target), describe(search)
+    weights, proposals = match(target_places, search_places), propose(search_places)
+    box = keras.ops.einsum("byx,byxs->bs", weights, proposals)  # s is the four sides
+    return keras.Model({"target": target, "search": search}, box)
 
 
 def fit_boxes(model, train, val, epochs):
@@ -399,11 +424,10 @@ their union. The baseline guesses the mean box of the training split every time.
 
 # %%
 def mean_iou(a, b):
-    overlap = np.clip(
-        np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2]), 0, None
-    ).prod(1)
-    areas = [np.abs(boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (a, b)]
-    return float(np.mean(overlap / (sum(areas) - overlap)))
+    top_left, bottom_right = np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:])
+    overlap = np.maximum(bottom_right - top_left, 0).prod(axis=1)
+    areas = sum(np.abs(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (a, b))
+    return float(np.mean(overlap / (areas - overlap)))
 
 
 mean_box = np.concatenate([boxes for _, boxes in train]).mean(axis=0)
@@ -417,6 +441,16 @@ fit_boxes(model, train, val, epochs=20)
 score = mean_iou(model.predict_on_batch(val_inputs), val_boxes)
 print(f"Mean IoU of the model: {score:.2f}")
 assert score > baseline + 0.4, "With the lesson's settings, the model beats the baseline by far."
+
+# %% [markdown]
+"""
+Here are the weights that the trained model gives to one search image. Bright places match the target.
+"""
+
+# %%
+one = {name: images[:1] for name, images in val_inputs.items()}
+weights = keras.Model(model.input, model.get_layer("matches").output).predict_on_batch(one)
+course.grid(one | {"weights": weights}, side=2.8, top=weights.max())
 
 # %% [markdown]
 """
@@ -475,7 +509,8 @@ tfr.write(folder / "pairs.txt", "records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
-`batches` gives what our recipe gives, and can also augment both images and the box together.
+`batches` gives what our recipe gives, and can also augment both images and the box together. Its `size=`
+resizes both, unless `target_size=` gives the target a size of its own.
 """
 
 # %%
@@ -528,6 +563,8 @@ Keras's guide to [models with several inputs](https://keras.io/guides/functional
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** Does the model really use the target? Give each search image another pair's target, and see how
 far the score falls.
 """
@@ -535,6 +572,7 @@ far the score falls.
 # %% tags=["exercise"]
 swapped = val_inputs | {"target": val_inputs["target"]}
 
+# The check, which you need not change.
 fall = score - mean_iou(model.predict_on_batch(swapped), val_boxes)
 course.check(fall > 0.2 and swapped["search"] is val_inputs["search"], "Try np.roll, on axis 0.")
 
@@ -542,9 +580,6 @@ course.check(fall > 0.2 and swapped["search"] is val_inputs["search"], "Try np.r
 # @title Solution 1
 # With the wrong target it often picks the decoy, or a place between the two.
 swapped = val_inputs | {"target": np.roll(val_inputs["target"], 1, axis=0)}
-
-fall = score - mean_iou(model.predict_on_batch(swapped), val_boxes)
-course.check(fall > 0.2 and swapped["search"] is val_inputs["search"], "Try np.roll, on axis 0.")
 
 # %% [markdown]
 """
@@ -557,6 +592,7 @@ def cut_out(image, box):
     return image
 
 
+# The check, which you need not change.
 numbered = np.arange(40 * 80).reshape(40, 80, 1)
 piece = cut_out(numbered, np.array([0.25, 0.5, 0.75, 1]))
 course.check(np.array_equal(piece, numbered[10:30, 40:]), "Go to whole pixels. y comes first.")
@@ -570,25 +606,28 @@ def cut_out(image, box):
     return image[top:bottom, left:right]
 
 
-numbered = np.arange(40 * 80).reshape(40, 80, 1)
-piece = cut_out(numbered, np.array([0.25, 0.5, 0.75, 1]))
-course.check(np.array_equal(piece, numbered[10:30, 40:]), "Go to whole pixels. y comes first.")
-
 # %% [markdown]
 """
-**3.** `size=` resizes both images. Make batches whose search images are 96 by 128, while the
-targets stay 24 by 24.
+**3.** Mirroring a pair gives a new training example. Write `mirrored`, which flips both images from left
+to right, and moves the normalized box with them.
 """
 
-# %% tags=["exercise"]
-inputs, _ = next(iter(tfr.batches("records", "val", size=(96, 128))))
 
-shapes = inputs["target"].shape[1:3], inputs["search"].shape[1:3]
-course.check(shapes == ((24, 24), (96, 128)), "The target has an argument of its own.")
+# %% tags=["exercise"]
+def mirrored(target, search, box):
+    return target, search[:, ::-1], box
+
+
+# The check, which you need not change.
+ramp = np.arange(12).reshape(3, 4, 1)
+*flipped, box = mirrored(ramp, ramp, np.array([0.1, 0.2, 0.5, 0.3]))
+is_right = np.array_equal(flipped, [ramp[:, ::-1]] * 2) and np.allclose(box, [0.1, 0.7, 0.5, 0.8])
+course.check(is_right, "Flip the target too. The new left side comes from the old right one.")
+
 
 # %% tags=["solution"]
 # @title Solution 3
-inputs, _ = next(iter(tfr.batches("records", "val", size=(96, 128), target_size=(24, 24))))
-
-shapes = inputs["target"].shape[1:3], inputs["search"].shape[1:3]
-course.check(shapes == ((24, 24), (96, 128)), "The target has an argument of its own.")
+def mirrored(target, search, box):
+    ymin, xmin, ymax, xmax = box
+    moved = np.array([ymin, 1 - xmax, ymax, 1 - xmin])
+    return target[:, ::-1], search[:, ::-1], moved

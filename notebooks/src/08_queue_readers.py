@@ -58,9 +58,8 @@ with tf.io.TFRecordWriter("twenty.tfrecord") as writer:
             "image/encoded": tfr.bytes_feature(path.read_bytes()),
             "image/class/label": tfr.int64_feature(number),
         }
-        writer.write(
-            tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
-        )
+        example = tf.train.Example(features=tf.train.Features(feature=features))
+        writer.write(example.SerializeToString())
 
 # %% [markdown]
 """
@@ -71,16 +70,16 @@ the same as ever. A batch needs images of one known shape, so we state it.
 
 
 # %%
+feature_description = {
+    "image/encoded": v1.FixedLenFeature([], tf.string),
+    "image/class/label": v1.FixedLenFeature([], tf.int64),
+}
+
+
 def one_example(epochs=1):
     names = v1.train.string_input_producer(["twenty.tfrecord"], num_epochs=epochs)
     _, record = v1.TFRecordReader().read(names)
-    example = v1.parse_single_example(
-        record,
-        {
-            "image/encoded": v1.FixedLenFeature([], tf.string),
-            "image/class/label": v1.FixedLenFeature([], tf.int64),
-        },
-    )
+    example = v1.parse_single_example(record, feature_description)
     image = tf.io.decode_png(example["image/encoded"], channels=1)
     return tf.ensure_shape(image, (28, 28, 1)), example["image/class/label"]
 
@@ -89,7 +88,7 @@ def one_example(epochs=1):
 """
 That only builds the graph. Running it takes a ritual of four steps, and every one is needed:
 
-1. Initialise the *local* variables. A variable is a value that the graph keeps between runs, and
+1. Initialize the *local* variables. A variable is a value that the graph keeps between runs, and
    the epoch counter is a local one: it is not saved with the model.
 2. Start the runners, with a `Coordinator` through which they can be stopped.
 3. Take `OutOfRangeError` as the normal end: the queue is closed and empty.
@@ -179,6 +178,9 @@ assert sorted(order) == sorted(2 * list(range(20))) and order[:20] != list(range
 
 Building a queue starts no thread. Without `start_queue_runners`, `session.run` waits for an item
 that nobody will bring, for ever, with no message. We give it one second.
+
+**Keep the timeout if you experiment with this cell.** The wait is inside TensorFlow's C++ code, which
+ignores the Stop button and Ctrl-C. The only way out is to restart the kernel, which loses your variables.
 """
 
 # %%
@@ -190,7 +192,7 @@ with tf.Graph().as_default(), v1.Session() as session:
 
 # %% [markdown]
 """
-### The epoch counter is not initialised
+### The epoch counter is not initialized
 
 Old code calls `global_variables_initializer`, which leaves local variables out. The runner dies at
 its first step and closes its queue, and your thread sees only the closed queue. The message, "is
@@ -259,8 +261,8 @@ for number in range(20):
 # %% [markdown]
 """
 And here is the reading half. The extra line is a `shuffle_batch` that is meant for training later.
-The original pauses to save each picture; we pause until the reader has come to rest, which makes
-the result the same on every run.
+A real script would spend a moment on each picture, to show or save it. We instead wait once, until the
+reader has come to rest, which makes the result the same on every run.
 """
 
 
@@ -270,9 +272,8 @@ def read_puzzle(capacity=None):
     with tf.Graph().as_default():
         reader = v1.TFRecordReader()
         _, record = reader.read(v1.train.string_input_producer(["puzzle.tfrecord"], num_epochs=1))
-        label = v1.parse_single_example(record, {"label": v1.FixedLenFeature([], tf.int64)})[
-            "label"
-        ]
+        example = v1.parse_single_example(record, {"label": v1.FixedLenFeature([], tf.int64)})
+        label = example["label"]
         if capacity:
             v1.train.shuffle_batch([label], batch_size=2, capacity=capacity, min_after_dequeue=1)
         produced = reader.num_records_produced()
@@ -292,8 +293,8 @@ read_puzzle(capacity=10)
 
 # %% [markdown]
 """
-**First experiment: is it the reader or the file?** Each record has the same size, so the file
-should be a whole number of records long.
+**First experiment: is it the reader or the file?** Each record has the same size, so the file's
+size should be a multiple of that.
 """
 
 # %%
@@ -374,10 +375,7 @@ import tf_slim as slim
 
 handlers = slim.tfexample_decoder
 decoder = handlers.TFExampleDecoder(
-    keys_to_features={
-        "image/encoded": v1.FixedLenFeature([], tf.string),
-        "image/class/label": v1.FixedLenFeature([], tf.int64),
-    },
+    keys_to_features=feature_description,
     items_to_handlers={
         "image": handlers.ItemHandlerCallback(
             ["image/encoded"], lambda found: tf.io.decode_png(found["image/encoded"])
@@ -440,11 +438,11 @@ def run_queues(files, step, size, batch_size=32, epochs=1, shuffle=False):
     if not (files := [str(file) for file in files]):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
     v1 = tf.compat.v1
-    spec = {"image/encoded": v1.FixedLenFeature([], tf.string)}
-    spec["image/class/label"] = v1.FixedLenFeature([], tf.int64)
+    feature_description = {"image/encoded": v1.FixedLenFeature([], tf.string)}
+    feature_description["image/class/label"] = v1.FixedLenFeature([], tf.int64)
     with tf.Graph().as_default(), v1.Session() as session:
         names = v1.train.string_input_producer(files, epochs, shuffle)
-        example = v1.parse_single_example(v1.TFRecordReader().read(names)[1], spec)
+        example = v1.parse_single_example(v1.TFRecordReader().read(names)[1], feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         pair = [tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]]
         options = {"capacity": 1000 + 3 * batch_size, "allow_smaller_final_batch": True}
@@ -501,76 +499,100 @@ with tfr.queue_batches(mine, batch_size=6, size=(64, 64)) as batches:
 """
 ## Summary
 
-- A queue pipeline is a graph *and* threads. Initialise local variables, start the runners, and join
+- A queue pipeline is a graph *and* threads. Initialize local variables, start the runners, and join
   them.
 - A hang means that nothing fills a queue. "Closed and has insufficient elements" means the end, or
   a dead runner.
 - Every runner in the graph consumes records, and every `session.run` consumes a batch.
 - Close the writer before you read.
+
+Further reading: TensorFlow's pages on
+[`shuffle_batch`](https://www.tensorflow.org/api_docs/python/tf/compat/v1/train/shuffle_batch) and
+[`Coordinator`](https://www.tensorflow.org/api_docs/python/tf/train/Coordinator), and
+[TF-Slim's README](https://github.com/google-research/tf-slim).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** Predict how many batches of 8 come from three epochs of our 20 records, and how large the
-last is. Then change the cell to find out.
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** Three epochs of our 20 records go through `run_queues`, in batches of 8. Predict the size of
+each batch, in order.
 """
 
 # %% tags=["exercise"]
+predicted = [8, 8, 4]
+
+# The check, which you need not change.
 sizes = []
-run_queues(
-    ["twenty.tfrecord"], lambda images, labels: sizes.append(len(labels)), (28, 28), batch_size=8
-)
-sizes
+run_queues("twenty.tfrecord", lambda _, labels: sizes.append(len(labels)), (28, 28), 8, epochs=3)
+course.check(predicted == sizes, "Can the queue of examples see where an epoch ends?")
 
 # %% tags=["solution"]
 # @title Solution 1
-# The queue does not see where an epoch ends, so only the very last batch is short.
-sizes = []
-run_queues(
-    ["twenty.tfrecord"],
-    lambda images, labels: sizes.append(len(labels)),
-    (28, 28),
-    batch_size=8,
-    epochs=3,
-)
-sizes
+# The queue sees one stream of 60 records, so only the very last batch is short.
+predicted = [8] * 7 + [4]
 
 # %% [markdown]
 """
-**2.** Mend this cell so that each image comes with its own label. It should print `True`.
+**2.** Fix this loop, so that it gets all 20 images, each with its own label.
 """
 
 # %% tags=["exercise"]
+got = []
 with tf.Graph().as_default():
     image, label = one_example()
     with running() as session:
-        got_image, got_label = session.run(image), session.run(label)
-np.array_equal(got_image, pixels[got_label])
+        while True:
+            got.append((session.run(image), session.run(label)))
+
+# The check, which you need not change.
+is_right = len(got) == 20 and all(np.array_equal(one, pixels[number]) for one, number in got)
+course.check(is_right, "Each session.run takes a new record. Ask for both in one run.")
 
 # %% tags=["solution"]
 # @title Solution 2
+got = []
 with tf.Graph().as_default():
     image, label = one_example()
     with running() as session:
-        got_image, got_label = session.run([image, label])
-np.array_equal(got_image, pixels[got_label])
+        while True:
+            got.append(session.run([image, label]))
 
 # %% [markdown]
 """
-**3.** What would happen if `min_after_dequeue` were as large as `capacity`? Think it through, then
-ask `queue_batches` for it.
+**3.** Do the four steps of the ritual yourself, without `running`. Collect all 20 labels in `seen`, from
+batches of 8. This session has a timeout, so a forgotten step cannot hang your kernel.
 """
 
 # %% tags=["exercise"]
-with tfr.queue_batches(
-    "twenty.tfrecord", shuffle=True, capacity=10, min_after_dequeue=5
-) as batches:
-    print(len(next(batches)[1]))
+seen = []
+config = v1.ConfigProto(operation_timeout_in_ms=5000)
+with tf.Graph().as_default(), v1.Session(config=config) as session:
+    _, labels = v1.train.batch(one_example(), 8, allow_smaller_final_batch=True)
+
+# The check, which you need not change.
+is_running = any("QueueRunner" in thread.name for thread in threading.enumerate())
+course.check(
+    seen == list(range(20)) and not is_running, "Initialize, start, loop to the end, join."
+)
 
 # %% tags=["solution"]
 # @title Solution 3
-# Even a full queue could not give a record and still keep its minimum.
-with course.expect_error(tfr.UsageError):
-    tfr.queue_batches("twenty.tfrecord", shuffle=True, capacity=10, min_after_dequeue=10)
+seen = []
+config = v1.ConfigProto(operation_timeout_in_ms=5000)
+with tf.Graph().as_default(), v1.Session(config=config) as session:
+    _, labels = v1.train.batch(one_example(), 8, allow_smaller_final_batch=True)
+    session.run(v1.local_variables_initializer())
+    coordinator = tf.train.Coordinator()
+    threads = v1.train.start_queue_runners(session, coordinator)
+    try:
+        while True:
+            seen.extend(session.run(labels))
+    except tf.errors.OutOfRangeError:
+        pass
+    finally:
+        coordinator.request_stop()
+        coordinator.join(threads)

@@ -11,7 +11,7 @@ every cell, but start reading at "The same in `tf.data`".
 """
 
 # %% tags=["setup"]
-NEEDS = {}
+NEEDS = {"ipywidgets": "ipywidgets"}
 
 # %%
 from tfr_helpers import course
@@ -23,7 +23,6 @@ import warnings
 from pathlib import Path
 
 import keras
-import matplotlib.pyplot as plt
 import numpy as np
 import tensorflow as tf
 from PIL import Image
@@ -59,14 +58,14 @@ The parser does not care who calls it, so both pipelines share it.
 """
 
 # %%
-SPEC = {
+feature_description = {
     "image/encoded": tf.io.FixedLenFeature([], tf.string),
     "image/class/label": tf.io.FixedLenFeature([], tf.int64),
 }
 
 
 def parse(record):
-    example = tf.io.parse_single_example(record, SPEC)
+    example = tf.io.parse_single_example(record, feature_description)
     image = tf.io.decode_jpeg(example["image/encoded"], channels=3)
     return tf.image.resize(image, (128, 128)), example["image/class/label"]
 
@@ -109,7 +108,7 @@ them.
 | `shuffle_batch` with `min_after_dequeue` | `.shuffle(buffer_size).batch(n)` |
 | `capacity` | `.prefetch(n)`, counted in batches |
 | `num_epochs` | Loop again, or `model.fit(epochs=)` |
-| Initialiser, `Coordinator`, runners, `OutOfRangeError` | `for batch in dataset` |
+| Initializer, `Coordinator`, runners, `OutOfRangeError` | `for batch in dataset` |
 """
 
 # %%
@@ -121,6 +120,24 @@ print(len(pairs), "batches; images and labels equal:", equal)
 
 # %% [markdown]
 """
+### Listing the files
+
+Much code starts with `Dataset.list_files`, which finds the files by a pattern. It also shuffles them,
+anew in each epoch. That suits training. For validation and prediction pass `shuffle=False`, or the
+results come in another order than you think.
+"""
+
+# %%
+for shuffle in (True, False):
+    listed = tf.data.Dataset.list_files("records/*.tfrecord", shuffle=shuffle, seed=1)
+    epochs = [[files.index(name.numpy().decode()) for name in listed] for _ in range(2)]
+    print(f"shuffle={shuffle}: two epochs take the shards", *epochs)
+
+# %% [markdown]
+"""
+Square brackets in a folder's name are taken for part of the pattern. `from_tensor_slices` on a list of
+paths has no such trap, so the recipes use that.
+
 ## What makes it faster?
 
 Guides list five speed-ups, and it is tempting to apply them all on trust. We will measure. *Wall*
@@ -189,9 +206,37 @@ cores, in both systems. The queues add some cost for building a session and for 
 with each example, but `tf.data` is no great leap in speed; its gain is that it cannot hang or leak
 threads in the ways of lesson 08.
 
-Interleave has little to offer when the files are on a local disk. It pays when each read waits for
-a network. Only the cache removes the decoding, and it needs memory for every decoded image. Put it
-before shuffling and augmentation, or each epoch will replay the first.
+Only the cache removes the decoding, and it needs memory for every decoded image. Put it before
+shuffling and augmentation, or each epoch will replay the first.
+
+Interleave saves no work, and has little waiting to save on a local disk. It pays when each read waits for a
+network, since the waits for several files then overlap. We stand in for a slow store by pausing 40 ms
+for every 20 records.
+"""
+
+
+# %%
+def after_a_wait(block):
+    time.sleep(0.04)
+    return block
+
+
+def slow_records(file):
+    blocks = tf.data.TFRecordDataset(file).batch(20)
+    return blocks.map(lambda block: tf.py_function(after_a_wait, [block], tf.string)).unbatch()
+
+
+room_to_wait = tf.data.Options()
+room_to_wait.threading.private_threadpool_size = 8  # each pause in Python takes up a thread
+names = tf.data.Dataset.from_tensor_slices(files).with_options(room_to_wait)
+
+in_turn = names.flat_map(slow_records).batch(32)
+together = names.interleave(slow_records, cycle_length=4, num_parallel_calls=4).batch(32)
+compare({"one file after another": lambda: in_turn, "interleave": lambda: together})
+
+# %% [markdown]
+"""
+The work is the same, and most of the waiting is gone. This chart is of reading alone, with no decoding.
 
 ### Decode less
 
@@ -266,7 +311,7 @@ small = tf.data.TFRecordDataset("small/train-00000-of-00001.tfrecord")
 
 
 def parse_raw(records):  # one record, or a batch of them
-    example = tf.io.parse_example(records, SPEC)
+    example = tf.io.parse_example(records, feature_description)
     return tf.io.decode_raw(example["image/encoded"], tf.uint8), example["image/class/label"]
 
 
@@ -325,8 +370,8 @@ Prefetching saves no work, only waiting. It costs one line, so end every pipelin
 """
 ## How well does `shuffle` mix?
 
-`shuffle(n)` does not see the whole data set. It holds `n` records, gives out one at random, and
-takes the next one in.
+`shuffle(n)` does not see the whole data set. It holds `n` records in its *shuffle buffer*, gives out one
+at random, and takes the next one in.
 """
 
 # %%
@@ -335,25 +380,30 @@ diagrams.shuffle_buffer()
 # %% [markdown]
 """
 We shuffle the numbers 0 to 999, and plot where each ends up. A full shuffle fills the square
-evenly.
+evenly. If you are running this notebook, there is a slider below the pictures: find the smallest buffer
+with which the last tenth of the file reaches the first tenth of the epoch.
 """
 
+
 # %%
-figure, axes = plt.subplots(1, 3, figsize=(8, 2.8), sharey=True, layout="constrained")
-for axis, size in zip(axes, (10, 100, 1000), strict=True):
-    axis.plot(
-        list(tf.data.Dataset.range(1000).shuffle(size, seed=0).as_numpy_iterator()), ".", ms=2
+def draw_shuffle(axis, size):
+    order = tf.data.Dataset.range(1000).shuffle(size, seed=0).batch(1000).get_single_element()
+    axis.plot(order, ".", markersize=2)
+    axis.set(
+        title=f"buffer of {size}", xlabel="position in the epoch", ylabel="position in the file"
     )
-    axis.set(title=f"buffer of {size}", xlabel="position in the epoch")
-axes[0].set_ylabel("position in the file")
-plt.show()
+
+
+course.slider(
+    "Buffer size", [1, 10, 30, *range(100, 1001, 50)], draw_shuffle, still=(10, 100, 1000)
+)
 
 # %% [markdown]
 """
 With a small buffer, the start of the file is still the start of the epoch. A buffer for a whole
 large data set does not fit in memory, so mix in three places: shuffle when writing, shuffle the
 order of the shards, and use a buffer. Shuffle before `map`, while the records are still small,
-unless you cache decoded images.
+unless you cache decoded images. And shuffle before `batch`, or the same examples always travel together.
 """
 
 # %% [markdown]
@@ -414,6 +464,18 @@ steps_in_each_epoch(counted)
 
 # %% [markdown]
 """
+The other cure is the one that you will see most often. `.repeat()` makes the dataset endless, and
+`steps_per_epoch` says where to cut it into epochs. The two belong together: `.repeat()` alone makes a
+first epoch that never ends. Do not repeat what you pass as `validation_data`. Keras reads that from its
+start to its end after each epoch, and an endless one would need `validation_steps`.
+"""
+
+# %%
+train, val = batch_first.skip(4), batch_first.take(4)  # 16 batches, and 4
+steps_in_each_epoch(train.repeat(), steps_per_epoch=16, validation_data=val)
+
+# %% [markdown]
+"""
 ## Recipe
 """
 
@@ -435,13 +497,13 @@ def training_pipeline(files, count, size, batch_size=32, seed=None):
         files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
     if not (files := [str(file) for file in files]):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
-    spec = {
+    feature_description = {
         "image/encoded": tf.io.FixedLenFeature([], tf.string),
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
     }
 
     def parse(record):
-        example = tf.io.parse_single_example(record, spec)
+        example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
 
@@ -500,53 +562,92 @@ assert images == min(tfr.count(my_records), 50 * 32)
 - Decoding is the cost. Spread it with a parallel map, cut it with `ratio=` or a decoded crop, or avoid
   it with a cache or smaller images.
 - A shuffle buffer mixes only neighbours, and deals anew in each epoch. Split before shuffling.
-- Give a dataset its cardinality, not `steps_per_epoch`.
+- Give a dataset its cardinality. If you use `steps_per_epoch` instead, add `.repeat()`.
+
+Further reading: TensorFlow's guides to [`tf.data`](https://www.tensorflow.org/guide/data) and to
+[its performance](https://www.tensorflow.org/guide/data_performance).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** These two epochs come in the same order, in spite of the shuffle. Why? Mend it.
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** Every epoch of this dataset comes in the same order, in spite of the shuffle. Fix it, so that the
+order changes, and each number is still decoded only once.
 """
 
 # %% tags=["exercise"]
-dataset = tf.data.Dataset.range(8).shuffle(8, seed=0).cache()
-[[int(number) for number in dataset] for epoch in range(2)]
+calls = tf.Variable(0)
+
+
+def decode(number):
+    calls.assign_add(1)
+    return number
+
+
+dataset = tf.data.Dataset.range(50).shuffle(50).map(decode).cache()
+
+# The check, which you need not change.
+first, second = (list(dataset.as_numpy_iterator()) for _ in range(2))
+course.check(first != second and calls == 50, "A cache replays all that comes before it.")
 
 # %% tags=["solution"]
 # @title Solution 1
-# The cache replays whatever came before it, the order included.
-dataset = tf.data.Dataset.range(8).cache().shuffle(8, seed=0)
-[[int(number) for number in dataset] for epoch in range(2)]
+calls.assign(0)
+dataset = tf.data.Dataset.range(50).map(decode).cache().shuffle(50)
 
 # %% [markdown]
 """
-**2.** This shuffles whole batches, so the same examples always travel together. Make it shuffle
-examples.
+**2.** Translate this pipeline into `tf.data`. It must give the same number of batches, of the same size,
+and mix the examples too.
+
+```python
+names = tf.train.string_input_producer(files, num_epochs=2)
+_, record = tf.TFRecordReader().read(names)
+batch = tf.train.shuffle_batch(parse(record), 50, capacity=400, min_after_dequeue=200)
+```
 """
 
 # %% tags=["exercise"]
-[batch.numpy().tolist() for batch in tf.data.Dataset.range(9).batch(3).shuffle(9, seed=0)]
+dataset = tf.data.TFRecordDataset(files).map(parse).batch(50)
+
+# The check, which you need not change.
+got = [labels.numpy() for _, labels in dataset]
+in_file_order = np.concatenate([labels for _, labels in plain] * 2)
+is_mixed = got[0].tobytes() not in in_file_order.tobytes()
+is_right = is_mixed and [len(labels) for labels in got] == [50] * 25
+course.check(is_right, "Repeat and shuffle before you batch. What becomes of a short last batch?")
 
 # %% tags=["solution"]
 # @title Solution 2
-[batch.numpy().tolist() for batch in tf.data.Dataset.range(9).shuffle(9, seed=0).batch(3)]
+dataset = (
+    tf.data.TFRecordDataset(files)
+    .repeat(2)
+    .shuffle(200)
+    .map(parse, tf.data.AUTOTUNE)
+    .batch(50, drop_remainder=True)
+    .prefetch(tf.data.AUTOTUNE)
+)
 
 # %% [markdown]
 """
-**3.** Suppose that you cannot write the records again. Use `take` and `skip` so that nothing leaks,
-and the training examples are still shuffled.
+**3.** Suppose that you cannot write the records again. Use `take` and `skip` so that nothing leaks, and
+the training examples still come in a new order in each epoch.
 """
 
 # %% tags=["exercise"]
 numbers = tf.data.Dataset.range(100).shuffle(100, seed=0)
 val, train = numbers.take(20), numbers.skip(20)
-len(set(val.as_numpy_iterator()) & set(train.as_numpy_iterator()))
+
+# The check, which you need not change.
+held_out, first, second = (list(part.as_numpy_iterator()) for part in (val, train, train))
+is_split = len(held_out) == 20 and sorted(held_out + second) == list(range(100))
+course.check(is_split and first != second, "Cut first, and then shuffle only the training part.")
 
 # %% tags=["solution"]
 # @title Solution 3
-# Cut first. This is a fair split only if the records were shuffled when they were written.
+# This is a fair split only if the records were shuffled when they were written.
 numbers = tf.data.Dataset.range(100)
-val, train = numbers.take(20), numbers.skip(20).shuffle(80, seed=0)
-len(set(val.as_numpy_iterator()) & set(train.as_numpy_iterator()))
+val, train = numbers.take(20), numbers.skip(20).shuffle(80)

@@ -2,16 +2,16 @@
 """
 # 10 · Debugging records
 
-**Someone gave me a record file. What is in it, is it sound, and what can be saved if it is not?**
+**Someone gave me a record file. What is in it, is it corrupt, and what can be saved if it is?**
 
 TensorFlow's errors do not name the file, and only hint at the cause. In this lesson you open a file
-that has no documentation, damage one in three ways, see what the usual remedy really costs, and get
-back every record that is intact. It uses the file format of
+that has no documentation, meet `DataLossError` in three forms, see what the usual remedy really costs,
+and get back every record that is intact. It uses the file format of
 [lesson 02](02_inside_a_tfrecord.ipynb).
 """
 
 # %% tags=["setup"]
-NEEDS = {}
+NEEDS = {"ipywidgets": "ipywidgets"}
 
 # %%
 from tfr_helpers import course
@@ -44,9 +44,8 @@ with tf.io.TFRecordWriter("data.record") as writer:
             "img_raw": tfr.bytes_feature(piece.tobytes()),
             "label": tfr.int64_feature(number % 4),
         }
-        writer.write(
-            tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
-        )
+        example = tf.train.Example(features=tf.train.Features(feature=features))
+        writer.write(example.SerializeToString())
 
 # %% [markdown]
 """
@@ -76,25 +75,31 @@ signatures = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG", "BMP": b"BM", "GIF": b
 
 # %% [markdown]
 """
-None fits, so these are raw pixels, and their shape is not stored. It must multiply to the number of
-bytes, which leaves a few candidates. Your eyes do the rest.
+None fits, so these are raw pixels, and their shape is not stored. The width is what you must find. With
+a wrong one, each row starts a little too early or too late, and the picture leans; the nearer you get, the
+less it leans. If you are running this notebook, there is a slider below the pictures to try others.
 """
 
 # %%
-pixels = np.frombuffer(data, np.uint8)
-heights = [height for height in range(36, 80) if len(pixels) % (3 * height) == 0]
-course.grid(
-    {f"{h} by {len(pixels) // 3 // h}": pixels.reshape(h, -1, 3) for h in heights}, side=1.7
-)
+pixels = np.frombuffer(data, np.uint8).reshape(-1, 3)
+
+
+def draw_width(axis, width):
+    height, left_over = divmod(len(pixels), width)
+    axis.imshow(pixels[: height * width].reshape(height, width, 3))
+    axis.set(title=f"{height} by {width}, and {left_over} pixels left over", xticks=[], yticks=[])
+
+
+course.slider("Assumed width", range(60, 85), draw_width, still=(64, 71, 72))
 
 # %% [markdown]
 """
-Only 48 by 72 shows a picture.
+The right width leaves no pixel over, but so does 64. Your eyes must do the rest: the shape is 48 by 72.
 """
 
 # %% [markdown]
 """
-## Three kinds of damage
+## Three causes of `DataLossError`
 
 We make three bad copies: one that a full disk cut short, one with a single bit flipped in record
 10, and one that somebody compressed without saying so.
@@ -109,7 +114,7 @@ flipped[10 * size + 500] ^= 1
 Path("cut.record").write_bytes(whole[: 70 * size + 500])
 Path("flipped.record").write_bytes(flipped)
 Path("zipped.record").write_bytes(gzip.compress(whole))
-DAMAGED = ["cut.record", "flipped.record", "zipped.record"]
+BAD_COPIES = ["cut.record", "flipped.record", "zipped.record"]
 
 # %% [markdown]
 """
@@ -119,7 +124,7 @@ fails its checksum.
 """
 
 # %%
-for file in DAMAGED:
+for file in BAD_COPIES:
     with course.expect_error(tf.errors.DataLossError):
         list(tf.data.TFRecordDataset(file))
 
@@ -138,7 +143,7 @@ record. Count what it gives.
 """
 
 # %%
-{file: len(list(tf.data.TFRecordDataset(file).ignore_errors())) for file in DAMAGED}
+{file: len(list(tf.data.TFRecordDataset(file).ignore_errors())) for file in BAD_COPIES}
 
 # %% [markdown]
 """
@@ -190,15 +195,15 @@ def key_summary(path, compression="", limit=1000):
 key_summary("data.record")
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: find which shard is damaged
+# Recipe, ready to copy: find which shard is corrupt
 import glob
 from pathlib import Path
 
 import tensorflow as tf
 
 
-def damaged_files(files, compression=""):
-    """Return {file: the number of records before its first damage}, for the damaged files.
+def corrupt_files(files, compression=""):
+    """Return {file: the number of records before its first fault}, for the corrupt files.
 
     Assumes a file, a pattern or a list, all with the given compression. It cannot notice a cut
     between two records.
@@ -207,19 +212,19 @@ def damaged_files(files, compression=""):
         files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
     if not (files := [str(file) for file in files]):
         raise FileNotFoundError("No record file was given, or none matches the pattern")
-    damaged = {}
+    corrupt = {}
     for file in files:
         count = 0
         try:
             for _ in tf.data.TFRecordDataset(file, compression):
                 count += 1
         except tf.errors.DataLossError:
-            damaged[file] = count
-    return damaged
+            corrupt[file] = count
+    return corrupt
 
 
 # %%
-damaged_files(["data.record", *DAMAGED])
+corrupt_files(["data.record", *BAD_COPIES])
 
 # %% [markdown]
 """
@@ -252,12 +257,12 @@ print(tfr.recipe("data.record", shape=(48, 72, 3)))
 # %% [markdown]
 """
 `verify` names the file, the record, the offset and the cause. It finds two problems in our three
-files, because the compressed one is sound. With `deep=True` it also decodes each image, and checks
+files, because the compressed one is intact. With `deep=True` it also decodes each image, and checks
 labels, boxes and masks.
 """
 
 # %%
-tfr.verify(DAMAGED)
+tfr.verify(BAD_COPIES)
 
 # %% [markdown]
 """
@@ -335,61 +340,113 @@ print(tfr.recipe(mine, shape=shape))
   key.
 - "Truncated" is a cut, and "corrupted at 0" is usually compression.
 - `ignore_errors()` drops the rest of the file. Verify, then repair into a new file.
-- Only a count that is kept elsewhere reveals a cut between two records.
+- Only a count that is kept elsewhere reveals a cut between two records. The manifest of `tfr.write` has one.
+
+Further reading: TensorFlow's pages on
+[`DataLossError`](https://www.tensorflow.org/api_docs/python/tf/errors/DataLossError) and on
+[the format's details](https://www.tensorflow.org/tutorials/load_data/tfrecord#tfrecords_format_details).
 """
 
 # %% [markdown]
 """
 ## Exercises
 
-**1.** Flip a bit in the *length* of record 10, instead of in its payload. How many records can
-`repair` save then?
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** An error gives a position in bytes, and you want to know the record. Write `record_at`, which
+returns the number, from 0, of the record that covers a position. Real records differ in length.
 """
 
+
 # %% tags=["exercise"]
-broken = bytearray(whole)
-broken[10 * size + 500] ^= 1
-Path("broken.record").write_bytes(broken)
-tfr.verify("broken.record").problems[0].message
+def record_at(path, position):
+    content = Path(path).read_bytes()
+    size = 16 + int.from_bytes(content[:8], "little")
+    return position // size
+
+
+# The check, which you need not change.
+with tf.io.TFRecordWriter("uneven.record") as writer:
+    for length in (84, 984, 34, 34):
+        writer.write(bytes(length))
+numbers = [record_at("uneven.record", position) for position in (0, 100, 112, 1099, 1162)]
+course.check(numbers == [0, 1, 1, 1, 3], "Hop from length to length, until you pass the position.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-broken = bytearray(whole)
-broken[10 * size + 3] ^= 1
-Path("broken.record").write_bytes(broken)
-Path("mended.record").unlink(missing_ok=True)
-tfr.repair("broken.record", "mended.record")
+def record_at(path, position):
+    content = Path(path).read_bytes()
+    number = end = 0
+    while True:
+        end += 16 + int.from_bytes(content[end : end + 8], "little")
+        if position < end:
+            return number
+        number += 1
+
 
 # %% [markdown]
 """
-**2.** This file has lost half its records, and passes. Write the exported files as a data set with
-`tfr.write`, empty its shard, and verify that. What makes the difference?
+**2.** `half.record` was cut exactly between two records, so `corrupt_files` finds nothing wrong with it.
+Write `missing`, which takes the count that each file should have. For each file that gives fewer, it returns
+how many are lacking.
 """
 
+
 # %% tags=["exercise"]
-Path("half.record").write_bytes(whole[: 50 * size])
-tfr.verify("half.record").ok
+def missing(counts):
+    return {file: counts[file] - found for file, found in corrupt_files(list(counts)).items()}
+
+
+# The check, which you need not change.
+Path("half.record").write_bytes(whole[: len(whole) // 2])
+lacking = missing({"data.record": 100, "half.record": 100, "cut.record": 100})
+course.check(lacking == {"half.record": 50, "cut.record": 30}, "Count each file, cut ones too.")
+
 
 # %% tags=["solution"]
 # @title Solution 2
-# The manifest knows how many records there should be.
-tfr.write("files", "with_manifest", overwrite=True)
-Path("with_manifest/train-00000-of-00001.tfrecord").write_bytes(b"")
-tfr.verify("with_manifest").problems[0].message.split(":")[0]
+def missing(counts):
+    lacking = {}
+    for file, expected in counts.items():
+        # Here it does no harm to ignore errors, since we compare the count.
+        found = sum(1 for _ in tf.data.TFRecordDataset(file).ignore_errors())
+        if found < expected:
+            lacking[file] = expected - found
+    return lacking
+
 
 # %% [markdown]
 """
-**3.** Every checksum in this file is right, and its picture is ruined all the same. Make `verify`
-say why.
+**3.** Every checksum in `odd.record` is right, and its picture is ruined all the same. Run the cell, and
+then ask `tfr.verify("odd.record", deep=True)` why. Finish `fixed`, so that a file of its results passes.
 """
 
 # %% tags=["exercise"]
 sides = {"height": tfr.int64_feature(72), "width": tfr.int64_feature(48)}
 features = tf.train.Features(feature={"image_raw": tfr.bytes_feature(data), **sides})
+odd = tf.train.Example(features=features).SerializeToString()
 with tf.io.TFRecordWriter("odd.record") as writer:
-    writer.write(tf.train.Example(features=features).SerializeToString())
-tfr.verify("odd.record").ok
+    writer.write(odd)
+
+
+def fixed(record):
+    example = tf.train.Example.FromString(record)
+    return example.SerializeToString()
+
+
+# The check, which you need not change.
+with tf.io.TFRecordWriter("fixed.record") as writer:
+    writer.write(fixed(odd))
+is_right = data in fixed(odd) and tfr.verify("fixed.record", deep=True).ok
+course.check(is_right, 'You can assign to example.features.feature["height"].int64_list.value[0].')
+
 
 # %% tags=["solution"]
 # @title Solution 3
-tfr.verify("odd.record", deep=True).problems[0].message
+def fixed(record):
+    example = tf.train.Example.FromString(record)
+    height = example.features.feature["height"].int64_list.value
+    width = example.features.feature["width"].int64_list.value
+    height[0], width[0] = width[0], height[0]
+    return example.SerializeToString()

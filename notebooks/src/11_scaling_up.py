@@ -42,28 +42,30 @@ import tfr_helpers as tfr
 
 # %% [markdown]
 """
-Later we train on two devices. We make them by dividing the CPU in two, which must happen before
-TensorFlow runs anything. Our data is 400 pieces of photographs, in four classes.
+Later we train on several devices: all your GPUs, if you have any. Otherwise we make two devices by
+dividing the CPU, which must happen before TensorFlow runs anything. Our data is 400 pieces of photographs,
+in four classes.
 """
 
 # %%
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+KIND = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
+if KIND == "CPU":
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 for photo in sorted(tfr.sample_data("photos", copy_to=".").iterdir()):
     Path("pieces", photo.stem).mkdir(parents=True, exist_ok=True)
     whole = Image.open(photo).resize((900, 600))
     for n in range(100):
-        whole.crop((2 * n, n, 2 * n + 640, n + 480)).save(
-            f"pieces/{photo.stem}/{n}.jpg", quality=90
-        )
+        piece = whole.crop((2 * n, n, 2 * n + 640, n + 480))
+        piece.save(f"pieces/{photo.stem}/{n}.jpg", quality=90)
 
 # %% [markdown]
 """
 ## How many shards?
 
 A shard is the unit of everything: of writing in parallel, of reading in parallel, of shuffling, and
-of what one damaged file can cost. Too few, and workers stand idle. Too many, and you are back to
+of what one corrupt file can cost. Too few, and workers stand idle. Too many, and you are back to
 small files. About 100 MB each is a good size, and is what `tfr.write` aims for. We ask for more
 than our tiny data set needs.
 """
@@ -77,8 +79,8 @@ tfr.show("full_size", n=4)
 ## Shrink once, when writing
 
 If the model takes 64 by 96 pixels, then decoding 480 by 640 in every epoch is nearly all waste.
-Shrinking when writing saves that time, and most of the space. Keep the originals, and leave some
-margin if you crop at random.
+Shrinking when writing saves that time, and most of the space. `size=` stretches every image to one shape,
+and `max_side=` keeps its proportions. Keep the originals, and leave some margin if you crop at random.
 """
 
 # %%
@@ -149,9 +151,8 @@ different order: some files are read twice, and others never.
 
 # %%
 def own_files(worker):
-    numbers = tf.data.Dataset.range(6).shuffle(
-        6, seed=10 + worker
-    )  # as two unseeded machines would
+    seed = 10 + worker  # as on two machines that set no seed
+    numbers = tf.data.Dataset.range(6).shuffle(6, seed=seed)
     return sorted(int(number) for number in numbers.shard(2, worker))
 
 
@@ -176,7 +177,7 @@ import tensorflow as tf
 
 
 def worker_records(files, worker, workers, seed=None):
-    """Return this worker's share of the serialised records, shuffled. Parse and batch it afterwards.
+    """Return this worker's share of the serialized records, shuffled. Parse and batch it afterwards.
 
     Assumes uncompressed files of about equal length, and the same list on every worker. If they do
     not divide evenly, each worker reads all the files and keeps every n-th record.
@@ -215,12 +216,12 @@ and second in `Dataset.shard`.
 
 On one machine you need not shard at all. `MirroredStrategy` keeps a copy of the model on each
 device, and Keras divides each batch among them, so `batch_size` is the total. With no argument it
-takes all your GPUs. Across machines, pass `shard=` inside
+takes all your GPUs; this cell was run only on the divided CPU. Across machines, pass `shard=` inside
 `strategy.distribute_datasets_from_function`.
 """
 
 # %% tags=["nbval-ignore-output"]
-strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+strategy = tf.distribute.MirroredStrategy(tf.config.list_logical_devices(KIND))
 with strategy.scope():
     model = keras.Sequential(
         [
@@ -232,13 +233,12 @@ with strategy.scope():
     )
     model.compile("adam", "sparse_categorical_crossentropy")
 
-losses = model.fit(
-    tfr.batches("small", batch_size=40, shuffle=True), epochs=4, shuffle=False, verbose=0
-).history["loss"]
-print(
-    f"{strategy.num_replicas_in_sync} devices; the loss went from {losses[0]:.2f} to {losses[-1]:.2f}"
-)
-assert strategy.num_replicas_in_sync == 2 and losses[-1] < losses[0]
+train = tfr.batches("small", batch_size=40, shuffle=True)
+losses = model.fit(train, epochs=4, shuffle=False, verbose=0).history["loss"]
+print(f"{strategy.num_replicas_in_sync} {KIND} device(s)")
+print(f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}")
+assert losses[-1] < losses[0], "The loss should fall."
+assert strategy.num_replicas_in_sync == 2 or KIND == "GPU"
 
 # %% [markdown]
 """
@@ -262,9 +262,8 @@ def epoch_milliseconds(dataset):
 
 
 pipelines = {name: tfr.batches(path, batch_size=40, size=(64, 96)) for name, path in paths.items()}
-pipelines["one batch, repeated"] = tf.data.Dataset.from_tensors(
-    next(iter(pipelines["full size"]))
-).repeat(10)
+one_batch = next(iter(pipelines["full size"]))
+pipelines["one batch, repeated"] = tf.data.Dataset.from_tensors(one_batch).repeat(10)
 course.bars(
     {"ms to train for an epoch": {name: epoch_milliseconds(d) for name, d in pipelines.items()}}
 )
@@ -273,6 +272,27 @@ course.bars(
 """
 The stored chart was measured on a CPU; this test was not run on a GPU. The faster the device, the
 larger the share that input takes.
+
+To learn *which* step of the pipeline is slow, use TensorFlow's *profiler*. It records how long each
+operation takes, on the CPU and on the GPU, between `start` and `stop`. A few batches are enough. Put
+`model.fit` between the two to see the model's share as well.
+"""
+
+# %%
+shutil.rmtree("logs", ignore_errors=True)
+tf.profiler.experimental.start("logs")
+for _ in pipelines["full size"].take(3):
+    pass
+tf.profiler.experimental.stop()
+
+(trace,) = Path("logs").rglob("*.xplane.pb")
+print("The trace has the decoder's steps:", b"DecodeJpeg" in trace.read_bytes())
+
+# %% [markdown]
+"""
+To look at a trace, run `pip install xprof` and then `xprof --logdir logs`, and open its *Trace Viewer*,
+which draws each thread's operations along a time line. Here `logs` is in the lesson's scratch folder,
+`Path.cwd()`.
 
 ## Going on after an interruption
 
@@ -545,43 +565,82 @@ and to [TPUs](https://www.tensorflow.org/guide/tpu), and [s3fs on credentials](h
 """
 ## Exercises
 
-**1.** Equal counts do not prove that the shares are right. Show that three workers together see
-every record exactly once.
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
+**1.** Fix `files_of`, so that the two workers together read each of twelve files exactly once, and each
+still takes its own files in a new order in each epoch.
 """
 
+
 # %% tags=["exercise"]
-shares = [tfr.read("small", shard=(worker, 3)) for worker in range(3)]
-[len(share) for share in shares]
+def files_of(worker):
+    return tf.data.Dataset.range(12).shuffle(12, seed=worker).shard(2, worker)
+
+
+# The check, which you need not change.
+shares = [files_of(worker) for worker in range(2)]
+epochs = [[int(number) for share in shares for number in share] for _ in range(2)]
+is_right = all(sorted(epoch) == list(range(12)) for epoch in epochs) and epochs[0] != epochs[1]
+course.check(is_right, "Each worker must shard the same order.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-names = [example["name"].numpy() for share in shares for example in share]
-len(names), len(set(names))
+def files_of(worker):
+    return tf.data.Dataset.range(12).shard(2, worker).shuffle(6, seed=worker)
+
 
 # %% [markdown]
 """
-**2.** `size=` stretches every image to one shape. Write the pieces so that they keep their
-proportions, with no side above 96.
+**2.** Write `shard_count`. It returns the fewest shards that are no larger than 100 MB each, and that
+divide evenly among the workers.
 """
 
+
 # %% tags=["exercise"]
-tfr.write("pieces", "exercise", size=(96, 96), overwrite=True)
-next(iter(tfr.read("exercise")))["image"].shape
+def shard_count(megabytes, workers):
+    return round(megabytes / 100)
+
+
+# The check, which you need not change.
+counts = [shard_count(*case) for case in ((30, 4), (800, 4), (810, 4), (14_000, 8))]
+course.check(counts == [4, 8, 12, 144], "How many shards does one worker's share need? Round up.")
 
 # %% tags=["solution"]
 # @title Solution 2
-tfr.write("pieces", "exercise", max_side=96, overwrite=True)
-next(iter(tfr.read("exercise")))["image"].shape
+import math
+
+
+def shard_count(megabytes, workers):
+    share = megabytes / workers
+    return math.ceil(share / 100) * workers
+
 
 # %% [markdown]
 """
-**3.** Use TFDS's slices to hold out the second fifth of the records, and train on the rest, as one
-fold of a cross-validation.
+**3.** TFDS joins slices with `+`, as in `"train[:10%]+train[90%:]"`. Write `fold`, which returns the
+training slice and the validation slice for turn `k`, from 0 to 4, of a five-fold cross-validation.
 """
 
+
 # %% tags=["exercise"]
-[len(builder.as_dataset(split=split)) for split in ("train[:20%]", "train[20%:]")]
+def fold(k):
+    return "train[20%:]", "train[:20%]"
+
+
+# The check, which you need not change.
+def positions(split):
+    config = tfds.ReadConfig(add_tfds_id=True)
+    return {one["tfds_id"].numpy() for one in builder.as_dataset(split, read_config=config)}
+
+
+turns = [[positions(split) for split in fold(k)] for k in (1, 3)]
+is_right = all((len(a), len(b), len(a | b)) == (320, 80, 400) for a, b in turns)
+course.check(is_right and turns[0] != turns[1], "Train on what lies before and after the fifth.")
+
 
 # %% tags=["solution"]
 # @title Solution 3
-[len(builder.as_dataset(split=split)) for split in ("train[20%:40%]", "train[:20%]+train[40%:]")]
+def fold(k):
+    start, stop = 20 * k, 20 * (k + 1)
+    return f"train[:{start}%]+train[{stop}%:]", f"train[{start}%:{stop}%]"

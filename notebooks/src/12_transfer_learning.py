@@ -332,6 +332,8 @@ to [its pretrained networks](https://keras.io/api/applications/), and TensorFlow
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** A class's *recall* is the share of its photos that the model gets right. Work out all five from
 `matrix`.
 """
@@ -339,15 +341,13 @@ to [its pretrained networks](https://keras.io/api/applications/), and TensorFlow
 # %% tags=["exercise"]
 recall = np.diag(matrix) / matrix.sum()
 
+# The check, which you need not change.
 expected = [np.mean(chances[truth == n].argmax(axis=1) == n) for n in range(5)]
 course.check(np.allclose(recall, expected), "A true class is a row.")
 
 # %% tags=["solution"]
 # @title Solution 1
 recall = np.diag(matrix) / matrix.sum(axis=1)
-
-expected = [np.mean(chances[truth == n].argmax(axis=1) == n) for n in range(5)]
-course.check(np.allclose(recall, expected), "A true class is a row.")
 
 # %% [markdown]
 """
@@ -361,6 +361,7 @@ def answer(probabilities, threshold):
     return classes[0]
 
 
+# The check, which you need not change.
 got = [answer(np.array([0.1, 0.1, 0.6, 0.1, 0.1]), threshold) for threshold in (0.5, 0.7)]
 course.check(got == ["roses", None], "Use argmax for the class, and max for its probability.")
 
@@ -373,9 +374,6 @@ def answer(probabilities, threshold):
     return classes[probabilities.argmax()]
 
 
-got = [answer(np.array([0.1, 0.1, 0.6, 0.1, 0.1]), threshold) for threshold in (0.5, 0.7)]
-course.check(got == ["roses", None], "Use argmax for the class, and max for its probability.")
-
 # %% [markdown]
 """
 **3.** An app will send pixels from 0 to 255. Put one more layer in front of the model, so that it gives
@@ -385,10 +383,9 @@ the right answers for those.
 # %% tags=["exercise"]
 for_app = keras.Sequential([model])
 
+# The check, which you need not change.
 course.check(np.allclose(for_app(255 * batch[:2]), model(batch[:2]), atol=0.01), "Try Rescaling.")
 
 # %% tags=["solution"]
 # @title Solution 3
 for_app = keras.Sequential([keras.layers.Rescaling(1 / 255), model])
-
-course.check(np.allclose(for_app(255 * batch[:2]), model(batch[:2]), atol=0.01), "Try Rescaling.")

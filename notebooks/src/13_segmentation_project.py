@@ -158,7 +158,7 @@ course.grid(crops)
 
 # %% [markdown]
 """
-The same building, in the same light, is on both sides. This is a *leak*: the validation score then
+The same building, in the same light, is on both sides. This is a leak, or *data leakage*: the validation score then
 rewards remembering, and promises more than the model will do on a new street. Video frames, several
 photos of one patient and augmented copies all leak in this way.
 
@@ -371,6 +371,8 @@ Further reading: [Feature Pyramid Networks](https://arxiv.org/abs/1612.03144), a
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** Use `paint` to make a 10 by 10 mask in which the left half is class 1, and the right half is
 ignored.
 """
@@ -378,14 +380,13 @@ ignored.
 # %% tags=["exercise"]
 mask = paint([[[0, 0, 5, 0, 5, 10, 0, 10]]], [1], (10, 10))
 
+# The check, which you need not change.
 course.check((mask == [1] * 5 + [255] * 5).all(), "Add a second object, with the id 255.")
 
 # %% tags=["solution"]
 # @title Solution 1
 left, right = [0, 0, 5, 0, 5, 10, 0, 10], [5, 0, 10, 0, 10, 10, 5, 10]
 mask = paint([[left], [right]], [1, 255], (10, 10))
-
-course.check((mask == [1] * 5 + [255] * 5).all(), "Add a second object, with the id 255.")
 
 # %% [markdown]
 """
@@ -399,6 +400,7 @@ def iou_of(number, truth, predicted):
     return np.mean(truth == predicted)
 
 
+# The check, which you need not change.
 result = iou_of(1, np.array([1, 1, 1, 0, 0, 255, 255]), np.array([1, 0, 0, 1, 0, 1, 0]))
 course.check(result == 1 / 4, "Leave out the ignored pixels, and then count with & and |.")
 
@@ -410,9 +412,6 @@ def iou_of(number, truth, predicted):
     is_true, is_predicted = truth[counted] == number, predicted[counted] == number
     return np.sum(is_true & is_predicted) / np.sum(is_true | is_predicted)
 
-
-result = iou_of(1, np.array([1, 1, 1, 0, 0, 255, 255]), np.array([1, 0, 0, 1, 0, 1, 0]))
-course.check(result == 1 / 4, "Leave out the ignored pixels, and then count with & and |.")
 
 # %% [markdown]
 """
@@ -427,6 +426,7 @@ def street_of(name):
     return photo_of(name)
 
 
+# The check, which you need not change.
 names = [
     "20230329_200455_067_R",
     "20230329_200459_677_R",
@@ -443,14 +443,3 @@ course.check(keys[0] == keys[1] and len(set(keys)) == 4, "Cut the key off after 
 def street_of(name):
     photo = photo_of(name)
     return photo if photo.startswith("IMG_") else photo[: len("20230329_2004")]
-
-
-names = [
-    "20230329_200455_067_R",
-    "20230329_200459_677_R",
-    "20230329_200511_287_R",
-    "IMG_1",
-    "IMG_2",
-]
-keys = [street_of(f"{name}_scaled_0.jpg") for name in names]
-course.check(keys[0] == keys[1] and len(set(keys)) == 4, "Cut the key off after the minute.")

@@ -2,7 +2,7 @@
 """
 # 14 · Detection project
 
-**How do I get from boxes on my photos to a detector that names what it finds?**
+**How do I get from bounding boxes on my photos to a detector that names what it finds?**
 
 In this project you check a data set's labels, put a detection head on a pretrained network, score it as
 papers do, and hand the same records to the large detection libraries. It builds on the grid detector of
@@ -396,6 +396,8 @@ Further reading: [how COCO scores detectors](https://cocodataset.org/#detection-
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** Turn a normalized `ymin, xmin, ymax, xmax` into COCO's `x, y, width, height` in pixels.
 """
 
@@ -405,6 +407,7 @@ def to_coco(box, height, width):
     return box
 
 
+# The check, which you need not change.
 result = to_coco([0.25, 0.5, 0.75, 0.625], height=200, width=400)
 course.check(np.allclose(result, [200, 50, 50, 100]), "x comes first, and goes with the width.")
 
@@ -416,9 +419,6 @@ def to_coco(box, height, width):
     return [xmin * width, ymin * height, (xmax - xmin) * width, (ymax - ymin) * height]
 
 
-result = to_coco([0.25, 0.5, 0.75, 0.625], height=200, width=400)
-course.check(np.allclose(result, [200, 50, 50, 100]), "x comes first, and goes with the width.")
-
 # %% [markdown]
 """
 **2.** How much of the error is the wrong name, and how much the wrong place? Give every box the class
@@ -428,6 +428,7 @@ course.check(np.allclose(result, [200, 50, 50, 100]), "x comes first, and goes w
 # %% tags=["exercise"]
 found, true = [to_boxes(output, min_score=0.05) for output in outputs], val
 
+# The check, which you need not change.
 is_one_class = all((one["box_labels"] == 1).all() for one in [*found, *true])
 course.check(is_one_class and coco_map(found, true)[1] > 0.8, "Try np.ones_like, on both lists.")
 
@@ -443,9 +444,6 @@ found, true = (
     as_one_class(val),
 )
 
-is_one_class = all((one["box_labels"] == 1).all() for one in [*found, *true])
-course.check(is_one_class and coco_map(found, true)[1] > 0.8, "Try np.ones_like, on both lists.")
-
 # %% [markdown]
 """
 **3.** A side has only one king. Write `best_only`, which takes what `to_boxes` returns, and gives the
@@ -459,6 +457,7 @@ def best_only(found, number):
     return list(range(len(found["box_labels"])))
 
 
+# The check, which you need not change.
 kept = best_only({"box_labels": np.array([4, 2, 4, 2, 2, 7])}, number=2)
 course.check(list(kept) == [0, 1, 2, 5], "Go through the labels, and remember if you have seen it.")
 
@@ -472,7 +471,3 @@ def best_only(found, number):
             kept.append(position)
         is_seen = is_seen or label == number
     return kept
-
-
-kept = best_only({"box_labels": np.array([4, 2, 4, 2, 2, 7])}, number=2)
-course.check(list(kept) == [0, 1, 2, 5], "Go through the labels, and remember if you have seen it.")

@@ -154,7 +154,7 @@ part early: with 240 images and no pretraining, the network soon learns them by 
 
 ## A number
 
-Whole numbers look like class ids, so say that they are quantities. They reach the model as floats.
+Integers look like class ids, so say that they are quantities. They reach the model as floats.
 """
 
 # %%
@@ -485,6 +485,8 @@ and TensorFlow's tutorial on [imbalanced data](https://www.tensorflow.org/tutori
 """
 ## Exercises
 
+Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+
 **1.** Write `turns`, which gives the names to train on and the name to validate on for each turn of a
 cross-validation.
 """
@@ -495,6 +497,7 @@ def turns(folds):
     return [(folds, fold) for fold in folds]
 
 
+# The check, which you need not change.
 expected = [(["b", "c"], "a"), (["a", "c"], "b"), (["a", "b"], "c")]
 course.check(list(turns(["a", "b", "c"])) == expected, "Leave the validation fold out of training.")
 
@@ -504,9 +507,6 @@ course.check(list(turns(["a", "b", "c"])) == expected, "Leave the validation fol
 def turns(folds):
     return [([other for other in folds if other != fold], fold) for fold in folds]
 
-
-expected = [(["b", "c"], "a"), (["a", "c"], "b"), (["a", "b"], "c")]
-course.check(list(turns(["a", "b", "c"])) == expected, "Leave the validation fold out of training.")
 
 # %% [markdown]
 """
@@ -520,6 +520,7 @@ def encode_runs(mask):
     return ""
 
 
+# The check, which you need not change.
 text = encode_runs(np.array([[1, 0, 1], [1, 0, 1], [0, 1, 1]]))
 course.check(text == "1 2 6 4", "Count down the columns, from 1. A run may reach the last pixel.")
 
@@ -531,9 +532,6 @@ def encode_runs(mask):
     edges = np.flatnonzero(np.diff(padded)) + 1
     return " ".join(f"{start} {stop - start}" for start, stop in edges.reshape(-1, 2))
 
-
-text = encode_runs(np.array([[1, 0, 1], [1, 0, 1], [0, 1, 1]]))
-course.check(text == "1 2 6 4", "Count down the columns, from 1. A run may reach the last pixel.")
 
 # %% [markdown]
 """
@@ -548,6 +546,7 @@ def sample_of(line):
     return tfr.Sample(line.split()[0], boxes=tfr.Boxes([], []))
 
 
+# The check, which you need not change.
 boxes = sample_of("a.jpg 4,6,20,18,0 2,3,9,11,1").boxes
 course.check(
     boxes.corners.tolist() == [[4, 6, 20, 18], [2, 3, 9, 11]] and list(boxes.labels) == [1, 2],
@@ -562,10 +561,3 @@ def sample_of(line):
     rows = [[int(number) for number in text.split(",")] for text in objects]
     boxes = tfr.Boxes([row[:4] for row in rows], [row[4] + 1 for row in rows])
     return tfr.Sample(path, boxes=boxes)
-
-
-boxes = sample_of("a.jpg 4,6,20,18,0 2,3,9,11,1").boxes
-course.check(
-    boxes.corners.tolist() == [[4, 6, 20, 18], [2, 3, 9, 11]] and list(boxes.labels) == [1, 2],
-    "Split at the spaces and then at the commas, and add 1 to each class.",
-)

@@ -10,6 +10,7 @@ import pytest
 
 from notebooks import build
 from tests.notebooks.recipes import globals_used
+from tests.support import PRIVATE_WORDS
 
 TAGS = {"setup", "recipe", "exercise", "solution", "own-data", "nbval-ignore-output"}
 PROJECTS = ("12", "13", "14", "15")
@@ -141,5 +142,30 @@ def names_read(nodes):
 def test_a_starter_is_not_yet_right_and_its_solution_is(cells):
     for tag, expected in (("exercise", "Not yet. "), ("solution", "Correct\n")):
         for cell in code(cells, tag):
-            if "course.check(" in cell.source:
-                assert [output.text[: len(expected)] for output in cell.outputs] == [expected]
+            assert [output.text[: len(expected)] for output in cell.outputs] == [expected]
+
+
+def test_a_solution_passes_its_starters_check_and_one_is_several_lines_long(cells):
+    added = []
+    for starter, solution in zip(code(cells, "exercise"), code(cells, "solution"), strict=True):
+        (given, check), (answer, its_check) = (cell.source.split(build.CHECK) for cell in (starter, solution))
+        assert check == its_check and "course.check(" in check
+        lines = set(answer.splitlines()) - set(given.splitlines())
+        added.append(sum(bool(line.strip()) and not line.strip().startswith("#") for line in lines))
+    assert max(added) >= 3
+
+
+def test_the_summary_has_further_reading(cells):
+    (summary,) = (cell.source for cell in cells if "## Summary" in cell.source)
+    assert 2 <= summary.partition("Further reading:")[2].count("](https://") <= 3
+
+
+def test_the_lesson_uses_the_fields_words(cells):
+    assert re.findall(PRIVATE_WORDS, "\n".join(cell.source for cell in cells), re.IGNORECASE) == []
+
+
+def test_a_slider_is_stored_as_its_still_picture(cells):
+    for cell in code(cells):
+        if "course.slider(" in cell.source:
+            ((kind, _),) = (sorted(output.data) for output in cell.outputs)
+            assert kind.startswith("image/") and "ipywidgets" in code(cells, "setup")[0].source

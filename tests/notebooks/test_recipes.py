@@ -168,7 +168,7 @@ def test_10_the_recipes_describe_and_check_what_the_package_wrote(mixed, out):
     assert recipes("10").key_summary(shards[0])["image/class/label", "int64_list", 1] == 7
     shards[1].write_bytes(shards[1].read_bytes()[:-20])
     assert (
-        recipes("10").damaged_files(shards)
+        recipes("10").corrupt_files(shards)
         == {problem.file: problem.record for problem in tfr.verify(out).problems}
         != {}
     )

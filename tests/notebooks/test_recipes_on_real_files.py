@@ -35,7 +35,7 @@ def test_a_reader_takes_a_file_or_a_pattern_and_refuses_one_that_matches_nothing
         with pytest.raises(FileNotFoundError):
             read(recipes(lesson), files)
         with pytest.raises(FileNotFoundError):
-            recipes("10").damaged_files(files)
+            recipes("10").corrupt_files(files)
 
 
 @pytest.mark.parametrize("lesson", ["04", "05", "06", "07"])

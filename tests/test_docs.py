@@ -5,10 +5,11 @@ import shlex
 from operator import attrgetter
 
 import keras
+import nbformat
 import pytest
 
 import tfr_helpers as tfr
-from tests.support import ROOT, cli
+from tests.support import PRIVATE_WORDS, ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "data_samples/README.md"]
 
@@ -51,3 +52,22 @@ def test_the_cheat_sheets_old_and_new_names_exist():
     for module, cells in zip((tf.compat.v1, tf), columns, strict=True):
         names = re.findall(r"`tf\.([\w.]+)`", " ".join(cells))
         assert len(names) > 5 and all(attrgetter(name)(module) for name in names)
+
+
+def test_the_manual_and_the_package_use_the_fields_words():
+    for path in [*PAGES, *(ROOT / "tfr_helpers").rglob("*.py")]:
+        assert re.findall(PRIVATE_WORDS, path.read_text("utf-8"), re.IGNORECASE) == [], path
+
+
+def test_each_term_of_the_glossary_is_in_its_lessons_prose():
+    rows = re.findall(
+        r"^\| `?([^|`]+)`? \| .+ \| \[\d\d\]\((.+)\) \|$", (ROOT / "docs/glossary.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert len(rows) > 40
+    missing = []
+    for term, link in rows:
+        cells = nbformat.read(ROOT / "docs" / link, 4).cells
+        prose = " ".join(" ".join(cell.source.split()) for cell in cells if cell.cell_type == "markdown")
+        if term.lower().removesuffix("e") not in prose.lower():  # "serialize" may be "serializing"
+            missing.append((term, link))
+    assert missing == []

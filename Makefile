@@ -8,7 +8,7 @@ NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-w
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: install lab test lint notebooks bench colab test-oldest test-install test-browser test-colab test-own-data test-model-garden
+.PHONY: install lab test lint notebooks site bench colab test-oldest test-install test-browser test-colab test-own-data test-model-garden
 
 install: $(VENV)/installed
 
@@ -26,7 +26,7 @@ lint: install
 	$(BIN)/mypy
 
 # Two processes, and each file in one of them, since a notebook's cells share a kernel.
-test: lint
+test: lint site
 	TQDM_DISABLE=1 $(BIN)/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
 
 # Runs nine lessons once more, each with other data beside it.
@@ -36,6 +36,10 @@ test-own-data: install
 # `make notebooks LESSONS="04 05"` builds only those.
 notebooks: install
 	$(BIN)/python notebooks/build.py $(LESSONS)
+
+# Writes _site/html. With REPO=owner/name, the lessons link to Colab, and need nothing filled in there.
+site: install
+	$(BIN)/python -m website.build $(if $(REPO),--repo "$(REPO)")
 
 # make bench PHOTOS=folder/of/jpegs
 bench: install
@@ -67,6 +71,6 @@ test-model-garden: install
 test-install: install
 	$(BIN)/pytest -q tests/release/test_install.py
 
-test-browser: install
+test-browser: site
 	$(BIN)/python -m pip install --quiet playwright
-	$(BIN)/pytest -q tests/release/test_browser.py
+	$(BIN)/pytest -q tests/release/test_browser.py tests/release/test_site_in_browser.py

@@ -66,12 +66,28 @@ def test_a_learner_runs_a_lesson_unfolds_a_solution_and_follows_a_link(lab):
     expect(notebook.locator(".jp-OutputArea table").first).to_contain_text("480")
 
     solution = notebook.locator(".jp-CodeCell", has_text="Solution 1")
-    expect(solution).not_to_contain_text("0.15")
+    expect(solution).not_to_contain_text("np.zeros")
     solution.locator(".jp-InputPlaceholder").click()
-    expect(solution).to_contain_text("0.15")
+    expect(solution).to_contain_text("np.zeros")
 
     notebook.get_by_role("link", name="04 · Classification").click()
     expect(page.locator("h1", has_text="Classification")).to_be_visible()
+
+
+@pytest.mark.parametrize("name", ["03_encoded_or_raw", "09_tf_data", "10_debugging_records"])
+def test_a_slider_redraws_its_picture_and_nothing_is_red(lab, name):
+    page = lab(f"{name}.ipynb")
+    expect(page.locator(".jp-OutputArea img").first).to_be_visible()
+    expect(page.get_by_text("Error displaying widget")).to_have_count(0)
+    page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
+    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    expect(page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text("Correct")
+    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+    picture = page.locator("img.widget-image")
+    before = picture.get_attribute("src")
+    page.locator(".widget-slider .noUi-handle").press("ArrowRight")
+    expect(picture).not_to_have_attribute("src", before)
 
 
 def test_a_learner_pages_through_records_and_filters_them(lab, tmp_path):

@@ -72,7 +72,7 @@ def write(
     finished data set with unchanged input it does nothing.
 
     Args:
-        source: A folder, annotation file, `.zip` or `.tar.gz`, whose format is detected; a `Source`; `Sample`s; or a
+        source: A folder, annotation file, `.zip` or `.tar.gz`, whose format is detected; a `Source`; samples; or a
             dict of any of those by split name. A generator may reuse its buffers.
         out: The folder to write to, or a URL such as `s3://bucket/folder`.
         classes: The class names in the order of their ids, or a file of them.

@@ -1,0 +1,109 @@
+"""The web site, as the workflow builds it for a fork."""
+
+import re
+from functools import cache
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+import yaml
+from bs4 import BeautifulSoup
+
+import tfr_helpers as tfr
+from notebooks import build as lessons
+from tests.notebooks.recipes import RECIPES
+from tests.support import ROOT
+from tfr_helpers import course
+from website.build import build
+from website.lessons import COLAB_BRANCH
+
+NAMES = [source.stem for source in lessons.sources()]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    out = tmp_path_factory.mktemp("site")
+    assert build(out, repo="someone/fork") == 0
+    return out / "html"
+
+
+@cache
+def parsed(page):
+    return BeautifulSoup(page.read_text("utf-8"), "html.parser")
+
+
+@cache
+def anchors(page):
+    return {element["id"] for element in parsed(page).select("[id]")}
+
+
+def test_no_link_is_broken_and_nothing_is_loaded_from_the_network(site):
+    pages, broken = list(site.rglob("*.html")), []
+    assert len(pages) > len(NAMES) + 10
+    for page in pages:
+        for element in parsed(page).select("[href], [src]"):
+            url = urlsplit(element.get("href") or element.get("src") or "")
+            if url.scheme or url.netloc:
+                assert element.name == "a", (page, element)
+            elif element.name != "use":  # an icon of the theme's
+                target = (page.parent / unquote(url.path)).resolve() if url.path else page
+                if not target.is_file() or (url.fragment and unquote(url.fragment) not in anchors(target)):
+                    broken.append((page.name, url.geturl()))
+    assert broken == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_lesson_has_its_pictures_and_folds_its_solutions_with_their_outputs(site, name):
+    page = parsed(site / f"notebooks/{name}.html")
+    outputs = [
+        out for cell in nbformat.read(lessons.HERE / f"{name}.ipynb", 4).cells for out in cell.get("outputs", [])
+    ]
+    pictures = sum(any(kind.startswith("image/") for kind in output.get("data", {})) for output in outputs)
+    assert len(page.select(".cell_output img")) == pictures > 0
+
+    folded = page.select("article details:not([open])")
+    assert [one.summary.span.text for one in folded] == ["Set-up", "Solution 1", "Solution 2", "Solution 3"]
+    correct = [output for output in page.select(".cell_output") if output.text.strip() == "Correct"]
+    assert [output.find_parent("details") for output in correct] == folded[1:]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_forks_lesson_opens_in_colab_or_downloads_with_nothing_to_fill_in(site, name):
+    page = parsed(site / f"notebooks/{name}.html")
+    stored = nbformat.read(lessons.HERE / f"{name}.ipynb", 4)
+    colab = f"https://colab.research.google.com/github/someone/fork/blob/{COLAB_BRANCH}/"
+    assert page.find("a", string="Open it in Colab")["href"] == f"{colab}{name}.ipynb"
+
+    downloaded = nbformat.read(site / "notebooks" / page.select_one("a.download")["href"], 4)
+    in_colab = nbformat.read(site.parent / f"colab/{name}.ipynb", 4)
+    for notebook in (downloaded, in_colab):
+        assert 'SOURCE = "https://github.com/someone/fork"' in notebook.cells[1].source
+        assert [c for c in notebook.cells[2:] if c.cell_type == "code"] == [
+            c for c in stored.cells[2:] if c.cell_type == "code"
+        ]
+
+    prose = "".join(cell.source for cell in in_colab.cells if cell.cell_type == "markdown")
+    for link in re.findall(r"\]\(([^)#]+)", prose):
+        if link.startswith(colab):
+            assert (site.parent / "colab" / link.removeprefix(colab)).is_file()
+        elif "/someone/fork/" in link:
+            assert (ROOT / link.removeprefix("https://github.com/someone/fork/blob/HEAD/")).is_file()
+        else:
+            assert link.startswith("https://")
+
+
+def test_one_page_has_every_recipe_as_it_is_in_its_lesson(site):
+    shown = {block.text.strip() for block in parsed(site / "recipes.html").select("article pre")}
+    assert shown == {source for _, source in RECIPES}
+
+
+def test_the_reference_has_every_public_name(site):
+    names = {f"{module.__name__}.{name}" for module in (tfr, course) for name in module.__all__}
+    assert names <= anchors(site / "reference.html")
+
+
+def test_the_workflow_pushes_the_branch_that_the_links_open():
+    jobs = yaml.safe_load((ROOT / ".github/workflows/course.yml").read_text("utf-8"))["jobs"]
+    test, publish = ("\n".join(step.get("run", "") for step in jobs[job]["steps"]) for job in ("test", "publish"))
+    assert 'make test REPO="$GITHUB_REPOSITORY"' in test
+    assert re.search(rf"git push .* {COLAB_BRANCH}$", publish, re.MULTILINE)

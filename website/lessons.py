@@ -1,0 +1,65 @@
+"""A stored notebook in its three published forms: to download, to open in Colab, and as a page."""
+
+import copy
+import posixpath
+import re
+from collections.abc import Callable
+
+from nbformat import NotebookNode
+
+from notebooks.build import with_source
+
+COLAB_BRANCH = "colab"  # where the workflow pushes the notebooks, since Colab opens them from GitHub
+
+
+def to_download(notebook: NotebookNode, repo: str | None) -> NotebookNode:
+    """With the set-up cell's SOURCE filled in, if the repository is known."""
+    notebook = copy.deepcopy(notebook)
+    for cell in notebook.cells:
+        if repo and "setup" in cell.metadata.get("tags", []):
+            cell.source = with_source(cell.source, f"https://github.com/{repo}")
+    return notebook
+
+
+def for_colab(notebook: NotebookNode, repo: str) -> NotebookNode:
+    """As to download, and with full links, since Colab follows no relative one."""
+
+    def full(path: str, anchor: str) -> str:
+        if path.endswith(".ipynb"):
+            return colab_url(repo, path)
+        return f"https://github.com/{repo}/blob/HEAD/{posixpath.normpath('notebooks/' + path)}{anchor}"
+
+    return _with_links(to_download(notebook, repo), full)
+
+
+def as_page(notebook: NotebookNode, name: str, repo: str | None) -> NotebookNode:
+    """With the solutions and the set-up cell folded, and links to the other two forms under the title."""
+    # Jupyter keeps a heading's capitals in its anchor, and MyST does not.
+    notebook = _with_links(to_download(notebook, repo), lambda path, anchor: path + anchor.lower())
+    for cell in notebook.cells:
+        if {"setup", "solution"} & set(cell.metadata.get("tags", [])):
+            title, cell.source = cell.source.removeprefix("# @title ").split("\n", 1)
+            prompts = {"code_prompt_show": title, "code_prompt_hide": title}
+            cell.metadata.update(tags=["hide-cell"], mystnb=prompts)
+
+    links = [f"{{download}}`Download this notebook </downloads/{name}>`"]
+    if repo:
+        links.append(f"[Open it in Colab]({colab_url(repo, name)})")
+    title, rest = notebook.cells[0].source.split("\n", 1)
+    rest = rest.partition("[![Open in Colab]")[0]  # the badge of `make colab` is a picture from the network
+    notebook.cells[0].source = f"{title}\n\n{' · '.join(links)}\n{rest}"
+    return notebook
+
+
+def colab_url(repo: str, name: str) -> str:
+    return f"https://colab.research.google.com/github/{repo}/blob/{COLAB_BRANCH}/{name}"
+
+
+def _with_links(notebook: NotebookNode, change: Callable[[str, str], str]) -> NotebookNode:
+    """Replace each relative link by change(its path, its anchor)."""
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = re.sub(
+                r"\]\(([^):#]+)(#[^)]*|)\)", lambda link: f"]({change(link[1], link[2])})", cell.source
+            )
+    return notebook

@@ -55,7 +55,7 @@ colab: install
 # The targets below download more than the pinned packages, and are not part of `make test`.
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/python -m pip install --quiet "tensorflow==2.19.*" --editable ".[dev]"
+	.venv-oldest/bin/python -m pip install --quiet --constraint tests/release/oldest.txt --editable ".[dev]"
 	TQDM_DISABLE=1 .venv-oldest/bin/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
 
 test-colab: install

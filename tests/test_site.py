@@ -62,7 +62,7 @@ def test_a_lesson_has_its_pictures_and_folds_its_solutions_with_their_outputs(si
     assert len(page.select(".cell_output img")) == pictures > 0
 
     folded = page.select("article details:not([open])")
-    assert [one.summary.span.text for one in folded] == ["Set-up", "Solution 1", "Solution 2", "Solution 3"]
+    assert [one.summary.p.text for one in folded] == ["Set-up", "Solution 1", "Solution 2", "Solution 3"]
     correct = [output for output in page.select(".cell_output") if output.text.strip() == "Correct"]
     assert [output.find_parent("details") for output in correct] == folded[1:]
 

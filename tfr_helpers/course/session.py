@@ -96,14 +96,14 @@ def expect_error(kind: type[BaseException]) -> Iterator[None]:
         yield
     except kind as error:
         name = type(error).__name__
-        print(textwrap.fill(f"{name}: {_gist(str(error)).removeprefix(name + ': ')}", 110, break_on_hyphens=False))
+        print(textwrap.fill(f"{name}: {_gist(str(error)).removeprefix(name + ': ')}", 100, break_on_hyphens=False))
     else:
         raise AssertionError(f"Expected {kind.__name__}, but nothing was raised.")
 
 
 def check(is_right: Any, hint: str) -> None:
     """End an exercise: say whether it is solved, and never raise."""
-    print("Correct" if is_right else textwrap.fill(f"Not yet. {hint}", 110))
+    print("Correct" if is_right else textwrap.fill(f"Not yet. {hint}", 100))
 
 
 def _gist(message: str) -> str:

@@ -6,10 +6,10 @@
 
 In the next five minutes you will do it once, with the course's package, `tfr_helpers`, doing the
 heavy work. The other lessons open each step, build it in plain TensorFlow, and show how it goes
-wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU. One cell near
-the end downloads a pretrained network of 47 MB; all before it runs offline.
+wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU. One cell,
+halfway down, downloads a pretrained network of 47 MB; all before it runs offline.
 
-Each lesson stands alone, so you need not read all sixteen. There are three short paths:
+Each lesson runs on its own, and you need not read all sixteen in order. There are three short paths:
 
 | If you say | Read |
 |:--|:--|
@@ -111,15 +111,19 @@ images.shape, labels.shape
 
 # %% [markdown]
 """
-That is 32 images of 64 by 64 pixels with three colour channels, and 32 class ids. We start with a
-small convolutional network. It ends in five probabilities, one for each class.
+That is 32 images of 64 by 64 pixels with three colour channels, and 32 class ids.
+
+We build the model with Keras, TensorFlow's library for that. A model is a stack of *layers*. Each
+`Conv2D`, a *convolution*, looks for small patterns and halves the image's sides. `Dense` turns what they
+found into five probabilities, one for each class. `compile` says which error to lower, and how: Adam is the
+method, and 0.005 its *learning rate*, the size of its steps.
 """
 
 # %%
 model = keras.Sequential(
     [
         keras.Input((64, 64, 3)),
-        keras.layers.Rescaling(2, offset=-1),
+        keras.layers.Rescaling(2, offset=-1),  # from 0..1 to -1..1
         keras.layers.Conv2D(16, 3, strides=2, activation="relu"),
         keras.layers.Conv2D(32, 3, strides=2, activation="relu"),
         keras.layers.Conv2D(32, 3, strides=2, activation="relu"),
@@ -173,19 +177,23 @@ by 512 numbers, and train only a last layer on those. This is *transfer learning
 
 # %%
 def train_on_pretrained(records, size):
+    # The pretrained network describes each photo, once.
     describe = keras.Sequential([course.resnet18(), keras.layers.GlobalAveragePooling2D()])
 
-    def described(split):
+    def numbers_and_labels(split):
         batches = tfr.batches(records, split, size=size)
         return describe.predict(batches, verbose=0), np.concatenate([y for _, y in batches])
 
+    train, val = numbers_and_labels("train"), numbers_and_labels("val")
+
+    # A new last layer learns from those numbers.
     last = keras.Sequential([keras.layers.Dense(len(tfr.class_names(records)), "softmax")])
-    last.compile(
-        keras.optimizers.Adam(0.003), "sparse_categorical_crossentropy", metrics=["accuracy"]
-    )
-    train, val = described("train"), described("val")
+    optimizer = keras.optimizers.Adam(0.003)
+    last.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
     history = last.fit(*train, validation_data=val, batch_size=16, epochs=20, verbose=0)
     course.curves(history)
+
+    # Joined, the two go from a photo to its class.
     whole = keras.Sequential([keras.Input((*size, 3)), describe, last])
     return whole, history.history["val_accuracy"][-1]
 
@@ -197,6 +205,9 @@ assert better > 0.72, "With the lesson's settings, the pretrained network does f
 
 # %% [markdown]
 """
+It gets nearly every training photo right, and fewer new ones. Only the validation curve tells how good a
+model is.
+
 The records did not change. They hold the photos, and each reader chooses its own size.
 
 ## The classic mistake: finding out in the middle of training
@@ -248,7 +259,8 @@ The price is a second copy of the data, which you must write again when the imag
 ## Your own data
 
 Sort your photos into one folder for each class; 30 of each are enough to start. Then set `MY_DATA`
-to the folder that holds those, or to a zip of it. A relative path starts beside this notebook.
+to the folder that holds those, or to a zip of it. A relative path starts beside this notebook. Until you
+do, 40 of our photos stand in for yours.
 
 In Colab, upload the zip with the folder icon on the left, or give a path that starts with
 `/content/drive/MyDrive`, and Drive is mounted for you. Colab's own disk is wiped when you leave, so
@@ -256,12 +268,13 @@ the model is also downloaded to your computer.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos" or "my_photos.zip"
+MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
 # %% [markdown]
 """
 `own_data` calls `tfr.write`. It keeps your `train` and `val` folders if you have them, and otherwise
 holds back a fifth. `max_side` shrinks large photos once, so that training need not.
+`mine.size(224)` is a size in your photos' proportions, whose longer side is 224.
 """
 
 # %%
@@ -369,17 +382,16 @@ def as_batch(path):
 # %% [markdown]
 """
 **3.** Which flowers does the small network get wrong? From `guesses` and `truth`, count for each
-class name how many of its photos were given another class.
+class name how many of its photos were given another class. Then look at `mistakes` in a new cell.
 """
 
 # %% tags=["exercise"]
 mistakes = {}
 
 # The check, which you need not change.
-expected = tf.math.bincount(truth[guesses != truth].astype("int32"), minlength=5)
-course.check(
-    [mistakes.get(name, 0) for name in names] == list(expected), "Count by the true class."
-)
+right = np.diag(tf.math.confusion_matrix(truth, guesses))  # of the 24 photos of each class
+is_right = [mistakes.get(name, 0) for name in names] == list(24 - right)
+course.check(is_right, "Go through both arrays together, and count by the true class.")
 
 # %% tags=["solution"]
 # @title Solution 3

@@ -74,8 +74,8 @@ diagrams.three_ways_in()
 
 # %% [markdown]
 """
-Our data is 1,000 small pictures of clothes, and our "model" measures how bright each one is. It takes a
-*batch*: several examples in one tensor.
+Our data is every second one of 2,000 small pictures of clothes, and our "model" measures how bright
+each one is. It takes a *batch*: several examples in one tensor.
 """
 
 # %%
@@ -195,7 +195,9 @@ the model.
 
 With feeding, Python loads each batch while the model waits. In the third way, reading is part of
 the graph: there is nothing to feed, and TensorFlow can fetch the next batch while it works on this
-one. A `tf.data.Dataset` describes such a stream.
+one. A `tf.data.Dataset` describes such a stream. `from_tensor_slices` gives a list's items one by one,
+`map` applies a function to each, and `batch` stacks them. In TensorFlow 1, an iterator's `get_next` stands
+for the next batch.
 """
 
 
@@ -261,7 +263,7 @@ with tf.Graph().as_default() as graph, v1.Session() as session:
 # %% [markdown]
 """
 Build once, then run many times. Calling `graph.finalize()` before the loop turns this mistake into an
-error. TensorFlow 2 has a relative of it: a `tf.function` is traced again for each new *Python* value
+error. TensorFlow 2 has a similar mistake: a `tf.function` is traced again for each new *Python* value
 that it is given, but only once for tensors of one type and shape.
 """
 
@@ -297,7 +299,8 @@ with v1.Session(graph=feeding, config=config) as session:
 # %% [markdown]
 """
 TensorFlow 2 has the same controls in `tf.config`; the first recipe below uses them. They too must be set
-before the first tensor is made, and they say so when it is too late, as the CPU can show us:
+before the first tensor is made, and they say so when it is too late. Any machine can show that: here we
+ask, too late, to divide the CPU into two devices.
 """
 
 # %%
@@ -402,9 +405,9 @@ run_in_batches(brightness, images).shape
 ## The same with `tfr_helpers`
 
 The package takes the third way. A `Sample` is one example before it is written: an image, with any
-label, mask or boxes. `write` packs samples into records, and `batches` gives a dataset that reads
-them. It adds a check of every image, and a dataset that knows its own length. The numbers are those
-of the other two ways.
+label, mask or boxes. `write` packs samples into records, and `batches` gives a dataset that reads them.
+It adds a check of every image, and a dataset that knows its own length, 334 batches of three. The
+numbers are those of the other two ways.
 """
 
 # %%
@@ -422,7 +425,7 @@ pass that to `model.fit`, and need no records.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "clothes"  # yours, such as "my_photos"
+MY_DATA = Path.cwd() / "clothes"  # or yours: MY_DATA = "my_photos"
 
 # %%
 files = [
@@ -460,7 +463,8 @@ to [migrating from TensorFlow 1](https://www.tensorflow.org/guide/migrate), and 
 
 Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
 
-**1.** This loop adds to its graph at every step. Get the same numbers from a graph that stays under 1 kB.
+**1.** This loop adds to its graph at every step. Get the same numbers from a `graph` that stays
+under 1 kB. Keep that name, for the check.
 """
 
 # %% tags=["exercise"]

@@ -113,13 +113,14 @@ diagrams.record_bytes(data)
 
 # %% [markdown]
 """
-Sixteen bytes frame the payload. First comes its length, lowest byte first: hexadecimal `12` is 18.
-A *checksum* is a number computed from some bytes, which no longer fits if they are *corrupt*: changed
-by accident. One guards the length, and another the payload. A second record would follow directly.
+The record's own bytes are the *payload*, and 16 more bytes *frame* it. First come 8 bytes with its
+length, lowest byte first: hexadecimal `12` is 18. A *checksum* is a number computed from some bytes,
+which no longer fits if they are *corrupt*: changed by accident. One guards the length, and another the
+payload. A second record would follow directly.
 """
 
 # %%
-length, length_checksum = struct.unpack("<QI", data[:12])
+length, length_checksum = struct.unpack("<QI", data[:12])  # lowest byte first; 8 bytes, and 4
 payload = data[12 : 12 + length]
 (payload_checksum,) = struct.unpack("<I", data[12 + length :])
 length, payload == tiny
@@ -172,7 +173,8 @@ with tf.io.TFRecordWriter("photos.tfrecord") as writer:
 
 # %% [markdown]
 """
-To *parse* a record is to turn it back into tensors. For that you write a *feature description*, which
+`TFRecordDataset` is a *dataset*: a stream, here of records, that you can loop over. To *parse* a record is
+to turn it into *tensors*, which are TensorFlow's arrays. For that you write a *feature description*, which
 says what you expect under each key. `FixedLenFeature` demands an exact shape, where `[]` means one
 value. `VarLenFeature` takes any number, and gives a sparse tensor, which `to_dense` makes ordinary.
 Keys that you do not ask for are skipped.
@@ -211,8 +213,8 @@ restored.shape, np.array_equal(restored, depth)
 
 # %% [markdown]
 """
-You must still name the type. Inside `Dataset.map` the shape is unknown until a record is read, so state
-it there with `tf.ensure_shape`.
+You must still name the type. If you parse in a training pipeline, also state the shape with
+`tf.ensure_shape`, since the pipeline is planned before any record is read.
 
 ### Sequences
 
@@ -257,8 +259,8 @@ old_way, new_way
 """
 ### Compression
 
-GZIP wraps the whole file, frames included. We try it on our JPEG files, on their decoded pixels, and on
-black and white versions of them, which have flat areas as a segmentation mask does.
+GZIP wraps the whole file, lengths and checksums included. We try it on our JPEG files, on their decoded
+pixels, and on black and white versions of them, which have flat areas as a segmentation mask does.
 """
 
 # %%
@@ -423,9 +425,8 @@ would be stored wrongly.
 """
 
 # %%
-assert tfr.bytes_feature("cup") == _bytes_feature(b"cup") and tfr.float_feature(
-    [1, 2]
-) == _float_feature(1, 2)
+assert tfr.bytes_feature("cup") == _bytes_feature(b"cup")
+assert tfr.float_feature([1, 2]) == _float_feature(1, 2)
 with course.expect_error(TypeError):
     tfr.int64_feature(0.5)
 
@@ -449,7 +450,7 @@ works out the compression itself.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "photos.tfrecord.gz"  # yours, such as "train.tfrecord"
+MY_DATA = Path.cwd() / "photos.tfrecord.gz"  # or yours: MY_DATA = "train.tfrecord"
 
 # %%
 tfr.count(course.beside_notebook(MY_DATA))
@@ -508,8 +509,8 @@ def count_records(path):
 
 # %% [markdown]
 """
-**2.** Can a file lose a record, and still read without an error? Work out from `records` where to cut
-this copy, so that TensorFlow reads two records and notices nothing.
+**2.** Can a file lose records, and still read without an error? Work out from `records` where to cut
+this copy, so that TensorFlow reads one record and notices nothing.
 """
 
 # %% tags=["exercise"]
@@ -517,13 +518,13 @@ end = 100_000
 
 # The check, which you need not change.
 Path("cut.tfrecord").write_bytes(Path("photos.tfrecord").read_bytes()[:end])
-is_right = tfr.verify("cut.tfrecord").ok and tfr.count("cut.tfrecord") == 2
-course.check(is_right, "Add up the lengths of the first two records, and their frames.")
+is_right = tfr.verify("cut.tfrecord").ok and tfr.count("cut.tfrecord") == 1
+course.check(is_right, "A record takes more room in the file than its payload.")
 
 # %% tags=["solution"]
 # @title Solution 2
 # The result is a valid file. Only a count that is kept elsewhere can show the loss.
-end = len(records[0]) + len(records[1]) + 2 * 16
+end = len(records[0]) + 16
 
 # %% [markdown]
 """
@@ -538,9 +539,10 @@ def parse_matrix(record):
 
 
 # The check, which you need not change.
-matrix = np.arange(6.0).reshape(2, 3)
-values = {"values": _float_feature(*matrix.ravel()), "shape": _int64_feature(*matrix.shape)}
-is_right = np.array_equal(parse_matrix(serialize_example(values)), matrix)
+is_right = True
+for matrix in (np.arange(6.0).reshape(2, 3), np.arange(8.0).reshape(4, 2)):
+    values = {"values": _float_feature(*matrix.ravel()), "shape": _int64_feature(*matrix.shape)}
+    is_right &= np.array_equal(parse_matrix(serialize_example(values)), matrix)
 course.check(is_right, 'Describe "values", of any number, and "shape", of two. Then reshape.')
 
 

@@ -56,8 +56,10 @@ course.grid(
 # %% [markdown]
 """
 `decode_image` takes any of them, and tells the format by the first bytes. It also takes GIF, whose
-frames add an axis, so inside a pipeline it cannot promise how many axes its result has. `resize`
-needs to know. `expand_animations=False` settles it.
+frames add an axis. A dataset's `map`, which applies a function to each item, plans its work before it has
+seen a file. So it cannot tell how many axes the result has, and `resize` needs to know.
+`expand_animations=False` settles it. `element_spec` shows what is then known, with `None` for an unknown
+length.
 """
 
 # %%
@@ -185,7 +187,7 @@ for name, data in stored.items():
 
 # %% [markdown]
 """
-An encoded file gives no tidy ratio, and another one for each image. So do raw images of mixed sizes.
+An untidy ratio that changes from image to image means encoded files, or raw images of mixed sizes.
 
 A `-1` in the shape makes the error go away, and makes four images of noise out of one cat.
 """
@@ -268,7 +270,7 @@ course.grid(
 # %% [markdown]
 """
 A viewer expects floats in 0..1, so two of the three show as white. Dividing by 255 yourself always
-does what it says. In the other direction `cast` wraps around, which puts dark specks into bright
+does what it says. Cast back to `uint8`, a value above 255 wraps around, which puts dark specks into bright
 areas; `saturate_cast` stops at 255.
 """
 
@@ -338,10 +340,10 @@ course.bars(
 
 # %% [markdown]
 """
-JPEG is several times smaller than anything else. BMP shows that "encoded" need not mean "small": it
-is raw pixels behind a header. Raw pixels need no decoding, and GZIP gives that advantage up for a
-file that is still larger than the PNG. The times are this machine's, with the files already in its memory; on a slow disk or
-a network, the smaller file is the quicker one.
+JPEG is several times smaller than anything else. BMP shows that "encoded" need not mean "small": it is
+raw pixels behind a header. Raw pixels need no decoding, and GZIP gives that advantage up for a file
+that is still larger than the PNG. The times are this machine's, with the files already in its memory;
+on a slow disk or a network, the smaller file is the quicker one.
 
 | Your images | Store |
 |:--|:--|
@@ -407,9 +409,10 @@ def parse_image(record):
     """
     feature_description = {
         "image/encoded": tf.io.FixedLenFeature([], tf.string),
-        "image/format": tf.io.FixedLenFeature([], tf.string, ""),
-        "image/height": tf.io.FixedLenFeature([], tf.int64, -1),  # a file states its own size
-        "image/width": tf.io.FixedLenFeature([], tf.int64, -1),
+        "image/format": tf.io.FixedLenFeature([], tf.string, default_value=""),
+        # These may be missing beside an encoded file, which states its own size.
+        "image/height": tf.io.FixedLenFeature([], tf.int64, default_value=-1),
+        "image/width": tf.io.FixedLenFeature([], tf.int64, default_value=-1),
     }
     example = tf.io.parse_single_example(record, feature_description)
     data, height, width = (example[f"image/{key}"] for key in ("encoded", "height", "width"))
@@ -421,7 +424,8 @@ def parse_image(record):
     def from_file():
         return tf.io.decode_image(data, channels=3, expand_animations=False)
 
-    image = tf.cond(tf.strings.lower(example["image/format"]) == "raw", from_raw, from_file)
+    is_raw = tf.strings.lower(example["image/format"]) == "raw"
+    image = tf.cond(is_raw, from_raw, from_file)  # a pipeline's if and else
     return tf.ensure_shape(image, (None, None, 3))
 
 
@@ -459,7 +463,7 @@ starts beside this notebook.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "photos"  # yours, such as "my_photos"
+MY_DATA = Path.cwd() / "photos"  # or yours: MY_DATA = "my_photos"
 
 # %%
 choices = {
@@ -481,7 +485,7 @@ course.bars({"kB an image": cost})
 
 - Encoded bytes describe themselves and are small. Make them your default.
 - Raw bytes need their shape and type stored beside them, and read back wrongly without a word.
-- Sizes are (height, width) and colours are RGB. Pillow and OpenCV each differ in one of those.
+- Sizes are (height, width) and colours are RGB. Pillow puts the width first, and OpenCV gives blue first.
 - Decode with `channels=3`, and scale by dividing.
 
 Further reading: TensorFlow's pages on
@@ -563,7 +567,7 @@ def find_shape(data):
 
 # The check, which you need not change.
 found = [tuple(find_shape(cat.resize(size).tobytes())) for size in ((120, 80), (60, 90))]
-course.check(found == [(80, 120), (90, 60)], "Reshape to each, and take np.diff along axis 0.")
+course.check(found == [(80, 120), (90, 60)], "Reshape to each, and average the np.abs of np.diff.")
 
 
 # %% tags=["solution"]

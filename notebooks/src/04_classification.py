@@ -98,16 +98,15 @@ miss the validation split altogether. A *stratified* split cuts each class separ
 rng = random.Random(0)
 train_items, val_items = [], []
 for label in range(len(classes)):
-    members = rng.sample([item for item in items if item[1] == label], k=120)
+    members = [item for item in items if item[1] == label]  # 120 photos
+    members = rng.sample(members, k=len(members))
     train_items += members[:96]
     val_items += members[96:]
 
-by_chance = Counter(label for _, label in rng.sample(items, k=120))
+by_chance = Counter(label for _, label in rng.sample(items, k=len(val_items)))
 print("validation images a class, by chance: ", sorted(by_chance.values()))
-print(
-    "validation images a class, stratified:",
-    sorted(Counter(label for _, label in val_items).values()),
-)
+stratified = Counter(label for _, label in val_items)
+print("validation images a class, stratified:", sorted(stratified.values()))
 
 # %% [markdown]
 """
@@ -185,10 +184,10 @@ tfr.show(examples, classes=classes, n=4)
 
 # %% [markdown]
 """
-The pixels come out as integers from 0 to 255. Networks train better on small floats, so the pixels are
-*normalized*: brought into a standard range. Three scalings are in common use. Any of them works for a
-model of your own, as long as training and prediction use the same one. A pretrained model needs the one
-that it was trained with.
+The pixels come out as integers from 0 to 255. Networks train better on small numbers, so the pixels are
+*normalized*: brought into a standard range. Three scalings are in common use. The first leaves the
+values as they are, for a model that normalizes its own input. Any of them will do, as long as training
+and prediction use the same one. A pretrained model needs the one that it was trained with.
 """
 
 # %%
@@ -279,8 +278,8 @@ These cells are the lesson's code, made general. Together they go from a folder 
 on to its predictions. Where a file is not what a recipe assumes, it raises, and never passes over it.
 
 The first three list and split the files, make a record of each, and write the shards. *EXIF rotation*
-is a tag by which a phone tells viewers to turn its photo. TensorFlow ignores the tag, so the pixels
-are turned when they are written.
+is a tag by which a phone tells viewers to turn its photo. It has the number 0x0112. TensorFlow ignores
+the tag, so the pixels are turned when they are written.
 """
 
 # %% tags=["recipe"]
@@ -369,7 +368,8 @@ for split, chosen in {"train": for_training, "val": for_validation}.items():
 
 # %% [markdown]
 """
-The next two read. *Augmentation* changes each image a little, differently in each epoch, so that the
+The next two read; [lesson 09](09_tf_data.ipynb) explains `assert_cardinality`, `AUTOTUNE` and `prefetch`.
+*Augmentation* changes each image a little, differently in each epoch, so that the
 model cannot learn the training images by heart. It belongs in the reader, never in the records, and
 only on the training split.
 """
@@ -455,6 +455,7 @@ def train_classifier(train, val, class_count, epochs):
     model.add(keras.layers.GlobalAveragePooling2D())
     model.add(keras.layers.Dense(class_count, activation="softmax"))
 
+    # The learning rate, the size of training's steps, falls smoothly to 0.
     rate = keras.optimizers.schedules.CosineDecay(0.006, epochs * len(train))
     model.compile(
         keras.optimizers.Adam(rate), "sparse_categorical_crossentropy", metrics=["accuracy"]
@@ -496,7 +497,7 @@ tfr.show("by_hand", "test", titles=[": ".join(row) for row in rows], n=8)
 
 # %% [markdown]
 """
-The upper row has the photos that a default value labelled as daisies.
+The titles are the model's guesses, and many are wrong, as its score foretold.
 
 ## The same with `tfr_helpers`
 
@@ -555,7 +556,7 @@ you have them.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos" or "my_photos.zip"
+MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
 # %%
 mine = course.own_data(MY_DATA, "classification", lesson="04", max_side=512)
@@ -575,7 +576,8 @@ assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% [markdown]
 """
-If the score disappoints you, and you have fewer than some thousands of photos, give the same `MY_DATA`
+With so few photos as in our stand-in, the network learns them by heart, and its score says little. If the
+score disappoints you, and you have fewer than some thousands of photos, give the same `MY_DATA`
 to [lesson 12](12_transfer_learning.ipynb).
 
 ## Summary
@@ -651,8 +653,8 @@ def split_by_author(photos):
 
 # %% [markdown]
 """
-**3.** Write `parse_name`, which takes a serialized record and returns its file name and its label. Use
-no default value.
+**3.** Write `parse_name`, which takes a serialized record and returns its file name, as bytes, and
+its label.
 """
 
 

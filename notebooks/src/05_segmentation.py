@@ -145,7 +145,7 @@ def show_large(examples, titles=None, columns=2):
     return tfr.show(pictures, classes=["background", "liver"], titles=titles, columns=columns)
 
 
-show_large(slices.skip(89).shard(11, 0).take(2))
+show_large(next(iter(slices.skip(number))) for number in (89, 100))
 
 # %% [markdown]
 """
@@ -195,7 +195,7 @@ Read palette masks that way when writing, and store a plain grey PNG.
 ### Resizing a mask smoothly
 
 Ordinary resizing averages neighbours. Between class 0 and class 15 it invents classes 1 to 14, and
-JPEG does the same. Masks take `"nearest"`, which only copies.
+JPEG invents ids too, even above 15. Masks take `"nearest"`, which only copies.
 """
 
 # %%
@@ -213,9 +213,10 @@ course.grid(titled, side=3, top=15)
 """
 ### Flipping each on its own
 
-*Augmentation*, such as a random flip, must move the mask with the image. Calling `random_flip_left_right` on the image and again on the mask tosses two coins, and half the
-time they disagree. Toss one, and apply it to both. The stateless form does that: the same seed
-gives the same toss.
+*Augmentation*, such as a random flip, must move the mask with the image. Calling
+`random_flip_left_right` on the image and again on the mask tosses two coins, and half the time they
+disagree. Toss one, and apply it to both. The stateless form does that: the same seed gives the same
+toss.
 """
 
 
@@ -225,12 +226,14 @@ def flipped(image_seed, mask_seed):
     return flip(image, (image_seed, 0)), flip(mask, (mask_seed, 0))
 
 
-show_large([flipped(1, 2), flipped(2, 2)], titles=["two tosses", "one toss"])
+apart, together = flipped(3, 2), flipped(3, 3)
+assert not np.array_equal(apart[1], together[1]), "The lesson's two seeds toss differently."
+show_large([apart, together], titles=["two tosses", "one toss"])
 
 # %% [markdown]
 """
-Whether to flip at all is a question about your data. Livers are on the patient's right in nearly
-everyone, so we will not teach the model otherwise.
+Whether to flip at all is a question about your data. In nearly everyone the liver is on the right, which
+is the left of a CT slice, so we will not teach the model otherwise.
 """
 
 # %% [markdown]
@@ -404,8 +407,8 @@ def fit_masks(model, train, val, epochs):
 # %% [markdown]
 """
 Accuracy would flatter it, since nearly every pixel is background. The *Dice score* counts only the
-organ: twice the overlap of the prediction and the *ground truth*, the true mask, divided by their two
-areas. It is 1 for a perfect match and 0 for none. Our baseline ignores the image, and always answers
+organ: twice the overlap of the prediction and the *ground truth*, the true mask, divided by the sum of
+their areas. It is 1 for a perfect match and 0 for none. Our baseline ignores the image, and always answers
 with the usual liver: the pixels that are liver in at least half of the training slices that show one.
 """
 
@@ -416,8 +419,13 @@ def dice(predicted, true):
 
 
 SIZE = (48, 64)
-_, train_masks = next(mask_batches("from_recipes/train-*", SIZE, 99).as_numpy_iterator())
-val_images, val_masks = next(mask_batches("from_recipes/val-*", SIZE, 99).as_numpy_iterator())
+
+
+def whole_split(split):
+    return next(mask_batches(f"from_recipes/{split}-*", SIZE, batch_size=999).as_numpy_iterator())
+
+
+(_, train_masks), (val_images, val_masks) = whole_split("train"), whole_split("val")
 usual = train_masks[train_masks.any(axis=(1, 2, 3))].mean(axis=0) >= 0.5
 baseline = dice(np.broadcast_to(usual, val_masks.shape), val_masks)
 print(f"Dice of the usual liver: {baseline:.2f}")
@@ -425,7 +433,7 @@ print(f"Dice of the usual liver: {baseline:.2f}")
 # %% tags=["nbval-ignore-output"]
 model = unet(class_count=2)
 train = mask_batches("from_recipes/train-*", SIZE, shuffle=True)
-fit_masks(model, train, mask_batches("from_recipes/val-*", SIZE, 99), epochs=24)
+fit_masks(model, train, mask_batches("from_recipes/val-*", SIZE, batch_size=24), epochs=24)
 
 predicted = model.predict_on_batch(val_images).argmax(axis=-1)[..., None]
 print(f"Dice of the U-Net: {dice(predicted, val_masks):.2f}")
@@ -486,11 +494,12 @@ another layout, or masks in colour, set it to what `tfr.from_masks` returns, and
 full paths.
 
 `own_data` calls `tfr.write`, and divides the images at random unless you have `train` and `val`
-folders. For slices or video frames, as in our stand-in, that flatters the score: add `group=`.
+folders. For slices or video frames, as in our stand-in, that flatters the score. Add `group=`, with a
+function that names a sample's patient, such as `lambda sample: sample.name.split("_")[0]`.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("liver")  # yours, such as "my_scans" or "my_scans.zip"
+MY_DATA = course.stand_in("liver")  # or yours: MY_DATA = "my_scans"
 
 # %%
 mine = course.own_data(MY_DATA, "segmentation", lesson="05", max_side=512)
@@ -541,14 +550,15 @@ Further reading: the [U-Net paper](https://arxiv.org/abs/1505.04597), and Tensor
 Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
 
 **1.** What accuracy does a model get on the validation slices if it never finds any liver? Work it out
-from `val_masks`, and compare it with that model's Dice score of 0.
+from `val_masks`, and then print it, to compare it with that model's Dice score of 0.
 """
 
 # %% tags=["exercise"]
 accuracy = 0.5
 
 # The check, which you need not change.
-course.check(abs(accuracy + val_masks.mean() - 1) < 0.001, "It is right wherever the mask is 0.")
+expected = keras.metrics.Accuracy()(val_masks, 0 * val_masks)
+course.check(abs(accuracy - expected) < 0.001, "It is right wherever the mask is 0.")
 
 # %% tags=["solution"]
 # @title Solution 1
@@ -557,7 +567,7 @@ accuracy = np.mean(np.zeros_like(val_masks) == val_masks)
 # %% [markdown]
 """
 **2.** This function takes different windows from the image and from the mask. Rewrite it, so that it
-takes one random window from both. The check passes it the mask twice.
+takes one random window from both. Both have one channel.
 """
 
 
@@ -567,8 +577,9 @@ def crop_both(image, mask):
 
 
 # The check, which you need not change.
-crops = np.array([crop_both(mask, mask) for _ in range(10)])
-course.check((crops[:, 0] == crops[:, 1]).all() and (crops[0] != crops).any(), "Try tf.concat.")
+crops = np.array([crop_both(mask + 10, mask) for _ in range(10)])
+is_right = (crops[:, 0] == crops[:, 1] + 10).all() and (crops[0] != crops).any()
+course.check(is_right, "Join the two with tf.concat, crop once, and part them again.")
 
 
 # %% tags=["solution"]

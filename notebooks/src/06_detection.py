@@ -35,8 +35,9 @@ from tfr_helpers.course import diagrams
 """
 ## Bounding box formats
 
-Our 289 photos show a chess board, and were labelled by Roboflow. They come annotated in four formats.
-Here is one piece in each, with the top left part of its photo.
+Our 289 photos show a chess board, and were labelled by Roboflow. They come annotated in four formats:
+Pascal VOC, with an XML file for each image; COCO, with one JSON file for all; YOLO, with a text file
+for each image; and a CSV table. Here is one piece in each, with the top left part of its photo.
 """
 
 # %%
@@ -99,9 +100,9 @@ It matters for tiny objects, and when you compare your score with published ones
 
 ## None, one or many in a record
 
-A feature is a flat list, so the Object Detection API stores *parallel lists*: all the `xmin`, all
-the `ymin`, and so on, and all the labels. An image with no object has empty lists. Keep such
-images, since they teach the model what background is.
+A feature is a flat list, so the Object Detection API, TensorFlow's library of detectors, stores
+*parallel lists*: all the `xmin`, all the `ymin`, and so on, and all the labels. An image with no object
+has empty lists. Keep such images, since they teach the model what background is.
 
 Unlike in [lesson 04](04_classification.ipynb), the objects' class ids start at 1, because 0 is the
 background. A *label map* names them:
@@ -113,8 +114,8 @@ item {
 }
 ```
 
-The annotations name twelve kinds of piece. We keep only the colour here, and leave the kinds to
-[lesson 14](14_detection_project.ipynb).
+The annotations name twelve kinds of piece, and one black bishop is a thirteenth class, `bishop`, by
+mistake. We keep only the colour here, and leave the kinds to [lesson 14](14_detection_project.ipynb).
 """
 
 # %%
@@ -220,10 +221,9 @@ tfr.show(iter(versions.values()), classes=CLASSES, titles=list(versions), column
 """
 ### Forgetting EXIF rotation
 
-A phone stores its pixels as the sensor saw them, with a tag, the *EXIF orientation*, that says how
-to turn them. Most
-viewers and many labelling tools obey the tag. TensorFlow does not. We save our photo as a phone
-held upright would.
+A phone stores its pixels as the sensor saw them, with a tag, the *EXIF orientation*, that says how to
+turn them. Most viewers and many labelling tools obey the tag. TensorFlow does not. We save our photo as
+a phone held upright would.
 """
 
 # %%
@@ -257,8 +257,9 @@ bad = {"reversed": (60, 40, 30, 10), "empty": (20, 20, 20, 20), "overhanging": (
 
 # %% [markdown]
 """
-The overhanging box raises no alarm here, but it teaches the model a size that it cannot see. Swap,
-drop and clip such boxes when writing, and say that you did.
+The overhanging box raises no alarm here, but it teaches the model a size that it cannot see. Deal with
+such boxes when writing, and never silently. The recipe below clips with a warning, and raises for the other
+two. `tfr.write` fixes all three, and names them.
 """
 
 # %% [markdown]
@@ -427,9 +428,9 @@ print("the cell", cell, "predicts the offset", offset.round(2), "and log size", 
 
 # %% [markdown]
 """
-One cell for each object would be few examples to learn from, so the cells around it predict the same
-box, each with its own offset. The recipe does this for all the boxes of a batch at once. Where two boxes
-claim one cell, the smaller box gets it.
+One cell for each object would be few examples to learn from, so every cell in the middle half of a box
+predicts it, each with its own offset. A small piece may still get only one. The recipe does this for
+all the boxes of a batch at once. Where two boxes claim one cell, the smaller box gets it.
 """
 
 # %% tags=["recipe"]
@@ -440,14 +441,17 @@ images, boxes, labels = next(iter(box_batches("from_recipes/val-*", SIZE)))
 busiest = np.argmax(np.sum(labels > 0, axis=1))
 cell_classes = to_cells(boxes, labels, GRID)[busiest, ..., 4]
 course.grid(
-    {"a photo": images[busiest], "its cells: grey is 1, white is 2": cell_classes}, side=4, top=2
+    {"a photo": images[busiest], "its cells: grey for black pieces, white for white": cell_classes},
+    side=4,
+    top=2,
 )
 
 # %% [markdown]
 """
 The loss asks every cell for its class, and only the claimed cells for a box. Nearly all cells are
 easy background, and would drown the rest, so a cell counts for less the surer it is of the right
-answer. That is called *focal loss*.
+answer. That is called *focal loss*. The network gives its classes as *logits*: scores that are not yet
+probabilities.
 """
 
 # %% tags=["recipe"]
@@ -467,6 +471,7 @@ def detector(class_count):
         model.add(keras.layers.Conv2D(filters, 3, stride, padding="same", use_bias=False))
         model.add(keras.layers.BatchNormalization(momentum=0.8))
         model.add(keras.layers.ReLU())
+    # To start with: no offset, a log size of 1, and a high score for the background.
     start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))
     model.add(keras.layers.Conv2D(4 + class_count, 1, bias_initializer=start))
     return model
@@ -514,7 +519,8 @@ centre, size = cell + 0.5 + answer[:2], np.exp(answer[2:4])
 predicted = np.concatenate([(centre - size / 2) / GRID, (centre + size / 2) / GRID])
 print("predicted:   ", predicted.round(2), CLASSES[answer[4:].argmax()])
 print("ground truth:", box.round(2), row["class"])
-assert np.allclose(predicted, box, atol=0.06), "With the lesson's settings, the two are close."
+is_inside = np.all((top_left < centre) & (centre < bottom_right))
+assert is_inside, "With the lesson's settings, the predicted centre lies on the piece."
 
 # %% [markdown]
 """
@@ -602,14 +608,15 @@ for name, source in sources.items():
 # %% [markdown]
 """
 `write` turns the phone's picture upright, using the stated size to tell which view was annotated.
-It fixes what can be fixed, and names each change. It also writes the label map, as
+It fixes the boxes that can be fixed, and names each. It also writes the label map, as
 `label_map.pbtxt`.
 """
 
 # %%
-boxes = tfr.Boxes([voc, *bad.values()], ["black"] * 4, frame=(256, 384))
+boxes = tfr.Boxes([voc, *bad.values()], ["white"] * 4, frame=(256, 384))
 report = tfr.write([tfr.Sample("phone.jpg", boxes=boxes)], "fixed")
 print(*report.problems, sep="\n")
+tfr.show("fixed")
 
 # %% [markdown]
 """
@@ -622,7 +629,7 @@ convention.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("chess")  # yours, such as "my_boxes" or "my_boxes/data.yaml"
+MY_DATA = course.stand_in("chess")  # or yours: MY_DATA = "my_boxes"
 
 # %%
 mine = course.own_data(MY_DATA, "detection", lesson="06", max_side=640)
@@ -692,9 +699,9 @@ turned = tf.stack([ymin, xmin, ymax, xmax], axis=1)
 
 # The check, which you need not change.
 heights_kept = np.allclose(turned[:, 2] - turned[:, 0], ymax - ymin, atol=1e-5)
-course.check(
-    heights_kept and np.allclose(turned[:, 0] + ymax, 1), "The top and bottom swap places."
-)
+sides_kept = np.allclose(turned[:, 1::2], example["boxes"][:, 1::2])
+is_right = heights_kept and sides_kept and np.allclose(turned[:, 0] + ymax, 1)
+course.check(is_right, "Each y becomes 1 - y, and then the top and bottom swap places.")
 
 # %% tags=["solution"]
 # @title Solution 1

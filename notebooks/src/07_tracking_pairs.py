@@ -5,7 +5,7 @@
 **How do I store an example that has two images and a box?**
 
 A tracker is shown a *target*, a small picture of one thing, and must find that thing in a larger
-*search* image. The pattern is general: stereo views, before and after, and any Siamese network need
+*search* image. The pattern is general: stereo views, and pictures of before and after, also need
 several images in one example. You will store pairs both encoded and raw, get the files back out,
 and train a model with two inputs. The lesson builds on [lesson 03](03_encoded_or_raw.ipynb) and on
 the boxes of [lesson 06](06_detection.ipynb).
@@ -33,8 +33,8 @@ import tfr_helpers as tfr
 """
 ## Rows, and invalid rows
 
-Our pairs are composed from garments and photographs. Each row names the two images, and gives the
-target's corners in the search image, `x1, y1, x2, y2`, in pixels.
+We made our pairs by pasting coloured pictures of clothes onto photographs. Each row names the two
+images, and gives the target's corners in the search image, `x1, y1, x2, y2`, in pixels.
 """
 
 # %%
@@ -165,9 +165,10 @@ tfr.show(map(drawable, read_pairs("raw.tfrecord", True)), n=6)
 """
 ### Back to files
 
-A good check of any record file is to export a few examples and open them in an ordinary viewer.
-With the box in the file's name, the annotation travels with the picture. The running number keeps
-two equal boxes from overwriting each other.
+A good check of any record file is to export a few examples and open them in an ordinary viewer. Ours go
+to the lesson's scratch folder, which `Path.cwd()` names. With the box in the file's name, the
+annotation travels with the picture. The running number keeps two equal boxes from overwriting each
+other.
 """
 
 # %%
@@ -417,8 +418,8 @@ def fit_boxes(model, train, val, epochs):
 
 # %% [markdown]
 """
-We score it by the mean IoU of [lesson 06](06_detection.ipynb): the overlap of two boxes, divided by
-their union. The baseline guesses the mean box of the training split every time.
+We score it by the IoU of [lesson 06](06_detection.ipynb), the overlap of two boxes divided by their union,
+averaged over the pairs. The baseline guesses the mean box of the training split every time.
 """
 
 
@@ -444,13 +445,13 @@ assert score > baseline + 0.4, "With the lesson's settings, the model beats the 
 
 # %% [markdown]
 """
-Here are the weights that the trained model gives to one search image. Bright places match the target.
+Here is how well each place of one search image matches the target, in the trained model's view.
 """
 
 # %%
 one = {name: images[:1] for name, images in val_inputs.items()}
 weights = keras.Model(model.input, model.get_layer("matches").output).predict_on_batch(one)
-course.grid(one | {"weights": weights}, side=2.8, top=weights.max())
+course.grid(one | {"match: brighter is better": weights}, side=2.8, top=weights.max())
 
 # %% [markdown]
 """
@@ -494,8 +495,9 @@ tfr.show((with_prediction(target, search) for target, search, _ in pairs), n=6)
 
 # %% [markdown]
 """
-The decoy always has another colour, so colour is enough to solve our pairs. Real trackers have the
-same structure, and a much deeper `describe`.
+The decoy always has another colour, so colour is enough to solve most of our pairs. A faint target can
+still be missed, and since the answer is an average, the box may then land between the two garments.
+Real trackers have the same structure, and a much deeper `describe`.
 
 ## The same with `tfr_helpers`
 
@@ -527,7 +529,7 @@ folder. A relative path to the table starts beside this notebook;
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("pairs")  # yours, such as "my_pairs/pairs.csv"
+MY_DATA = course.stand_in("pairs")  # or yours: MY_DATA = "my_pairs/pairs.csv"
 
 # %%
 mine = course.own_data(MY_DATA, "pairs", lesson="07", max_side=512)
@@ -565,8 +567,8 @@ Keras's guide to [models with several inputs](https://keras.io/guides/functional
 
 Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
 
-**1.** Does the model really use the target? Give each search image another pair's target, and see how
-far the score falls.
+**1.** Does the model really use the target? Give each search image another pair's target, and then
+print `fall`, to see how far the score falls.
 """
 
 # %% tags=["exercise"]
@@ -574,7 +576,11 @@ swapped = val_inputs | {"target": val_inputs["target"]}
 
 # The check, which you need not change.
 fall = score - mean_iou(model.predict_on_batch(swapped), val_boxes)
-course.check(fall > 0.2 and swapped["search"] is val_inputs["search"], "Try np.roll, on axis 0.")
+same_targets = np.array_equal(np.sort(swapped["target"], 0), np.sort(val_inputs["target"], 0))
+course.check(
+    fall > 0.2 and same_targets and swapped["search"] is val_inputs["search"],
+    "Try np.roll, on axis 0.",
+)
 
 # %% tags=["solution"]
 # @title Solution 1

@@ -93,6 +93,9 @@ That only builds the graph. Running it takes a ritual of four steps, and every o
 2. Start the runners, with a `Coordinator` through which they can be stopped.
 3. Take `OutOfRangeError` as the normal end: the queue is closed and empty.
 4. Ask the threads to stop, and wait for them. `join` also raises any error that a runner met.
+
+`running` does all four. The body of a `with running()` block runs at its `yield`, so the `OutOfRangeError`
+quietly ends even a `while True` loop.
 """
 
 
@@ -268,6 +271,7 @@ reader has come to rest, which makes the result the same on every run.
 
 # %%
 def read_puzzle(capacity=None):
+    assert not capacity or capacity < 18, "Choose a capacity below 18, so that records are left."
     seen, ending = [], "the end of the data"
     with tf.Graph().as_default():
         reader = v1.TFRecordReader()
@@ -279,7 +283,7 @@ def read_puzzle(capacity=None):
         produced = reader.num_records_produced()
         try:
             with running() as session:
-                while capacity and session.run(produced) <= capacity:
+                while capacity and session.run(produced) <= capacity:  # until that queue is full
                     time.sleep(0.02)
                 while True:
                     seen.append(int(session.run(label)))
@@ -298,6 +302,7 @@ size should be a multiple of that.
 """
 
 # %%
+# A record's frame has 16 bytes, of which the first 8 are the payload's length.
 record_size = 16 + int.from_bytes(Path("puzzle.tfrecord").read_bytes()[:8], "little")
 whole, left_over = divmod(Path("puzzle.tfrecord").stat().st_size, record_size)
 whole, left_over > 0
@@ -340,10 +345,10 @@ its queue is full, and then one more, which it holds while it waits for room. So
 
 ### `FixedLengthRecordReader`
 
-Its name suggests "TFRecords whose images have one size". It is really for plain binary files with
-no frames, such as CIFAR-10's, in which each example is a label byte and then the pixels. It cuts a
-file every `record_bytes` bytes. Given a TFRecord file it raises no error, and returns frames and
-keys as if they were pixels.
+Its name suggests "TFRecords whose images have one size". It is really for plain binary files with no
+lengths or checksums, such as CIFAR-10's, in which each example is a label byte and then the pixels. It
+cuts a file every `record_bytes` bytes. Given a TFRecord file it raises no error, and returns checksums
+and keys as if they were pixels.
 """
 
 # %%
@@ -365,8 +370,9 @@ course.grid(pictures, side=1.5)
 """
 ### TF-Slim
 
-TF-Slim wraps the same queues. A `TFExampleDecoder` says how stored keys become items, a `Dataset`
-adds the files, and a `DatasetDataProvider` builds the reader and its queues. Slim's own `Image()`
+TF-Slim, a TensorFlow 1 library that many published models use, wraps the same queues. A `TFExampleDecoder`
+has a *handler* for each item, which makes it from the stored keys; a `Dataset`
+adds the files; and a `DatasetDataProvider` builds the reader and its queues. Slim's own `Image()`
 handler fails on current TensorFlow, so we decode in a callback.
 """
 
@@ -405,7 +411,7 @@ An `AttributeError` on one of these names is usually the first thing that an old
 |:--|:--|
 | `tf.Session`, `tf.placeholder`, `tf.TFRecordReader` | The same under `tf.compat.v1` |
 | `tf.train.string_input_producer`, `batch`, `shuffle_batch`, `start_queue_runners` | The same under `tf.compat.v1.train` |
-| `tf.initialize_all_variables` | `tf.compat.v1.global_variables_initializer` |
+| `tf.initialize_all_variables` | `tf.compat.v1.global_variables_initializer`; with `num_epochs`, `local_variables_initializer` too |
 | `tf.python_io.TFRecordWriter` | `tf.io.TFRecordWriter` |
 | `tf.python_io.tf_record_iterator` | `tf.data.TFRecordDataset` |
 | `tf.gfile.FastGFile`, `tf.gfile.Glob` | `tf.io.gfile.GFile`, `tf.io.gfile.glob` |
@@ -488,7 +494,7 @@ Set `MY_DATA` to your record file or folder. A relative path starts beside this 
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "twenty.tfrecord"  # yours, such as "records/"
+MY_DATA = Path.cwd() / "twenty.tfrecord"  # or yours: MY_DATA = "records/"
 
 # %%
 mine = course.beside_notebook(MY_DATA)
@@ -563,30 +569,28 @@ with tf.Graph().as_default():
 
 # %% [markdown]
 """
-**3.** Do the four steps of the ritual yourself, without `running`. Collect all 20 labels in `seen`, from
-batches of 8. This session has a timeout, so a forgotten step cannot hang your kernel.
+**3.** Do the four steps of the ritual yourself, with this `coordinator` and without `running`. Collect
+all 20 labels in `seen`, from batches of 8. This session has a timeout, so a forgotten step cannot hang
+your kernel.
 """
 
 # %% tags=["exercise"]
-seen = []
+seen, coordinator = [], tf.train.Coordinator()
 config = v1.ConfigProto(operation_timeout_in_ms=5000)
 with tf.Graph().as_default(), v1.Session(config=config) as session:
     _, labels = v1.train.batch(one_example(), 8, allow_smaller_final_batch=True)
 
 # The check, which you need not change.
-is_running = any("QueueRunner" in thread.name for thread in threading.enumerate())
-course.check(
-    seen == list(range(20)) and not is_running, "Initialize, start, loop to the end, join."
-)
+is_right = seen == list(range(20)) and coordinator.joined
+course.check(is_right, "Initialize, start the runners, loop to the end, and join them.")
 
 # %% tags=["solution"]
 # @title Solution 3
-seen = []
+seen, coordinator = [], tf.train.Coordinator()
 config = v1.ConfigProto(operation_timeout_in_ms=5000)
 with tf.Graph().as_default(), v1.Session(config=config) as session:
     _, labels = v1.train.batch(one_example(), 8, allow_smaller_final_batch=True)
     session.run(v1.local_variables_initializer())
-    coordinator = tf.train.Coordinator()
     threads = v1.train.start_queue_runners(session, coordinator)
     try:
         while True:

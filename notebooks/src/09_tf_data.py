@@ -98,7 +98,8 @@ def with_queues(threads=1):
 
 A `Dataset` is a description of a stream. Each method returns a new one with a further step, and
 nothing is read until you loop over it. The threads are still there, but the loop starts and stops
-them.
+them. Below, `files` is our four shards, and `parse` turns one record into an image and its label.
+`TFRecordDataset` reads the records, `map` calls `parse` on each, and `batch` stacks 32.
 
 | With queues | With `tf.data` |
 |:--|:--|
@@ -107,7 +108,7 @@ them.
 | `batch` with `allow_smaller_final_batch` | `.batch(n)`; or `drop_remainder=True` to leave it out |
 | `shuffle_batch` with `min_after_dequeue` | `.shuffle(buffer_size).batch(n)` |
 | `capacity` | `.prefetch(n)`, counted in batches |
-| `num_epochs` | Loop again, or `model.fit(epochs=)` |
+| `num_epochs` | `.repeat(n)`; or loop again, as `model.fit(epochs=)` does |
 | Initializer, `Coordinator`, runners, `OutOfRangeError` | `for batch in dataset` |
 """
 
@@ -200,18 +201,19 @@ compare(
 
 # %% [markdown]
 """
-Read the right-hand chart first. Every pipeline but the last does work of the same order, because
-nearly all of it is decoding JPEG, and they share one decoder. Threads spread that work over the
-cores, in both systems. The queues add some cost for building a session and for going through Python
-with each example, but `tf.data` is no great leap in speed; its gain is that it cannot hang or leak
-threads in the ways of lesson 08.
+Read the right-hand chart first. Every pipeline but the last does work of the same order, because nearly
+all of it is decoding JPEG, and they share one decoder. Threads spread that work over the cores, in both
+systems. The queues add some cost for building a session and for going through Python with each example,
+but on JPEG files `tf.data` is no great leap in speed; its gain is that it cannot hang or leak threads
+in the ways of lesson 08.
 
 Only the cache removes the decoding, and it needs memory for every decoded image. Put it before
 shuffling and augmentation, or each epoch will replay the first.
 
 Interleave saves no work, and has little waiting to save on a local disk. It pays when each read waits for a
-network, since the waits for several files then overlap. We stand in for a slow store by pausing 40 ms
-for every 20 records.
+network, since the waits for several files then overlap. `flat_map` reads the files one after another,
+and `interleave` reads `cycle_length` of them at once. `slow_records` only stages a slow store, by pausing
+40 ms for every 20 records.
 """
 
 
@@ -271,8 +273,9 @@ needs. Choose the ratio from the size that `tf.io.extract_jpeg_shape` reads in t
 image stays at least as large as the model's input.
 
 That cell shrinks with the method `"area"`, which averages all the pixels that a new one covers. The
-default, `"bilinear"`, looks at only four. It is quicker, but turns fine detail into noise, which is called
-*aliasing*. `antialias=True` prevents that too. Here is the cost of each, and its effect on fine rings.
+default, `"bilinear"`, looks at only four. It is quicker, but turns fine detail into false patterns,
+which is called *aliasing*. `"area"` prevents most of that, and so does `antialias=True`. Here is the
+cost of each, and its effect on fine rings.
 """
 
 # %%
@@ -295,8 +298,8 @@ course.grid(
 
 # %% [markdown]
 """
-The picture has one set of rings, around its top left corner, which grow too fine to see. All other rings
-are aliasing.
+The picture has one set of rings, around its top left corner, which grow too fine to see. There, flat
+grey is the right result, and all other rings are aliasing.
 
 ### Batch before parse
 
@@ -334,6 +337,8 @@ compare(
 
 # %% [markdown]
 """
+With nothing to decode, `tf.data` is several times as fast as the queues, and batching first gains again.
+
 ### Prefetch
 
 So far nothing used the batches. In training, a plain pipeline rests while the model works, and the
@@ -453,9 +458,10 @@ steps_in_each_epoch(batch_first, steps_per_epoch=20)
 
 # %% [markdown]
 """
-Every other epoch is empty. Keras stops after step 20, just short of seeing the end, and the next
-epoch finds nothing but the end. Tell the dataset its length instead, and leave `steps_per_epoch`
-out. The number must be exact: one that is too low can drop data without a word.
+Every other epoch is empty. Keras stops after step 20, just short of seeing the end, and the next epoch
+finds nothing but the end. Tell the dataset its length instead, and leave `steps_per_epoch` out. The
+length counts what the dataset gives at that point, which here is 20 batches. It must be exact: one that
+is too low can drop data without a word.
 """
 
 # %%
@@ -544,7 +550,7 @@ this notebook.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "records"  # yours, such as "records/"
+MY_DATA = Path.cwd() / "records"  # or yours: MY_DATA = "records/"
 
 # %% tags=["nbval-ignore-output"]
 my_records = course.beside_notebook(MY_DATA)

@@ -75,9 +75,11 @@ signatures = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG", "BMP": b"BM", "GIF": b
 
 # %% [markdown]
 """
-None fits, so these are raw pixels, and their shape is not stored. The width is what you must find. With
-a wrong one, each row starts a little too early or too late, and the picture leans; the nearer you get, the
-less it leans. If you are running this notebook, there is a slider below the pictures to try others.
+None fits, so these are raw pixels, and their shape is not stored. Guess the usual first, one byte for
+each of three colours; if nothing comes of that, try one channel, or `float32`. That leaves the width to
+find. With a wrong one, each row starts a little too early or too late, and the picture leans; the
+nearer you get, the less it leans. If you are running this notebook, there is a slider below the
+pictures to try others.
 """
 
 # %%
@@ -131,8 +133,12 @@ for file in BAD_COPIES:
 # %% [markdown]
 """
 The wording does tell them apart. "Truncated" is a cut. "Corrupted" is a checksum that does not
-match, and at position 0 it usually means compression, or no record file at all.
+match, and at position 0 it usually means compression, or no record file at all. Name the compression, and
+that file is whole:
 """
+
+# %%
+len(list(tf.data.TFRecordDataset("zipped.record", compression_type="GZIP")))
 
 # %% [markdown]
 """
@@ -162,8 +168,8 @@ len(list(tf.data.TFRecordDataset("rest.record")))
 
 # %% [markdown]
 """
-If the length itself is hit, move on byte by byte until a length matches its checksum again. By
-chance that happens once in four billion tries.
+If the length itself is hit, move on byte by byte until a length matches its checksum again. That is
+the next record: a false match comes only once in four billion tries.
 """
 
 # %% [markdown]
@@ -281,8 +287,8 @@ these is also a command, such as `tfr inspect data.record`.
 """
 
 # %%
-shutil.rmtree("files", ignore_errors=True)
-tfr.export("repaired.record", "files", shape=(48, 72, 3))
+shutil.rmtree("exported", ignore_errors=True)
+tfr.export("repaired.record", "exported", shape=(48, 72, 3))
 
 # %% [markdown]
 """
@@ -311,7 +317,7 @@ First comes the report: what the records hold, and whether they are intact.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "repaired.record"  # yours, such as "records/" or "data/train-*"
+MY_DATA = Path.cwd() / "repaired.record"  # or yours: MY_DATA = "records/"
 
 # %%
 mine = course.beside_notebook(MY_DATA)
@@ -387,9 +393,9 @@ def record_at(path, position):
 
 # %% [markdown]
 """
-**2.** `half.record` was cut exactly between two records, so `corrupt_files` finds nothing wrong with it.
-Write `missing`, which takes the count that each file should have. For each file that gives fewer, it returns
-how many are lacking.
+**2.** `half.record` was cut exactly between two records, so `corrupt_files` finds nothing wrong with
+it. Write `missing`, which takes the count that each file should have. For each file that gives fewer,
+it returns how many are lacking.
 """
 
 
@@ -401,7 +407,10 @@ def missing(counts):
 # The check, which you need not change.
 Path("half.record").write_bytes(whole[: len(whole) // 2])
 lacking = missing({"data.record": 100, "half.record": 100, "cut.record": 100})
-course.check(lacking == {"half.record": 50, "cut.record": 30}, "Count each file, cut ones too.")
+course.check(
+    lacking == {"half.record": 50, "cut.record": 30},
+    "Count every file yourself. Reading cut.record raises at its end.",
+)
 
 
 # %% tags=["solution"]
@@ -418,8 +427,9 @@ def missing(counts):
 
 # %% [markdown]
 """
-**3.** Every checksum in `odd.record` is right, and its picture is ruined all the same. Run the cell, and
-then ask `tfr.verify("odd.record", deep=True)` why. Finish `fixed`, so that a file of its results passes.
+**3.** Every checksum in `odd.record` is right, and its picture is ruined all the same. Run the cell,
+look at `tfr.show("odd.record")`, and ask `tfr.verify("odd.record", deep=True)` why. Then finish
+`fixed`, so that its record gives the picture.
 """
 
 # %% tags=["exercise"]
@@ -438,7 +448,9 @@ def fixed(record):
 # The check, which you need not change.
 with tf.io.TFRecordWriter("fixed.record") as writer:
     writer.write(fixed(odd))
-is_right = data in fixed(odd) and tfr.verify("fixed.record", deep=True).ok
+is_right = tfr.verify("fixed.record", deep=True).ok and np.array_equal(
+    next(iter(tfr.read("fixed.record")))["image"], pixels.reshape(48, 72, 3)
+)
 course.check(is_right, 'You can assign to example.features.feature["height"].int64_list.value[0].')
 
 

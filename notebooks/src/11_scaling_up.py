@@ -113,7 +113,8 @@ course.bars(
 ## Sharing the data among workers
 
 In data-parallel training each worker, a GPU or a machine, must see its own part of each epoch. In
-plain TensorFlow, `shard(n, i)` keeps every `n`-th element. Apply it to the *file names*, so that a
+plain TensorFlow, the method `shard(n, i)` keeps every `n`-th element of a dataset, starting at number `i`;
+it knows nothing of the files that we call shards. Apply it to the *file names*, so that a
 worker does not read what it will throw away.
 """
 
@@ -214,10 +215,11 @@ and second in `Dataset.shard`.
 """
 ### Training on several devices
 
-On one machine you need not shard at all. `MirroredStrategy` keeps a copy of the model on each
-device, and Keras divides each batch among them, so `batch_size` is the total. With no argument it
-takes all your GPUs; this cell was run only on the divided CPU. Across machines, pass `shard=` inside
-`strategy.distribute_datasets_from_function`.
+On one machine you need not shard at all. `MirroredStrategy` keeps a copy of the model on each device,
+and Keras divides each batch among them, so `batch_size` is the total. With no argument it takes all
+your GPUs; this cell was run only on the divided CPU. Across machines,
+`strategy.distribute_datasets_from_function` calls a function of yours on each, with a `context`. There,
+pass `shard=(context.input_pipeline_id, context.num_input_pipelines)` to `batches`.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -334,17 +336,20 @@ def same_files(one, other):
 with course.expect_error(tfr.DataError):
     tfr.count("resumed")
 
+written_at = {path.stat().st_mtime_ns for path in Path("resumed").rglob("*")}
 tfr.write("pieces", "resumed", shards=6, size=(64, 96))
-same_files("small", "resumed")
+kept = [path.stat().st_mtime_ns in written_at for path in Path("resumed").glob("*.tfrecord")]
+print(sum(kept), "of", len(kept), "shards were kept.")
+print("The same bytes:", same_files("small", "resumed"))
 
 # %% [markdown]
 """
 ## Records in a bucket
 
-Several machines, and a TPU, cannot read your laptop's disk. Their data lies in an *object store*, such as
-Amazon S3 or Google Cloud Storage. That keeps files, called *objects*, in a *bucket*, and gives each a URL
-such as `s3://my-bucket/pieces`. We start a real S3 server on this machine,
-[moto](https://docs.getmoto.org), so you need no account.
+Several machines, and a TPU, Google's chip for training, cannot read your laptop's disk. Their data lies
+in an *object store*, such as Amazon S3 or Google Cloud Storage. That keeps files, called *objects*, in
+a *bucket*, and gives each a URL such as `s3://my-bucket/pieces`. We start
+[moto](https://docs.getmoto.org), a server that imitates S3, on this machine, so you need no account.
 
 A URL goes wherever a path to records does. `storage_options` says how to reach the store. With Amazon
 itself you would leave it out, and your credentials would be found in `~/.aws` or in the environment.
@@ -410,7 +415,7 @@ course.bars({"requests": requests, "ms to fetch them all": waited})
 
 # %% [markdown]
 """
-The bytes are nearly the same, and the time is not. More threads would hide some of the latency, but each
+The photos are the same, and the time is not. More threads would hide some of the latency, but each
 request also costs work on both sides, which is much of the bar here, and a real store bills for it.
 You would pay that in every epoch. This is the main reason why TFRecord files exist.
 
@@ -430,10 +435,11 @@ assert len(names) == 6, "There should be four shards, the manifest and the class
 """
 ### Converting on a cluster
 
-Dask offers an executor too. Here its workers are two processes on this machine. For a real cluster,
-start `dask scheduler` once and `dask worker` on each machine, and give `Client` the scheduler's
-address. Every machine needs the package, and must see the images under the same paths. Each worker sends
-its shards straight to the bucket, so they need no shared disk for the output.
+Dask, a library that runs Python jobs on many machines, offers an executor too. Here its workers are two
+processes on this machine. For a real cluster, start `dask scheduler` once and `dask worker` on each
+machine, and give `Client` the scheduler's address. Every machine needs the package, and must see the
+images under the same paths. Each worker sends its shards straight to the bucket, so they need no shared
+disk for the output.
 """
 
 # %%
@@ -534,7 +540,7 @@ relative path starts beside this notebook.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "pieces"  # yours, such as "my_photos"
+MY_DATA = Path.cwd() / "pieces"  # or yours: MY_DATA = "my_photos"
 
 # %% tags=["nbval-ignore-output"]
 start = time.perf_counter()
@@ -579,9 +585,9 @@ def files_of(worker):
 
 # The check, which you need not change.
 shares = [files_of(worker) for worker in range(2)]
-epochs = [[int(number) for share in shares for number in share] for _ in range(2)]
-is_right = all(sorted(epoch) == list(range(12)) for epoch in epochs) and epochs[0] != epochs[1]
-course.check(is_right, "Each worker must shard the same order.")
+first, second = ([[int(number) for number in share] for share in shares] for _ in range(2))
+is_divided = sorted(first[0] + first[1]) == list(range(12)) and set(first[0]) == set(second[0])
+course.check(is_divided and first != second, "Shard before anything random happens.")
 
 
 # %% tags=["solution"]
@@ -619,7 +625,8 @@ def shard_count(megabytes, workers):
 # %% [markdown]
 """
 **3.** TFDS joins slices with `+`, as in `"train[:10%]+train[90%:]"`. Write `fold`, which returns the
-training slice and the validation slice for turn `k`, from 0 to 4, of a five-fold cross-validation.
+training slice and the validation slice for turn `k`, from 0 to 4, of a *cross-validation*: each turn
+validates on another fifth of the data, and trains on the rest.
 """
 
 
@@ -634,9 +641,10 @@ def positions(split):
     return {one["tfds_id"].numpy() for one in builder.as_dataset(split, read_config=config)}
 
 
-turns = [[positions(split) for split in fold(k)] for k in (1, 3)]
+turns = [[positions(split) for split in fold(k)] for k in (1, 2)]
 is_right = all((len(a), len(b), len(a | b)) == (320, 80, 400) for a, b in turns)
-course.check(is_right and turns[0] != turns[1], "Train on what lies before and after the fifth.")
+is_right = is_right and turns[0][1].isdisjoint(turns[1][1])
+course.check(is_right, "Train on what lies before and after the validation slice.")
 
 
 # %% tags=["solution"]

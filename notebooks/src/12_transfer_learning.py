@@ -105,7 +105,7 @@ assert frozen_accuracy > 0.78, (
 
 # %% [markdown]
 """
-The small network of [lesson 04](04_classification.ipynb) is right about half the time on these photos.
+That is far better than the small network of [lesson 00](00_start_here.ipynb) does on the same photos.
 
 ## The classic mistake: the wrong scaling
 
@@ -138,8 +138,9 @@ normalization inside the model, as here, so that whoever uses it later cannot fo
 ## Fine-tuning
 
 *Fine-tuning* lets the backbone learn too. Three things keep it from forgetting what it knows: the head
-is trained first, the learning rate is a hundred times lower, and the photos are augmented. The features
-now change with every step, so an epoch costs far more than before.
+is trained first, the *learning rate*, the size of training's steps, is a hundred times lower, and the
+photos are augmented. The *batch normalization* layers, which rescale the features by averages taken on
+ImageNet, stay frozen. The features now change with every step, so an epoch costs far more than before.
 """
 
 # %% tags=["recipe"]
@@ -172,8 +173,9 @@ assert max(tuning_history.history["val_accuracy"]) > 0.78, "Fine-tuning should n
 # %% [markdown]
 """
 Fine-tuning starts at the dotted line. The training curve steps back there, because the photos are now
-augmented and so harder. Do not read much into a small change of the validation curve: with 120 photos,
-each one is nearly a percentage point.
+augmented and so harder. On a CPU these twelve steps are too few to gain anything, and only show the
+method. Do not read much into a small change of the validation curve: with 120 photos, each one is
+nearly a percentage point.
 
 ### Does the model wait for its input?
 
@@ -202,7 +204,8 @@ course.bars({"Images a second": rates})
 # %% [markdown]
 """
 If the first bar is the longer one, the input is not your problem. If it is the shorter, pass
-`cache=True` to `batches`, or shrink the photos when you write them; see [lesson 09](09_tf_data.ipynb).
+`cache=True` to `batches`, as in [lesson 09](09_tf_data.ipynb), or shrink the photos when you write them,
+as in [lesson 11](11_scaling_up.ipynb).
 
 ## Where it goes wrong
 
@@ -264,7 +267,8 @@ model.save("flowers.keras")
 loaded = keras.models.load_model("flowers.keras", compile=False)
 
 new_flowers = tfr.sample_data("new_flowers", copy_to=".")
-paths = [new_flowers / f"{number}.jpg" for number in (4, 5, 6, 8)]
+paths = [new_flowers / f"{number}.jpg" for number in (4, 5, 6)]
+paths.append(tfr.sample_data("photos") / "chelsea.png")
 answers = dict(predict_files(loaded, paths, size))
 course.grid(
     {
@@ -276,7 +280,7 @@ assert np.allclose(answers[paths[0]], next(predict_files(model, paths, size))[1]
 
 # %% [markdown]
 """
-The model always answers with one of its five classes, even for a photo of a cat. If other things can
+The model always answers with one of its five classes, even for the cat. If other things can
 turn up, give it a class of other things.
 
 ## Your own data
@@ -288,7 +292,7 @@ and keeps your `train` and `val` folders if you have them.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos" or "my_photos.zip"
+MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
 # %%
 mine = course.own_data(MY_DATA, "classification", lesson="12", max_side=512)

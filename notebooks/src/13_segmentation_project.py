@@ -46,6 +46,9 @@ Our 320 street views are a part of a
 [public data set](https://universe.roboflow.com/building-facade/building-facade-segmentation-instance)
 (CC BY 4.0). It is in COCO's format, where each object has a class and one or more *polygons*: flat
 lists of corners, `x, y, x, y, ...`.
+
+`from_coco` gives a *source*: a list of *samples*, one for each image. A sample's `boxes` holds its objects,
+with their `labels`, their polygons as `masks`, and the image's size as `frame`.
 """
 
 # %%
@@ -54,9 +57,8 @@ outlined = tfr.from_coco(facades, instance_masks=True)
 first = outlined[0]
 
 print(outlined.classes)
-print(
-    len(first.boxes), "objects; the first is a", first.boxes.labels[0], first.boxes.masks[0][0][:6]
-)
+label, polygons = first.boxes.labels[0], first.boxes.masks[0]
+print(len(first.boxes), "objects; the first is a", label, "whose outline starts", polygons[0][:6])
 
 # %% [markdown]
 """
@@ -99,7 +101,8 @@ def paint(segmentations, ids, size):
 """
 We keep five of the ten classes. What about the others, such as fences and shops? To call them
 background would teach the model that a shop front is like the sky. They get the id 255 instead, which
-means *ignore*: such a pixel counts neither in the loss nor in the score.
+means *ignore*: such a pixel counts neither in the loss nor in the score. `source.map` changes each sample,
+and `replace` copies one with other fields.
 """
 
 
@@ -115,7 +118,7 @@ def with_class_masks(path, kept=None):
         png = tf.io.encode_png(mask[..., None]).numpy()  # far smaller in memory
         return replace(sample, boxes=None, mask=png)
 
-    return replace(source.map(painted), classes=classes, coco_ids=None)
+    return replace(source.map(painted), classes=classes, coco_ids=None)  # no boxes, so no ids
 
 
 CLASSES = ["background", "facade", "window", "vegetation", "street", "car"]
@@ -158,9 +161,9 @@ course.grid(crops)
 
 # %% [markdown]
 """
-The same building, in the same light, is on both sides. This is a leak, or *data leakage*: the validation score then
-rewards remembering, and promises more than the model will do on a new street. Video frames, several
-photos of one patient and augmented copies all leak in this way.
+The same building, in the same light, is on both sides. This is a leak, or *data leakage*: the
+validation score then rewards remembering, and promises more than the model will do on a new street.
+Video frames, several photos of one patient and augmented copies all leak in this way.
 
 To close it, pool the samples and split them again. `group=` keeps all with the same key on one side.
 """
@@ -177,12 +180,14 @@ photos_in("records", "train") & photos_in("records", "val")
 
 # %% [markdown]
 """
-No photo is in both now. Two photos of one building still could be, and no file name would tell us.
+No photo is in both now. Two photos of one building still could be, and the file names only hint at that;
+see exercise 3.
 
 ## A decoder on the pretrained network
 
-The backbone's last features know *what* is there, but only for each 32 by 32 pixels. Its early ones
-are fine enough to know *where*. So we take the ends of all four stages.
+The backbone works in four *stages*, each on a grid that is half as fine as the last: `stride8` has
+features for each 8 by 8 pixels. Its last features know *what* is there, but only for each 32 by 32
+pixels. Its early ones are fine enough to know *where*. So we take the ends of all four stages.
 """
 
 # %%
@@ -212,9 +217,8 @@ def decoder(backbone, class_count):
     for finer in reversed(stages[:-1]):
         x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(32, 1)(finer)
     x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    x = layers.ReLU()(
-        layers.BatchNormalization(momentum=0.9)(layers.Conv2D(32, 3, padding="same")(x))
-    )
+    x = layers.Conv2D(32, 3, padding="same")(x)
+    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
     scores = layers.UpSampling2D(4, interpolation="bilinear")(layers.Conv2D(class_count, 1)(x))
     return keras.Model(stages, scores)
 
@@ -327,11 +331,12 @@ The model has no answer "ignore", so it gives those pixels one of its own classe
 Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `images` and `masks`, or to
 a zip of either. A relative path starts beside this notebook;
 [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`,
-and keeps all your classes. If your images come in families, as ours do, give it `group=`.
+and keeps all your classes. If your images come in families, add `group=`. For names like ours it would be
+`group=lambda sample: photo_of(sample.name)`.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("facades")  # yours, such as "my_streets" or "my_streets/coco.json"
+MY_DATA = course.stand_in("facades")  # or yours: MY_DATA = "my_streets"
 
 # %%
 mine = course.own_data(MY_DATA, "segmentation", "13", from_coco=with_class_masks, max_side=512)
@@ -356,6 +361,8 @@ show_masks(my_model, my_val, mine.classes)
 
 # %% [markdown]
 """
+Our stand-in has too few images for its rare classes, which score next to nothing and pull the mean down.
+
 ## Summary
 
 - Paint polygons in a stated order, and give the id 255 to what should count neither way.
@@ -427,13 +434,8 @@ def street_of(name):
 
 
 # The check, which you need not change.
-names = [
-    "20230329_200455_067_R",
-    "20230329_200459_677_R",
-    "20230329_200511_287_R",
-    "IMG_1",
-    "IMG_2",
-]
+names = ["train/20230329_200412_067_R", "valid/20230329_200459_677_R"]
+names += ["train/20230329_200511_287_R", "train/IMG_1", "train/IMG_2"]
 keys = [street_of(f"{name}_scaled_0.jpg") for name in names]
 course.check(keys[0] == keys[1] and len(set(keys)) == 4, "Cut the key off after the minute.")
 

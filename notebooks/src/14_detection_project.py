@@ -91,9 +91,9 @@ from recipes.cell_loss import cell_loss
 
 # %% [markdown]
 """
-What is new is where the features come from. We take the ends of three of the backbone's stages, enlarge
-the coarser two to the grid, and add them up. The fine features place a small object, and the coarse ones
-see the whole of a large one.
+What is new is where the features come from. We take the ends of three of the backbone's stages, whose
+features stand for 8, 16 and 32 pixels a side, enlarge the coarser two to the grid, and add them up. The
+fine features place a small object, and the coarse ones see the whole of a large one.
 """
 
 
@@ -107,10 +107,10 @@ def backbone_and_head(class_count):
     for finer in reversed(stages[:-1]):
         x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(64, 1)(finer)
     x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    x = layers.ReLU()(
-        layers.BatchNormalization(momentum=0.9)(layers.Conv2D(64, 3, padding="same")(x))
-    )
-    start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))  # "background"
+    x = layers.Conv2D(64, 3, padding="same")(x)
+    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+    # Each cell starts with a small box at its middle, and a high score for the background.
+    start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))
     output = layers.Conv2D(4 + class_count, 1, bias_initializer=start)(x)
     return keras.Model(resnet.input, ends), keras.Model(stages, output)
 
@@ -144,6 +144,7 @@ def train_detector(records, size, epochs):
 
     plain, val = (cell_batches(records, split, size) for split in ("train", "val"))
     varied = cell_batches(records, "train", size, augment=["crop", "brightness"], shuffle=True)
+    # 25 batches of 4 are 100 images, and 250 are 1,000.
     train = plain.concatenate(varied.repeat(24 // len(plain))).take(250)
     histories = [train_head(backbone, head, train, val.take(50), cell_loss, epochs, 0.005)]
     if ON_GPU:
@@ -162,7 +163,8 @@ model = train_detector("records", SIZE, epochs=6)
 
 Every cell near a piece's centre reports it. *Non-maximum suppression* goes through the boxes from the
 most confident down, and drops each that overlaps a kept one too much. The overlap is measured as *IoU*,
-intersection over union, so a limit of 1 switches the suppression off.
+intersection over union: the area that two boxes share, divided by the area that they cover together. It is
+at most 1, so a limit of 1 switches the suppression off.
 """
 
 # %% tags=["recipe"]
@@ -247,11 +249,12 @@ move, so the validation photos are very like the training ones. Another board wo
 
 Both come from a library that assumes another box format than ours, and neither raises an error.
 
-### Augmenting without naming the format
+### Augmenting with the wrong format
 
 Keras's augmentation layers move boxes too, if they come in a dict with the images. They must be told
-the format, and they work in pixels. Ask `batches` for pixels, and give the layer the same name. The
-left picture had our normalized boxes, which the layer took for specks in the corner.
+the format, and they work in pixels. Ask `batches` for pixels, and give the layer the same name. Here
+that is `xyxy`: x1, y1, x2, y2. On the left the layer got our normalized boxes, `rel_yxyx`, and read
+them as pixels. Each is then smaller than one pixel, so none can be seen.
 """
 
 
@@ -289,6 +292,7 @@ learns an object if their IoU is high enough. We can count those matches ourselv
 def matched_boxes(box_format):
     _, truth = next(iter(tfr.batches("records", "val", batch_size=99, box_format=box_format)))
     boxes = truth["boxes"][truth["labels"] > 0].numpy()[:, None]
+    # An anchor of 40 by 24 pixels at every 8th pixel.
     centres = np.stack(np.mgrid[4:256:8, 4:384:8], axis=-1).reshape(-1, 2)
     anchors = np.concatenate([centres - (20, 12), centres + (20, 12)], axis=1)
 
@@ -315,6 +319,8 @@ COCO's boxes. The records stay as they are.
 fed to a small untrained RetinaNet of KerasHub 0.26. The pretrained one below was not run.
 
 ```python
+import keras_hub  # pip install keras-hub
+
 detector = keras_hub.models.ImageObjectDetector.from_preset(
     "retinanet_resnet50_fpn_coco", num_classes=len(classes), load_task_weights=False
 )
@@ -332,11 +338,11 @@ training with it has not.
 Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
 A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
 to do in Colab. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
-convention.
+convention. Read the list of classes too; our stand-in still has the stray `bishop`.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("chess")  # yours, such as "my_boxes" or "my_boxes/data.yaml"
+MY_DATA = course.stand_in("chess")  # or yours: MY_DATA = "my_boxes"
 
 # %%
 mine = course.own_data(MY_DATA, "detection", lesson="14", max_side=640)
@@ -351,6 +357,7 @@ small images, where the network sees all of them at once.
 # %% tags=["nbval-ignore-output"]
 my_boxes = np.concatenate([one["boxes"] for one in tfr.read(mine.records, "train").take(200)])
 usual_side = np.median(np.sqrt(np.prod(my_boxes[:, 2:] - my_boxes[:, :2], axis=1)))
+# A usual object is to be 40 pixels across, or 48 on a GPU.
 my_size = mine.size(
     np.clip(48 / usual_side, 224, 640) if ON_GPU else np.clip(40 / usual_side, 160, 288)
 )
@@ -422,7 +429,9 @@ def to_coco(box, height, width):
 # %% [markdown]
 """
 **2.** How much of the error is the wrong name, and how much the wrong place? Give every box the class
-1, in the detections and in the ground truth, and score again.
+1, in the detections and in the ground truth, and score again. Then print `coco_map(found, true)`.
+What it has gained was lost to wrong names, and what it still lacks to boxes that are misplaced, missing or
+extra.
 """
 
 # %% tags=["exercise"]
@@ -447,7 +456,7 @@ found, true = (
 # %% [markdown]
 """
 **3.** A side has only one king. Write `best_only`, which takes what `to_boxes` returns, and gives the
-positions of the boxes to keep: all of them, except that of the class `number` only the first stays.
+indices of the boxes to keep: the first box of the class `number`, and every box of the other classes.
 The boxes come with the most confident first.
 """
 

@@ -7,7 +7,7 @@
 Competitions give you a table, colleagues give you arrays, and cameras give you video. The first half of
 this lesson takes a table through all that such data needs: several labels an image, a number as the
 label, folds that keep a patient together, a rare class, masks in a cell, and photos that arrive later.
-The second half shows that any other layout is a few lines of your own. It needs no network.
+The second half shows that any other layout is a few lines of your own. It downloads nothing.
 """
 
 # %% tags=["setup"]
@@ -57,7 +57,8 @@ Three of its columns could be the label, and each makes another task.
 ## The classic mistake: tags as one class
 
 A cell such as `car street` is two tags. Read as a class, each combination becomes a class of its own, and
-the model never learns that a car is a car in all of them.
+the model never learns that a car is a car in all of them. `from_list` reads such a table, and finds each
+row's image by its name.
 """
 
 # %%
@@ -150,7 +151,8 @@ assert max(history.history["val_auc"]) > 0.55, "With the lesson's settings, the 
 """
 The *AUC* is the chance that an image with a tag scores higher than one without: 0.5 is guessing, and 1
 is perfect. Accuracy would mislead here, since a rare tag is nearly always rightly denied. The curves
-part early: with 240 images and no pretraining, the network soon learns them by heart. That is *overfitting*.
+part early: with 240 images and no pretraining, the network soon learns them by heart. That is
+*overfitting*.
 
 ## A number
 
@@ -166,6 +168,9 @@ print(windows)
 
 # %% [markdown]
 """
+To train on them, use `compiled(small_network(), "regression", outputs=1)`. Its score is *R²*, the share of
+the numbers' variance that the model explains. A model that always answers the mean gets 0.
+
 ## A rare class
 
 Few of the images show a shop. `inspect` counts each class in each split.
@@ -209,8 +214,8 @@ assert recall["with weights"] > recall["without weights"], "Weights should find 
 
 # %% [markdown]
 """
-The weights add no knowledge. They trade false alarms for finds, so judge such a model by what each
-kind of mistake costs you, and never by its accuracy alone.
+The weights add no knowledge. The model finds more shops, at the price of false alarms. So judge such a
+model by what each kind of mistake costs you, and never by its accuracy alone.
 
 ## Adding photos
 
@@ -299,7 +304,8 @@ the checking, splitting, shuffling and sharding as ever.
 | `boxes` | `tfr.Boxes(corners, labels)`, with `x1, y1, x2, y2` in pixels |
 | `extra` | A dict of any other numbers, text or arrays, such as keypoints |
 
-Here are the masks of the table. The report says what 255 would mean in a mask; these have only 0 and 1.
+Here are the masks of `cars.csv`, as samples. The report says what 255 would mean in a mask; these have
+only 0 and 1.
 """
 
 
@@ -348,8 +354,9 @@ tfr.write(parquet_samples("flowers.parquet"), "from_parquet")
 """
 ### Arrays
 
-MNIST, CIFAR and many scientific data sets are one array of images and one of labels. An image must be
-`[height, width, channels]` in RGB order, so transpose PyTorch's `[channels, height, width]` first.
+MNIST, CIFAR and many scientific data sets are one array of images and one of labels. An image is
+`[height, width]` if it is grey, and otherwise `[height, width, channels]` in RGB order. So transpose
+PyTorch's `[channels, height, width]` first.
 """
 
 # %%
@@ -405,7 +412,7 @@ tfr.show("from_labelme", n=2)
 
 Neighbouring frames are nearly the same picture. So keep only some of them, and keep each video in one
 split. OpenCV gives blue first, which `[..., ::-1]` turns into RGB. Our eight clips are pans across still
-photos. `name="*"` makes `show` draw the records by name, where `*` stands for any text.
+photos. `name="*"` matches every record, and puts its name into the title.
 """
 
 # %%
@@ -432,15 +439,15 @@ tfr.show("from_videos", "val", name="*", columns=6)
 """
 ## Your own data
 
-Set `MY_DATA` to a table of images and classes. For anything else, set it to a `Source`, as in
-`tfr.from_list(course.beside_notebook("train.csv"), label_mode="tags")`, or to a generator of samples such
-as those above. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
-says what to do in Colab. If your rows have a patient, keep that column with `extras=`, and give
-`own_data` its name as `group=`.
+Set `MY_DATA` to a table of images and classes, or to class folders. For anything else, set it to what a
+reader returns, as in `tfr.from_list(course.beside_notebook("train.csv"), label_mode="tags")`, or to a
+generator of samples such as those above. A relative path starts beside this notebook;
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. If your rows have a patient,
+keep that column with `extras=`, and give `own_data` its name as `group=`.
 """
 
 # %% tags=["own-data"]
-MY_DATA = course.stand_in("flowers")  # yours, such as "my_photos/labels.csv"
+MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos/labels.csv"
 
 # %%
 mine = course.own_data(MY_DATA, task=None, lesson="15", max_side=256)
@@ -465,8 +472,7 @@ assert my_model.output_shape[-1] == my_outputs
 
 # %% [markdown]
 """
-For numbers the score is *R²*, the share of their variance that the model explains. A model that always
-answers the mean gets 0. A worse one gets less, which the cell above rounds up to 0.
+For numbers the score is R², and one below 0 is shown as 0.
 
 ## Summary
 
@@ -536,8 +542,8 @@ def encode_runs(mask):
 # %% [markdown]
 """
 **3.** Some older detection data sets have one line for each image, with each box as
-`x1,y1,x2,y2,class`. The classes count from 0, and the ids of boxes from 1. Turn such a line into a
-`Sample`.
+`x1,y1,x2,y2,class`. The file's classes count from 0. In a `Sample`, 0 is the background, so a box's
+class counts from 1. Turn such a line into a `Sample`.
 """
 
 

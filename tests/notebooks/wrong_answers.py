@@ -18,7 +18,7 @@ MISTAKES = {
     ],
     "02": [
         ("16 + length", "12 + length"),
-        ("2 * 16", "16"),
+        (" + 16", ""),
         ('example["shape"])', 'example["shape"][::-1])'),
     ],
     "03": [
@@ -52,7 +52,7 @@ MISTAKES = {
     "08": [
         ("[8] * 7 + [4]", "[8, 8, 4] * 3"),
         ("session.run([image, label])", "[session.run(part) for part in (image, label)]"),
-        (", allow_smaller_final_batch=True", ""),
+        ("coordinator.join(threads)", ""),
     ],
     "09": [
         (".cache()", ""),

@@ -12,6 +12,9 @@ from notebooks import build
 from tests.support import ROOT
 
 BIN = ROOT / ".venv-colab/bin"
+# The installed packages that a lesson cannot help replacing. Colab's tensorflow-metadata does not import. Its gcsfs fixes
+# the version of s3fs, whose aiobotocore needs wrapt 1.
+MAY_CHANGE = {"11_scaling_up": {"tensorflow-metadata", "wrapt"}}
 RUN = """
 import nbclient, nbformat
 notebook = nbformat.read("lesson.ipynb", 4)
@@ -47,7 +50,9 @@ def test_a_lesson_installs_what_it_needs_and_runs(lesson, wheel, tmp_path):
     run(BIN / "python", "-c", RUN, cwd=tmp_path, env=os.environ | {"PATH": f"{BIN}:/usr/bin:/bin"})
 
     after = versions()
-    assert {name for name in before if after[name] != before[name]} <= {"tensorflow-metadata"}
+    assert {name for name in before if after[name] != before[name]} <= MAY_CHANGE.get(lesson, set())
+    if lesson in MAY_CHANGE:
+        run(BIN / "pip", "check")  # what was there must accept the new versions
     for cell in nbformat.read(tmp_path / "lesson.ipynb", 4).cells:
-        if "solution" in cell.metadata.get("tags", []) and "course.check" in cell.source:
+        if "solution" in cell.metadata.get("tags", []):
             assert cell.outputs[-1].text == "Correct\n"

@@ -1,6 +1,8 @@
 import warnings
 from dataclasses import replace
+from itertools import combinations
 
+import cv2
 import matplotlib
 import numpy as np
 import pytest
@@ -168,6 +170,15 @@ def test_a_box_whose_name_finds_no_room_is_named_in_a_legend(out):
     figure = tfr.show(out)
     names = [text.get_text() for text in (*figure.axes[0].texts, *figure.legends[0].get_texts())]
     assert names == list("abcdef")
+
+
+def test_the_colours_of_a_legend_can_be_told_apart_and_from_ignore(out):
+    ids = np.array([[*range(1, 21), 255]], np.uint8)
+    tfr.write([tfr.Sample(np.zeros((1, 21, 3), np.uint8), mask=ids)], out, mask_255="ignore")
+    patches = tfr.show(out).legends[0].get_patches()
+    lab = cv2.cvtColor(np.float32([[patch.get_facecolor()[:3] for patch in patches]]), cv2.COLOR_RGB2Lab)[0]
+    assert len(lab) == 21
+    assert min(np.linalg.norm(one - other) for one, other in combinations(lab, 2)) > 25  # about 2 is just visible
 
 
 def test_the_objects_of_a_crowded_image_are_not_hidden_under_their_names(out):

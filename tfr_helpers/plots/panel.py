@@ -16,9 +16,10 @@ from tfr_helpers.records.parts import NO_LABEL
 from tfr_helpers.sample import Array
 
 TITLE_SIZE, _TAG_SIZE = 9, 7  # in points
+# By class id. They are far from each other, and from the white of "ignore", and light enough for black text.
 _COLORS = (
-    *("#bcbd22", "#ff5a36", "#00b7eb", "#ffd400", "#3ddc84", "#ff6ec7", "#b388ff", "#ff9f1c", "#2ec4b6", "#d7ccc8"),
-    *("#5c7cfa", "#c9f24d", "#ffb3ba", "#a0e7ff", "#c08552", "#e040fb", "#9e9e9e", "#2e9e44", "#fff3a0", "#d9667b"),
+    *("#bcbd22", "#ff5a36", "#00b7eb", "#ffd400", "#3ddc84", "#ff6ec7", "#b388ff", "#ff9f1c", "#2ec4b6", "#4f8a10"),
+    *("#3d6dff", "#a8744a", "#e030ff", "#e2ff94", "#ffb0a8", "#ee2a6a", "#85879e", "#66f000", "#1f7f8c", "#f0c0ff"),
 )
 
 

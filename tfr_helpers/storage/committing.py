@@ -74,6 +74,11 @@ def based(out: Url) -> Iterator[Url]:
         ) from None
 
 
+def data_set_of(work: Url) -> Url:
+    """The `out` for which `based` gave this work folder."""
+    return work.parent.parent
+
+
 def begin(work: Url) -> None:
     """From here on, readers call a folder with no manifest unfinished."""
     (work / _BEGUN).write(b"")
@@ -82,14 +87,14 @@ def begin(work: Url) -> None:
 def upload_shard(file: Path, work: Url, name: str) -> Url:
     with open(file, "rb") as opened:
         digest = hashlib.file_digest(opened, "sha256").hexdigest()[:12]
-    shard = work.parent.parent / f"{name.removesuffix('.tfrecord')}.{work.name}-{digest}.tfrecord"
+    shard = data_set_of(work) / f"{name.removesuffix('.tfrecord')}.{work.name}-{digest}.tfrecord"
     shard.upload(file)
     return shard
 
 
 def unpublished(work: Url) -> list[Url]:
     """The shards that writers on this base have uploaded."""
-    return _shards_of(work.parent.parent, {work.name}) if work.is_dir() else []
+    return _shards_of(data_set_of(work), {work.name}) if work.is_dir() else []
 
 
 def needs_a_manifest(name: str) -> bool:
@@ -102,7 +107,7 @@ def _shards_of(out: Url, bases: set[str]) -> list[Url]:
 
 
 def commit(work: Url, shards: Mapping[str, object], sidecars: Mapping[str, bytes], old: list[str]) -> None:
-    out = work.parent.parent
+    out = data_set_of(work)
     if not (work / _JOURNAL).is_file():
         refuse_collisions(out, sidecars, old)
     files = {name: base64.b64encode(content).decode() for name, content in sidecars.items()}

@@ -52,7 +52,7 @@ def new_shard(path: Location, name: str) -> Iterator[NewShard]:
 
 
 def place_of_shard(path: Location, stored_as: str) -> Location:
-    return path.parent.parent.parent / stored_as if isinstance(path, Url) else path
+    return committing.data_set_of(path.parent) / stored_as if isinstance(path, Url) else path
 
 
 def publish(work: Location, shards: Mapping[str, Location], sidecars: Mapping[str, bytes], old: list[str]) -> None:

@@ -43,9 +43,9 @@ Options = Annotated[
 ]
 
 
-def _reach(text: str | None) -> dict[str, Any]:
+def _storage_options(text: str | None) -> Any:
     try:
-        return {"storage_options": None if text is None else json.loads(text)}
+        return None if text is None else json.loads(text)
     except ValueError:  # the text may hold a key, and is not repeated
         raise UsageError("""--storage-options is not JSON. Write it as in '{"anon": true}'.""") from None
 
@@ -141,7 +141,7 @@ def convert(
         "label_mode": label_mode,
         "extras": _names(extras),
     }
-    place = located(out, _reach(options)["storage_options"])
+    place = located(out, _storage_options(options))
     try:
         opened = open_source(source, format, group, classes=names, encoding=encoding, **of_source)
     except AmbiguousError as error:
@@ -208,7 +208,8 @@ def show(
     options: Options = None,
 ) -> None:
     """Draw some examples with their labels, masks or boxes."""
-    tfr.count(path, _names(split), **_reach(options))  # a wrong path is reported before TensorFlow's slow start
+    # A wrong path is reported before TensorFlow's slow start.
+    tfr.count(path, _names(split), storage_options=_storage_options(options))
     import_tensorflow()
     choice: dict[str, Any] = {"name": name or None, "label": label, "start": start, "file_names": file_names or None}
     figure = tfr.show(path, _names(split), n=number, file=output, **choice, **_hints(shape, dtype, keys, options))
@@ -224,7 +225,7 @@ def _hints(shape: str | None, dtype: str | None, keys: str | None, options: str 
         "shape": _sides("--shape", shape and shape.replace(",", "x"), "227x227x3"),
         "dtype": dtype,
         "keys": {role: key or None for role, key in pairs} or None,
-        **_reach(options),
+        "storage_options": _storage_options(options),
     }
 
 
@@ -267,7 +268,7 @@ def verify(
 @app.command()
 def repair(path: Records, out: NewPlace, options: Options = None) -> None:
     """Copy every intact record to a new file or folder, and say what was lost."""
-    print(tfr.repair(path[0] if len(path) == 1 else path, out, **_reach(options)))
+    print(tfr.repair(path[0] if len(path) == 1 else path, out, storage_options=_storage_options(options)))
 
 
 @app.command()

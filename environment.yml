@@ -7,4 +7,5 @@ dependencies:
   - python=3.12
   - pip
   - pip:
+      - --constraint constraints.txt
       - --editable .[course]

@@ -2,6 +2,8 @@ PYTHON ?= python3
 COLAB_PYTHON ?= python3.13
 VENV ?= .venv
 BIN := $(VENV)/bin
+PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+WRONG_PYTHON := The course needs Python 3.11 to 3.14. Name one of those, as in: make lab PYTHON=python3.13
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
 
 # TensorFlow would otherwise look for cloud credentials on the network.
@@ -12,9 +14,13 @@ export AWS_EC2_METADATA_DISABLED := true
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
+# Made once, so that it keeps its Python when the pins change.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info[:2] <= (3, 14) else "$(WRONG_PYTHON)")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PINNED_INSTALL) --editable ".[dev]"
 	touch $@
 
 lab: install

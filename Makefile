@@ -10,7 +10,7 @@ NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-w
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: install lab test lint notebooks site bench colab test-oldest test-install test-browser test-colab test-own-data test-model-garden
+.PHONY: install gpu lab test lint notebooks site bench colab test-oldest test-install test-browser test-colab test-own-data test-model-garden
 
 install: $(VENV)/installed
 
@@ -22,6 +22,10 @@ $(BIN)/pip:
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PINNED_INSTALL) --editable ".[dev]"
 	touch $@
+
+# Adds the CUDA libraries, for an NVIDIA card.
+gpu: install
+	$(PINNED_INSTALL) --editable ".[gpu]"
 
 lab: install
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(LAB_FLAGS)

@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from tfr_helpers._support.problems import DataError, PathLike, local_path
 from tfr_helpers._support.quiet import import_tensorflow
 from tfr_helpers._support.reports import in_notebook
+from tfr_helpers.course.gpu import missing_gpu_advice
 
 _DRIVE = Path("/content/drive")
 
@@ -58,7 +59,8 @@ def in_colab() -> bool:
 def start() -> None:
     """Import TensorFlow quietly, fix the random seeds, move to a scratch folder, and say which device will train.
 
-    The scratch folder is removed when the kernel stops.
+    Where there is an NVIDIA driver and TensorFlow finds no GPU, it says what to install. The scratch folder is removed
+    when the kernel stops.
     """
     tf = import_tensorflow()
     gpus = tf.config.list_physical_devices("GPU")
@@ -75,6 +77,8 @@ def start() -> None:
         formatter.formatters["image/png"].pop(Figure, None)
         formatter.mimebundle_formatter.for_type(Figure, _compact)
     print(f"TensorFlow {tf.__version__}, on {f'{len(gpus)} GPU' if gpus else 'the CPU'}.")
+    if not gpus and (advice := missing_gpu_advice(tf)):
+        print(advice)
 
 
 def _compact(figure: Figure, **_: Any) -> dict[str, bytes]:

@@ -6,11 +6,13 @@ PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.
 WRONG_PYTHON := The course needs Python 3.11 to 3.14. Name one of those, as in: make lab PYTHON=python3.13
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
 
-# TensorFlow would otherwise look for cloud credentials on the network.
-export NO_GCE_CHECK := true
-export AWS_EC2_METADATA_DISABLED := true
+TESTS := test test-oldest test-install test-browser test-colab test-own-data test-model-garden
+BUILDS := lint notebooks site bench colab
+.PHONY: install gpu lab $(TESTS) $(BUILDS)
 
-.PHONY: install gpu lab test lint notebooks site bench colab test-oldest test-install test-browser test-colab test-own-data test-model-garden
+# These keep the libraries from asking the network for a cloud machine's credentials. Users need theirs, so `lab` has neither.
+$(TESTS) $(BUILDS): export NO_GCE_CHECK := true
+$(TESTS) $(BUILDS): export AWS_EC2_METADATA_DISABLED := true
 
 install: $(VENV)/installed
 

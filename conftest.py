@@ -10,6 +10,10 @@ from functools import cache
 
 import pytest
 
+from tests.support import SWITCHES
+
+os.environ.update(dict.fromkeys(SWITCHES, "true"))
+
 
 @cache
 def why_not_pretrained():

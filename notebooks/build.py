@@ -30,6 +30,8 @@ METADATA = {
 }
 FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # for Colab, and for JupyterLab
 CHECK = "# The check, which you need not change."  # in a starter, what follows this line ends its solution too
+# No progress bars, and no search of the network for a cloud machine's credentials.
+ENVIRONMENT = {"TQDM_DISABLE": "1", "NO_GCE_CHECK": "true", "AWS_EC2_METADATA_DISABLED": "true"}
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -142,7 +144,7 @@ def run(notebook: NotebookNode, folder: str | Path) -> None:
         coalesce_streams=True,
         # nbval does not see what C++ libraries print, so it must not be stored either.
         extra_arguments=["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False"],
-    ).execute(cwd=folder, env={**os.environ, "TQDM_DISABLE": "1", "NO_GCE_CHECK": "true"})
+    ).execute(cwd=folder, env=os.environ | ENVIRONMENT)
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in _code(notebook):  # a slider ends with its kernel, and would be shown as an error
         cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]

@@ -11,6 +11,8 @@ import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
+# They stop the search for a cloud machine's credentials. Tests set them, and the package must not.
+SWITCHES = ("NO_GCE_CHECK", "AWS_EC2_METADATA_DISABLED")
 # Words for which the field has others: integer, fix, intact, normalized, corrupt, and the spellings of TensorFlow's names.
 PRIVATE_WORDS = r"\b(?:whole numbers?|mend(?:s|ed)?|(?:is|a) sound|(?:as|are|boxes in) fractions|damaged|(?:serial|normal|initial)is\w+)\b"
 

@@ -14,7 +14,6 @@ def import_tensorflow() -> Any:
     Its first lines are written by C++ before any setting is read, so the file descriptor itself is redirected.
     """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("NO_GCE_CHECK", "true")  # or it may look for Google Cloud credentials on the network
     sys.stderr.flush()
     saved = os.dup(2)
     with tempfile.TemporaryFile() as held:

@@ -1,6 +1,5 @@
 """`to_tfds`: a copy of a data set in the form that TensorFlow Datasets loads."""
 
-import os
 import re
 import warnings
 from collections.abc import Sequence
@@ -23,13 +22,10 @@ _NAME, _TEMPLATE = "images", "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
 def _import_tfds() -> Any:
-    os.environ.setdefault("NO_GCE_CHECK", "true")
     try:
         import tensorflow_datasets as tfds
-        from tensorflow_datasets.core.utils import gcs_utils
     except ImportError:
         raise UsageError('to_tfds needs TensorFlow Datasets. In the checkout, run: pip install ".[tfds]"') from None
-    gcs_utils._is_gcs_disabled = True  # or it asks Google's bucket about the data set; there is no public switch
     return tfds
 
 
@@ -46,8 +42,7 @@ def to_tfds(
 
     The features are `image` and `name`; and, as present, `label`, `mask`, `objects` (`bbox`, `label`, `is_crowd`,
     `mask`), `target` with `target_name` and `bbox`, and your extras. In an unlabelled split the label is -1, as is
-    TFDS's custom, a number is NaN, a mask is all 255, and there are no tags or objects. It switches TFDS's cloud
-    look-ups off for this process.
+    TFDS's custom, a number is NaN, a mask is all 255, and there are no tags or objects.
 
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.

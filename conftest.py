@@ -1,16 +1,19 @@
-"""Two additions to nbval's run of the lessons.
+"""Additions to nbval's run of the lessons.
 
-Each exercise is also given a wrong answer. And what needs the pretrained network is skipped where that cannot be had,
-except in CI.
+Each exercise is also given a wrong answer. A cell fails if it tries to reach another host. And what needs the
+pretrained network is skipped where that cannot be had, except in CI.
 """
 
 import copy
 import os
+import tempfile
 from functools import cache
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from tests.support import SWITCHES
+from tests.support import SWITCHES, offline
 
 os.environ.update(dict.fromkeys(SWITCHES, "true"))
 
@@ -58,10 +61,37 @@ def with_wrong_answers(items, notebook):
 
 
 def pytest_collection_modifyitems(items):
-    if not os.environ.get("CI"):
-        for item in filter(needs_pretrained, items):
-            if reason := why_not_pretrained():
-                item.add_marker(pytest.mark.skip(reason=reason))
+    for item in filter(needs_pretrained, items):
+        reason = why_not_pretrained()  # fetches it, in CI too, since a lesson's kernel cannot
+        if reason and not os.environ.get("CI"):
+            item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@cache
+def log_folder():
+    return tempfile.TemporaryDirectory(prefix="tfr-outside-")
+
+
+def outside_log(item):
+    return Path(log_folder().name, item.path.stem)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    """nbval starts a lesson's kernel here, before its first cell."""
+    if item.path.suffix != ".ipynb":
+        return (yield)
+    with mock.patch.dict(os.environ, offline(outside_log(item))):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    yield
+    if item.path.suffix == ".ipynb" and (log := outside_log(item)).exists():
+        attempts = log.read_text("utf-8")
+        log.unlink()
+        pytest.fail(f"The lesson tried to leave this machine, for:\n{attempts}")
 
 
 def pytest_terminal_summary(terminalreporter):

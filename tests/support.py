@@ -2,6 +2,7 @@
 
 import ast
 import io
+import os
 import re
 import subprocess
 import sys
@@ -123,6 +124,12 @@ def python(code, *arguments, **options):
     done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def offline(log):
+    """The variables under which Python notes in `log`, and stops, each attempt to reach another host."""
+    folders = [str(ROOT / "tests/offline"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(folders), "OUTSIDE_LOG": str(log)}
 
 
 def cli(*arguments, **options):

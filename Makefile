@@ -6,7 +6,7 @@ PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.
 WRONG_PYTHON := The course needs Python 3.11 to 3.14. Name one of those, as in: make lab PYTHON=python3.13
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
 
-TESTS := test test-oldest test-install test-browser test-colab test-own-data test-model-garden
+TESTS := test test-oldest test-install test-browser test-colab test-pins test-own-data test-model-garden
 BUILDS := lint notebooks site bench colab
 .PHONY: install gpu lab $(TESTS) $(BUILDS)
 
@@ -79,6 +79,10 @@ test-colab: install
 test-model-garden: install
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-model-garden tf-models-official==2.20.0 tf-keras gin-config
 	$(BIN)/pytest -q tests/release/test_model_garden.py
+
+test-pins: install
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/pytest -q tests/release/test_pins.py
 
 test-install: install
 	$(BIN)/pytest -q tests/release/test_install.py

@@ -6,7 +6,7 @@ PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.
 WRONG_PYTHON := The course needs Python 3.11 to 3.14. Name one of those, as in: make lab PYTHON=python3.13
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
 
-TESTS := test test-oldest test-install test-browser test-colab test-pins test-own-data test-model-garden
+TESTS := test test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-model-garden
 BUILDS := lint notebooks site bench colab
 .PHONY: install gpu lab $(TESTS) $(BUILDS)
 
@@ -44,6 +44,10 @@ test: lint site
 # Runs nine lessons once more, each with other data beside it.
 test-own-data: install
 	$(BIN)/pytest -q -n 2 -rP tests/release/test_own_data.py
+
+# Runs the lessons of each release on today's package.
+test-released: install
+	$(BIN)/pytest -q -n 2 tests/release/test_released_lessons.py
 
 # `make notebooks LESSONS="04 05"` builds only those.
 notebooks: install

@@ -1,4 +1,4 @@
-"""Every flag of the first release does what the argument of its name does."""
+"""Every released flag does what the argument of its name does."""
 
 import json
 
@@ -14,13 +14,13 @@ from tfr_helpers.cli import app
 FLAGS = {
     "convert": "--format --images --masks --classes --label-column --split --storage --size --max-side --shards "
     "--compression --check --on-error --seed --workers --scheduler --encoding --colors --mask-255 --annotated-on "
-    "--instance-masks --index --overwrite --json",
-    "show": "-o --output --split -n --shape --dtype",
-    "inspect": "--split --shape --dtype --json",
-    "verify": "--deep --shape --dtype --json",
-    "repair": "",
-    "export": "--split --shape --dtype",
-    "recipe": "--split --shape --dtype",
+    "--instance-masks --index --overwrite --json --label-mode --extras --group --update --storage-options",
+    "show": "-o --output --split -n --shape --dtype --keys --file-names --name --label --start --storage-options",
+    "inspect": "--split --shape --dtype --json --keys --storage-options",
+    "verify": "--deep --shape --dtype --json --keys --storage-options",
+    "repair": "--storage-options",
+    "export": "--split --shape --dtype --keys --storage-options",
+    "recipe": "--split --shape --dtype --keys --storage-options",
 }
 WHITE = (picture(channels=1) > 128).astype(np.uint8) * 255
 
@@ -67,6 +67,12 @@ CONVERSIONS = {
     ),
     "pets --check header --seed 4 --workers 3 --index": lambda out: tfr.write(
         "pets", out, check="header", seed=4, index=True
+    ),
+    "lists/plain.csv --images pets/cat --label-mode tags --label-column label --extras coat": lambda out: tfr.write(
+        tfr.from_list("lists/plain.csv", "pets/cat", label_mode="tags", label_column="label", extras=["coat"]), out
+    ),
+    "lists/plain.csv --images pets/cat --split a,b --group coat --update": lambda out: tfr.write(
+        tfr.from_list("lists/plain.csv", "pets/cat", extras=["coat"]), out, split=["a", "b"], group="coat", update=True
     ),
     "pets --max-side 10 --shards 2 --compression zlib": lambda out: tfr.write(
         "pets", out, max_side=10, shards=2, compression="zlib"

@@ -1,12 +1,14 @@
-"""Every name, argument and attribute of the first release. `signatures.txt` only ever gains lines."""
+"""Every released name, argument and attribute. `signatures.txt` only ever gains lines, one for each released form."""
 
-import importlib
 import inspect
+import pkgutil
+import re
 
 import pytest
 
 import tfr_helpers as tfr
 from tests.support import ROOT
+from tfr_helpers import course
 
 SIGNATURES = (ROOT / "tests/released/signatures.txt").read_text().splitlines()
 
@@ -19,12 +21,11 @@ def parameters_of(line):
 
 @pytest.mark.parametrize("line", SIGNATURES, ids=lambda line: line.split("(")[0])
 def test_a_released_call_still_fits(line):
-    module, _, name = f"tfr_helpers.{line.split('(')[0]}".rpartition(".")
-    now = inspect.signature(getattr(importlib.import_module(module), name)).parameters
+    now = inspect.signature(pkgutil.resolve_name(f"tfr_helpers.{line.split('(')[0]}")).parameters
     released = parameters_of(line)
     for position, old in enumerate(released):
         assert old.name in now
-        if old.kind == old.POSITIONAL_OR_KEYWORD:
+        if old.kind in (old.POSITIONAL_OR_KEYWORD, old.VAR_POSITIONAL):
             assert (list(now)[position], now[old.name].kind) == (old.name, old.kind)
         if old.default is ...:  # an empty list or dict of its own
             assert now[old.name].default is not old.empty
@@ -37,10 +38,14 @@ def test_a_released_call_still_fits(line):
 def test_a_star_import_gives_every_released_name():
     namespace = {}
     exec("from tfr_helpers import *", namespace)
-    names = {line.split("(")[0] for line in SIGNATURES if not line.startswith("course.")}
+    names = {line.split("(")[0] for line in SIGNATURES if re.match(r"\w+\(", line)}
     assert names | {"DataError", "UsageError"} <= namespace.keys() & set(dir(tfr))
     assert issubclass(tfr.UsageError, tfr.DataError) and issubclass(tfr.DataError, ValueError)
-    assert tfr.__version__.count(".") == 2
+    assert re.fullmatch(r"\d+\.\d+\.\d+", tfr.__version__)
+    assert {re.split(r"\W", line)[1] for line in SIGNATURES if line.startswith("course.")} <= {
+        "diagrams",
+        *course.__all__,
+    }
 
 
 def test_results_keep_their_attributes(pets, out, tmp_path):
@@ -50,8 +55,13 @@ def test_results_keep_their_attributes(pets, out, tmp_path):
     repaired = tfr.repair(out, tmp_path / "repaired")
     for result, attributes in [
         (report, "path manifest problems source_format unchanged splits written skipped summary _repr_html_"),
+        (report, "added changed removed moved left_out"),
         (report.manifest, "task classes splits layout compression check settings mask_255 coco_ids sidecars shards"),
+        (report.manifest, "fingerprint identity_version inflated_bytes format_version files"),
+        (report.manifest.splits["train"], "parts shards records"),
+        (report.manifest.shards[0], "file records bytes"),
         (tfr.inspect(out), "path records files splits compression kind task layout features classes notes problems"),
+        (tfr.inspect(out), "classes_by_split fitting_shapes"),
         (tfr.verify(out), "path records problems notes ok"),
         (tfr.verify(out).problems[0], "file record offset message"),
         (repaired, "path saved lost exact problems"),
@@ -69,7 +79,30 @@ def test_results_keep_their_attributes(pets, out, tmp_path):
         ("liver", "masks/*.bmp", 112),
         ("scenes", "images/*.jpg", 500),
         ("pairs", "**/*.jpg", 1200),
+        ("flowers", "*/*.jpg", 600),
+        ("new_flowers", "*.jpg", 12),
+        ("facades", "*/*", 322),
+        ("chess", "*/*", 3 * 289),
     ],
 )
 def test_the_released_sample_data_is_there(tmp_path, name, pattern, count):
     assert len(list(tfr.sample_data(name, copy_to=tmp_path).glob(pattern))) == count
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "pattern", "count"),
+    [
+        (course.stand_in, "flowers", "*/*.jpg", 40),
+        (course.stand_in, "liver", "*/*", 80),
+        (course.stand_in, "chess", "*/*", 80),
+        (course.stand_in, "facades", "train/*", 41),
+        (lambda name: course.stand_in(name).parent, "pairs", "*/*", 280),
+        (course.laid_out, "competition", "*.csv", 2),
+        (course.laid_out, "labelme", "*.json", 12),
+        (course.laid_out, "videos", "*.avi", 8),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "*" not in value else "",
+)
+def test_the_lessons_small_data_sets_are_there(tmp_path, monkeypatch, function, name, pattern, count):
+    monkeypatch.chdir(tmp_path)
+    assert len(list(function(name).glob(pattern))) == count

@@ -6,9 +6,13 @@ import os
 import re
 import subprocess
 import sys
+import warnings
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
@@ -132,7 +136,25 @@ def offline(log):
     return {"PYTHONPATH": os.pathsep.join(folders), "OUTSIDE_LOG": str(log)}
 
 
-def cli(*arguments, **options):
+def cli(*arguments, cwd="."):
+    """Run the `tfr` command in this process, which saves starting Python and TensorFlow."""
+    from tfr_helpers.cli import main
+
+    command, out, err = ["tfr", *map(str, arguments)], io.StringIO(), io.StringIO()
+    with (
+        chdir(cwd),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch.object(sys, "argv", command),
+        warnings.catch_warnings(),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return subprocess.CompletedProcess(command, stop.value.code, out.getvalue(), err.getvalue())
+
+
+def cli_process(*arguments, **options):
+    """The same in a new process, for where its limits, its locale or its log noise are the subject."""
     command = [sys.executable, "-m", "tfr_helpers", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr

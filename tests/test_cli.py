@@ -3,7 +3,7 @@ import json
 import pytest
 from PIL import Image
 
-from tests.support import cli, save, stock
+from tests.support import cli, cli_process, save, stock
 
 
 def test_convert_passes_its_flags_on_and_keeps_stdout_for_the_result(pets, out):
@@ -44,6 +44,6 @@ def test_a_fault_exits_with_1_and_a_wrong_call_with_2(pets, out, arguments, code
 
 def test_show_saves_a_picture_without_log_noise(pets, out, tmp_path):
     cli("convert", pets, out)
-    done = cli("show", out, "-o", tmp_path / "look.png")
+    done = cli_process("show", out, "-o", tmp_path / "look.png")
     assert (done.returncode, done.stderr) == (0, "")
     assert len(Image.open(tmp_path / "look.png").getcolors(1 << 24)) > 1000

@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 
-from tests.support import cli, encode, picture, python, save
+from tests.support import cli_process, encode, picture, python, save
 
 JPEG, PNG = encode(picture(), "JPEG"), encode(picture())
 FRAME, HEADER = JPEG.index(b"\xff\xc0") + 5, b"IHDR" + struct.pack(">II", 50_000, 50_000) + PNG[24:29]
@@ -48,7 +48,7 @@ def test_too_much_is_refused_under_a_2_gb_cap(tmp_path, out, case):
         with open(file, "wb") as sparse:
             sparse.truncate(content)
     source = file.parent if name == "a.jpg" else file
-    done = cli(
+    done = cli_process(
         "convert", source, out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2), timeout=120
     )
     assert done.returncode == 1 and message in done.stderr and name in done.stderr and not out.exists()

@@ -11,7 +11,7 @@ import pytest
 from distributed import Client
 
 import tfr_helpers as tfr
-from tests.support import cli, contents, picture, python, save, task_samples
+from tests.support import cli_process, contents, picture, python, save, task_samples
 
 # Loaded into each worker. Once `armed` exists, the first worker to be in the middle of a shard kills itself.
 MINE = """
@@ -72,7 +72,9 @@ def test_a_cluster_writes_the_local_bytes_also_when_a_worker_is_killed(pets, tmp
 
     def convert(out, *more):  # relative paths, which the workers' own current folder must not affect
         assert (
-            cli("convert", "pets", out, "--shards", "4", "--max-side", "30", *more, cwd=tmp_path, timeout=90).returncode
+            cli_process(
+                "convert", "pets", out, "--shards", "4", "--max-side", "30", *more, cwd=tmp_path, timeout=90
+            ).returncode
             == 0
         )
         return contents(tmp_path / out)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfr_helpers as tfr
-from tests.support import by_name, cli, picture, save
+from tests.support import by_name, cli_process, picture, save
 from tfr_helpers.class_lists import read_class_file
 from tfr_helpers.sources.detect import open_source
 
@@ -221,7 +221,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, text, cause):
 
 def test_the_command_works_where_the_locale_knows_only_ascii(tmp_path, out):
     result(tmp_path / "in", files_for("csv"))
-    done = cli(
+    done = cli_process(
         "convert", tmp_path / "in", out, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     )
     assert (done.returncode, tfr.count(out), tfr.class_names(out)) == (0, 2, ["bête", "chat gris"])

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import tfr_helpers as tfr
-from tests.support import cli, contents, picture, save
+from tests.support import cli, cli_process, contents, picture, save
 from tfr_helpers.storage.publishing import locked
 from tfr_helpers.writing import shard
 
@@ -103,7 +103,7 @@ def test_ctrl_c_says_how_to_go_on_and_finished_shards_are_not_written_again(pets
 
 def test_a_file_size_limit_is_a_clear_error_and_can_be_resumed(pets, out, reference):
     limit = sorted(len(data) for name, data in reference.items() if name.endswith("tfrecord"))[-1] - 1
-    done = cli(
+    done = cli_process(
         "convert", pets, out, *FLAGS, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
     assert done.returncode == 1 and "run the same call again" in done.stderr
@@ -135,7 +135,7 @@ def test_a_file_that_vanishes_during_a_run_is_named(pets, out):
 def test_a_second_writer_is_turned_away_and_disturbs_nothing(pets, out):
     with locked(out) as work:
         save(work / ".under_way.tmp", b"x")
-        done = cli("convert", pets, out)
+        done = cli_process("convert", pets, out)
         assert done.returncode == 1 and "another process" in done.stderr and (work / ".under_way.tmp").exists()
 
 

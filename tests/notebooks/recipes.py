@@ -1,5 +1,7 @@
 """The recipes, as they stand in the stored notebooks."""
 
+import ast
+from functools import wraps
 from types import SimpleNamespace
 
 import nbformat
@@ -12,6 +14,7 @@ RECIPES = [
     for cell in nbformat.read(path, 4).cells
     if "recipe" in cell.metadata.get("tags", [])
 ]
+COVERED, _RETURNED = set(), set()
 
 
 def recipes(lesson):
@@ -20,8 +23,40 @@ def recipes(lesson):
     for source in (source for number, source in RECIPES if number == lesson):
         namespace = {}
         exec(source, namespace)
-        functions |= namespace
+        name = name_of(source)
+        functions |= namespace | {name: _noting(namespace[name])}
     return SimpleNamespace(**functions)
+
+
+def name_of(source):
+    """A recipe is known by its last function."""
+    return ast.parse(source).body[-1].name
+
+
+def _noting(recipe):
+    @wraps(recipe)
+    def noted(*arguments, **options):
+        result = recipe(*arguments, **options)
+        _RETURNED.add(recipe.__name__)
+        return result
+
+    return noted
+
+
+def covers(*names):
+    """Mark a test as that of these recipes. It then fails unless each of them has run to its end in it."""
+    COVERED.update(names)
+
+    def decorate(test):
+        @wraps(test)
+        def checked(*arguments, **options):
+            _RETURNED.clear()
+            test(*arguments, **options)
+            assert set(names) <= _RETURNED, "The test has not run all the recipes that it claims to cover."
+
+        return checked
+
+    return decorate
 
 
 def globals_used(table):

@@ -2,15 +2,15 @@
 
 import ast
 import builtins
+import importlib
 import symtable
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfr_helpers as tfr
-from tests.notebooks.recipes import RECIPES, globals_used, recipes
+from tests.notebooks.recipes import COVERED, RECIPES, covers, globals_used, name_of, recipes
 from tests.support import by_name, picture, rgb, save, stock, task_samples, write_stock
 
 
@@ -24,9 +24,12 @@ def test_a_recipe_stands_alone(lesson, source):
     namespace = {}
     exec(source, namespace)
     assert globals_used(symtable.symtable(source, "recipe", "exec")) <= {*namespace, *dir(builtins)}
-    assert f".{body[-1].name}" in "".join(path.read_text() for path in Path(__file__).parent.glob("test_recipe*")), (
-        "it has no test"
-    )
+
+
+def test_every_recipe_has_a_test_that_runs_it():
+    importlib.import_module("tests.notebooks.test_recipes_on_real_files")  # its tests count too
+    names = [name_of(source) for source in {source for _, source in RECIPES}]
+    assert sorted(names) == sorted(COVERED)
 
 
 @pytest.fixture
@@ -36,6 +39,7 @@ def mixed(pets):
     return pets
 
 
+@covers("split_class_folders", "write_shards", "labelled_record")
 def test_04_the_package_reads_what_the_recipes_wrote(mixed, out):
     lesson = recipes("04")
     classes, train, val = lesson.split_class_folders(mixed, 0.25)
@@ -46,6 +50,7 @@ def test_04_the_package_reads_what_the_recipes_wrote(mixed, out):
         np.testing.assert_array_equal(example["image"], rgb(mixed / classes[example["label"]] / name))
 
 
+@covers("labelled_batches")
 def test_04_the_recipe_reads_what_the_package_wrote(mixed, out):
     tfr.write(mixed, out, shards=2)
     images, labels = next(iter(recipes("04").labelled_batches(out / "train-*", (24, 36))))
@@ -54,16 +59,19 @@ def test_04_the_recipe_reads_what_the_package_wrote(mixed, out):
     assert np.abs(images - ours).mean() < 0.01
 
 
+@covers("run_in_batches")
 def test_01_feeding_in_batches_gives_every_row():
     array = np.arange(21, dtype=np.float32).reshape(7, 3)
     np.testing.assert_array_equal(recipes("01").run_in_batches(lambda batch: batch * 2, array, 3), array * 2)
 
 
+@covers("use_gpu")
 @pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="the GPU of this process is in use")
 def test_01_choosing_a_gpu_does_no_harm_without_one():
     assert recipes("01").use_gpu(megabytes=100) is None
 
 
+@covers("records_as_dicts", "to_record")
 def test_02_dicts_and_the_package_read_each_other(mixed, out, tmp_path):
     lesson = recipes("02")
     values = [
@@ -80,6 +88,7 @@ def test_02_dicts_and_the_package_read_each_other(mixed, out, tmp_path):
     assert list(lesson.records_as_dicts(next(out.glob("*.tfrecord")), "GZIP")) == stock(out, compression="GZIP")
 
 
+@covers("parse_image", "image_record")
 def test_03_both_storages_cross_read(mixed, out, tmp_path, storage):
     lesson, paths = recipes("03"), sorted(mixed.glob("*/*"))
     file = write_stock(tmp_path / "a.tfrecord", [lesson.image_record(path, raw=storage == "raw") for path in paths])
@@ -90,6 +99,7 @@ def test_03_both_storages_cross_read(mixed, out, tmp_path, storage):
         np.testing.assert_allclose(image.numpy().astype(int), rgb(path), atol=19 if path.suffix == ".jpg" else 0)
 
 
+@covers("run_queues")
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_08_queues_read_what_the_package_wrote(mixed, out, shuffle):
     tfr.write(mixed, out, shards=2)
@@ -100,6 +110,7 @@ def test_08_queues_read_what_the_package_wrote(mixed, out, shuffle):
     assert_same_examples(seen, tfr.batches(out, size=(24, 36)))
 
 
+@covers("training_pipeline")
 def test_09_the_pipeline_reads_what_the_package_wrote(mixed, out):
     tfr.write(mixed, out, shards=2)
     dataset = recipes("09").training_pipeline(out.glob("*.tfrecord"), 21, (24, 36))
@@ -115,6 +126,7 @@ def assert_same_examples(theirs, ours):
     np.testing.assert_array_equal(labels, our_labels[distances.argmin(1)])
 
 
+@covers("mask_record", "mask_batches")
 def test_05_masks_cross_read(mixed, out, tmp_path):
     lesson, ids = recipes("05"), picture(30, 18, channels=1) // 64
     image, mask = mixed / "cat/grey.jpg", save(tmp_path / "mask.png", ids)
@@ -129,6 +141,7 @@ def test_05_masks_cross_read(mixed, out, tmp_path):
         np.testing.assert_allclose(one[:, :: -1 if flip else 1], rgb(image) / 255, atol=0.03)
 
 
+@covers("box_batches", "box_record")
 def test_06_boxes_cross_read(mixed, out, tmp_path):
     lesson = recipes("06")
     records = [
@@ -149,6 +162,7 @@ def test_06_boxes_cross_read(mixed, out, tmp_path):
     assert len(set(unflipped)) == 2 and (boxes[:, 0, 1] == np.where(unflipped, 0, 0.5)).all()
 
 
+@covers("pair_record", "pair_batches")
 def test_07_pairs_cross_read(mixed, out, tmp_path):
     lesson = recipes("07")
     record = lesson.pair_record(mixed / "cat/0.jpg", mixed / "cat/grey.jpg", (0, 3, 9, 15))
@@ -162,6 +176,7 @@ def test_07_pairs_cross_read(mixed, out, tmp_path):
     assert all(np.abs(inputs[name] - ours[name]).mean() < 0.01 for name in ("target", "search"))
 
 
+@covers("corrupt_files", "key_summary")
 def test_10_the_recipes_describe_and_check_what_the_package_wrote(mixed, out):
     tfr.write(mixed, out, shards=3)
     shards = sorted(out.glob("*.tfrecord"))
@@ -174,6 +189,7 @@ def test_10_the_recipes_describe_and_check_what_the_package_wrote(mixed, out):
     )
 
 
+@covers("worker_records")
 @pytest.mark.parametrize("workers", [2, 3])
 def test_11_workers_share_what_the_package_wrote(mixed, out, workers):
     tfr.write(mixed, out, shards=4)

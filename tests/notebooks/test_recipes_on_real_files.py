@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfr_helpers as tfr
-from tests.notebooks.recipes import recipes
+from tests.notebooks.recipes import covers, recipes
 from tests.support import by_name, contents, encode, picture, rgb, save, task_samples, write_stock
 
 SIZE = (8, 8)
@@ -100,6 +100,7 @@ def test_a_writing_loop_that_fails_leaves_the_old_shards(out):
         assert contents(out) == before
 
 
+@covers("augment")
 def test_04_augments_each_image_in_its_own_way():
     images = tf.constant([picture() / 255] * 8, tf.float32)
     changed, labels = recipes("04").augment(images, "labels")
@@ -107,6 +108,7 @@ def test_04_augments_each_image_in_its_own_way():
     assert len({float(np.sum(image)) for image in changed}) == 8
 
 
+@covers("predict_files")
 def test_predictions_come_with_their_files_and_photos_are_upright(turned, tmp_path):
     same = keras.Sequential([keras.layers.Identity()])
     paths = [save(tmp_path / f"{n}.png", picture(40, 24, seed=n)) for n in (10, 2, 1)]
@@ -139,6 +141,7 @@ def test_05_keeps_a_masks_ids_or_raises(tmp_path, values, dtype, white_is_class_
         assert np.ravel(next(iter(recipes("05").mask_batches(file, (1, 2))))[1]).tolist() == expected
 
 
+@covers("pair_by_name")
 def test_05_pairs_by_name_and_refuses_a_file_that_is_alone(tmp_path):
     expected = [(save(tmp_path / f"images/{n}.jpg"), save(tmp_path / f"masks/{n}_m.png")) for n in (1, 10, 2)]
     assert recipes("05").pair_by_name(tmp_path / "images", tmp_path / "masks", "_m") == expected
@@ -147,6 +150,7 @@ def test_05_pairs_by_name_and_refuses_a_file_that_is_alone(tmp_path):
         recipes("05").pair_by_name(tmp_path / "images", tmp_path / "masks", "_m")
 
 
+@covers("read_voc")
 def test_06_reads_voc_as_the_package_does_and_refuses_another_size(tmp_path):
     chess = tfr.sample_data("chess")
     for sample in tfr.from_voc(chess)[250:260]:
@@ -167,6 +171,7 @@ def test_corners_in_0_to_1_are_not_taken_for_pixels_and_clipping_is_said(tmp_pat
         recipes("06").box_record(path, [[1, 1, 50, 9]], [1])
 
 
+@covers("to_boxes", "to_cells", "cell_loss")
 def test_06_boxes_come_back_from_their_cells_also_where_they_overlap():
     lesson = recipes("06")
     boxes = np.float32([[[0.1, 0.1, 0.9, 0.9], [0.45, 0.4, 0.6, 0.55], [0.01, 0.9, 0.03, 0.92], [0, 0, 0, 0]]])
@@ -181,6 +186,7 @@ def test_06_boxes_come_back_from_their_cells_also_where_they_overlap():
     assert not np.any(empty[..., 4]) and np.isfinite(lesson.cell_loss(empty, np.zeros((2, 4, 4, 6), "float32")))
 
 
+@covers("read_pair_table")
 def test_07_reads_the_table_as_the_package_does(tmp_path):
     pairs, invalid = recipes("07").read_pair_table(tfr.sample_data("pairs") / "pairs.txt")
     assert (len(pairs), list(invalid)) == (600, [41, 201, 451]) and pairs[0][2] == (27, 25, 46, 38)
@@ -189,6 +195,7 @@ def test_07_reads_the_table_as_the_package_does(tmp_path):
         recipes("07").read_pair_table(tmp_path / "tabs.txt")
 
 
+@covers("find_target")
 def test_07_answers_in_the_pixels_of_the_upright_search_image(turned, tmp_path):
     inputs = {name: keras.Input((4, 4, 3), name=name) for name in ("target", "search")}
     pooled = keras.layers.GlobalAveragePooling2D()(inputs["target"] + inputs["search"])
@@ -231,6 +238,7 @@ def test_03_parses_tf_slims_keys_and_those_of_the_other_recipes(tmp_path):
     np.testing.assert_array_equal(images, [picture()] * 4)
 
 
+@covers("train_head", "fine_tune")
 def test_12_a_head_learns_from_features_and_fine_tuning_starts_at_the_named_layer():
     keras.utils.set_random_seed(0)
     lesson, loss = recipes("12"), "sparse_categorical_crossentropy"
@@ -247,6 +255,7 @@ def test_12_a_head_learns_from_features_and_fine_tuning_starts_at_the_named_laye
     ]
 
 
+@covers("class_ious", "paint")
 def test_13_paints_small_objects_last_and_scores_without_the_ignored_pixels():
     lesson, small, large = recipes("13"), [[2, 0, 4, 0, 4, 1, 2, 1]], {"size": [1, 6], "counts": [1, 5]}
     assert lesson.paint([small, large], [2, 1], (1, 6)).tolist() == [[0, 1, 2, 2, 1, 1]]
@@ -255,6 +264,7 @@ def test_13_paints_small_objects_last_and_scores_without_the_ignored_pixels():
     np.testing.assert_array_equal(ious, [0.5, 0.5, np.nan])
 
 
+@covers("coco_map")
 def test_14_the_map_is_what_arithmetic_gives():
     truth = {"boxes": np.array([[0, 0, 0.5, 0.5], [0.5, 0.5, 1, 1]]), "box_labels": np.array([1, 2])}
     loose = truth | {"boxes": np.array([[0, 0, 0.5, 0.36], [0.5, 0.5, 1, 0.86]]), "scores": [0.9, 0.8]}  # IoU 0.72
@@ -264,6 +274,7 @@ def test_14_the_map_is_what_arithmetic_gives():
     np.testing.assert_allclose(found, [(0.5, 1), (0.5, 0.5), (0, 0)])
 
 
+@covers("decode_runs")
 def test_15_run_lengths_decode_to_the_mask_that_pycocotools_encoded():
     from pycocotools import mask as coco
 
@@ -278,6 +289,7 @@ def test_15_run_lengths_decode_to_the_mask_that_pycocotools_encoded():
             decode_runs(text, (3, 4))
 
 
+@covers("compiled")
 @pytest.mark.parametrize(
     ("task", "labels", "outputs"),
     [("classification", [0, 1, 2], 3), ("multi-label", [[1, 1], [0, 1], [0, 0]], 2), ("regression", [-2, 0.5, 3], 1)],

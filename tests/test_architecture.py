@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, python
 
 PACKAGE = ROOT / "tfr_helpers"
 FLOORS = [
@@ -62,8 +62,20 @@ def test_no_floor_imports_from_one_above():
     assert not pairs & {("sources", "records"), ("records", "sources"), ("writing", "reading"), ("reading", "writing")}
 
 
-def test_only_reading_imports_tensorflow():
-    assert {room_of(path) for path in TREES for name in imported_names(path) if name[0] == "tensorflow"} == {"reading"}
+def test_only_the_readers_and_the_deep_check_load_tensorflow():
+    """Each is imported with TensorFlow barred, so it does not matter by which way or through which module it asks."""
+    modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in TREES if path.stem[:2] != "__"]
+    code = """
+import importlib, sys
+sys.modules["tensorflow"] = sys.modules["keras"] = None
+for name in sys.argv[1:]:
+    try:
+        importlib.import_module(name)
+    except ImportError:
+        print(name)
+"""
+    needing = python(code, *modules).split()
+    assert [name for name in needing if ".reading." not in name] == ["tfr_helpers.inspection.contents"]
 
 
 def test_record_files_are_reached_only_through_storage():

@@ -1,6 +1,5 @@
 """Keeping TensorFlow's start-up chatter out of lessons and the command line."""
 
-import importlib
 import logging
 import os
 import sys
@@ -19,7 +18,8 @@ def import_tensorflow() -> Any:
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), 2)
         try:
-            tf = importlib.import_module("tensorflow")
+            import tensorflow as tf
+
             tf.config.list_physical_devices()
         except BaseException:
             held.seek(0)

@@ -5,25 +5,39 @@ import pytest
 
 import tfr_helpers as tfr
 from tests.support import ROOT, python
+from tfr_helpers import course
 
 
-def test_writing_and_counting_leave_tensorflow_and_the_environment_alone(pets, out):
+def test_writing_and_the_tools_leave_tensorflow_and_the_environment_alone(pets, tmp_path):
     code = """
 import os, sys
 before = dict(os.environ)
 import tfr_helpers as tfr
-tfr.write(sys.argv[1], sys.argv[2])
-print(tfr.count(sys.argv[2]), "tensorflow" in sys.modules, before == dict(os.environ))
+tfr.write("pets", "out")
+tfr.write("pets", "out", update=True, shards=2)
+tfr.repair("out", "repaired"), tfr.export("out", "files"), tfr.recipe("out"), tfr.class_names("out")
+print(tfr.count("out"), tfr.inspect("out").records, tfr.verify("out").records)
+print("tensorflow" in sys.modules, before == dict(os.environ))
 """
-    assert python(code, pets, out).split() == ["20", "False", "True"]
+    assert python(code, cwd=tmp_path).split() == ["20", "20", "20", "False", "True"]
 
 
-@pytest.mark.parametrize("name", tfr.__all__)
-def test_a_public_name_has_a_docstring_that_covers_its_options(name):
-    public = getattr(tfr, name)
-    assert len(public.__doc__) > 40
-    if "Args:" in public.__doc__:
-        assert [option for option in inspect.signature(public).parameters if f"{option}:" not in public.__doc__] == []
+PUBLIC = [getattr(module, name) for module in (tfr, course) for name in module.__all__]
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_a_docstring_starts_with_a_sentence_and_describes_exactly_the_arguments(public):
+    """A dataclass with no docstring gets its signature as one, which is no sentence."""
+    summary = public.__doc__.split("\n\n")[0]
+    assert re.fullmatch(r"[A-Z].* .*\.", summary, re.DOTALL) and not summary.startswith(f"{public.__name__}(")
+    if inspect.isclass(public) and issubclass(public, Exception):
+        return
+    arguments = list(inspect.signature(public).parameters)
+    listed = re.findall(r"^    (\w+): \S", inspect.getdoc(public).partition("\nArgs:\n")[2], re.MULTILINE)
+    if listed:
+        assert sorted(listed) == sorted(arguments)
+    else:
+        assert [name for name in arguments if not re.search(rf"\b{name}\b", public.__doc__)] == []
 
 
 def test_sample_data_is_unpacked_once_and_copied_on_request(tmp_path, monkeypatch):

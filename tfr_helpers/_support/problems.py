@@ -55,7 +55,13 @@ def stop_if_machine_fault(error: OSError, path: object) -> None:
 
 @dataclass(frozen=True)
 class Problem:
-    """One thing that was left out (`skipped`), changed (`corrected`) or only noticed (`noted`) in a conversion."""
+    """One entry of a conversion's report.
+
+    Args:
+        file: The file, the row or the argument that it is about.
+        message: What was found, and the fix.
+        action: It was left out ("skipped"), changed ("corrected") or only noticed ("noted").
+    """
 
     file: str
     message: str

@@ -12,7 +12,10 @@ INK, STRONG = "#222222", "#3b7dbd"
 
 
 def grid(images: Mapping[str, Any], columns: int | None = None, side: float = 2.2, top: float | None = None) -> None:
-    """Draw images under their titles. `top` is the value that is white in a grey image; the default suits its type."""
+    """Draw `images`, a dict by title, in one row or in so many `columns`. Each gets a `side` of that many inches.
+
+    `top` is the value that is white in a grey image; the default suits its type.
+    """
     arrays = {title: np.squeeze(np.asarray(image)) for title, image in images.items()}
     columns = columns or len(arrays)
     rows = math.ceil(len(arrays) / columns)
@@ -30,7 +33,7 @@ def grid(images: Mapping[str, Any], columns: int | None = None, side: float = 2.
 
 
 def bars(charts: Mapping[str, Mapping[str, float]]) -> None:
-    """Draw one bar chart for each title, side by side."""
+    """Draw bar charts side by side. `charts` has a dict of the bars' names and lengths under each title."""
     rows = max(map(len, charts.values()))
     size = max(6.5, 4.4 * len(charts)), 0.7 + 0.3 * rows
     _, axes = plt.subplots(1, len(charts), figsize=size, layout="constrained", squeeze=False)
@@ -69,7 +72,7 @@ def curves(*histories: Any) -> None:
 
 
 def confusion(counts: Any, classes: Sequence[str]) -> None:
-    """Draw a confusion matrix: a row for each true class, and a column for each predicted one."""
+    """Draw a confusion matrix. `counts` has a row for each of the true `classes`, and a column for each guess."""
     counts = np.asarray(counts)
     side = min(9, 1.6 + 0.42 * len(classes))
     _, axis = plt.subplots(figsize=(side, side), layout="compressed")

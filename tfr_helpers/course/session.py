@@ -39,7 +39,7 @@ def notebook_folder() -> Path:
 def beside_notebook(path: PathLike, must_exist: bool = True) -> Path:
     """A learner's file, folder or pattern, as a path that works from here. A relative one starts beside the notebook.
 
-    In Colab, Drive is mounted if the path leads into it.
+    In Colab, Drive is mounted if the path leads into it. With `must_exist`, a path that leads nowhere is an error.
     """
     full = notebook_folder() / local_path(path)
     if in_colab() and full.is_relative_to(_DRIVE) and not (_DRIVE / "MyDrive").exists():
@@ -95,7 +95,7 @@ def _compact(figure: Figure, **_: Any) -> dict[str, bytes]:
 
 @contextmanager
 def expect_error(kind: type[BaseException]) -> Iterator[None]:
-    """Print the error that the block raises, without its traceback. It is a failure if none is raised."""
+    """Print the error of this `kind` that the block raises, without its traceback. It is a failure if none is."""
     try:
         yield
     except kind as error:
@@ -106,7 +106,7 @@ def expect_error(kind: type[BaseException]) -> Iterator[None]:
 
 
 def check(is_right: Any, hint: str) -> None:
-    """End an exercise: say whether it is solved, and never raise."""
+    """End an exercise: print "Correct" if `is_right`, and otherwise "Not yet" with the `hint`. It never raises."""
     print("Correct" if is_right else textwrap.fill(f"Not yet. {hint}", 100))
 
 

@@ -17,7 +17,8 @@ Draw = Callable[[Axes, int], None]
 def slider(name: str, values: Sequence[int], draw: Draw, still: Sequence[int]) -> None:
     """Draw a panel for each value of `still`, and in a running notebook a larger one with a slider over `values`.
 
-    `draw(axis, value)` fills one panel. The slider starts at the first value of `still`, and needs ipywidgets.
+    `draw(axis, value)` fills one panel. The slider is labelled `name`, starts at the first value of `still`, and needs
+    ipywidgets.
     """
     _, axes = plt.subplots(1, len(still), figsize=(9, 2.9), layout="constrained", squeeze=False)
     for axis, value in zip(axes.flat, still, strict=True):

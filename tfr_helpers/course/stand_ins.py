@@ -19,7 +19,10 @@ _PARTS = {
 
 
 def stand_in(name: str) -> Path:
-    """Copy a small part of a sample data set into the scratch folder, laid out as yours might be, and return it."""
+    """Copy a small part of a sample data set into the scratch folder, laid out as yours might be, and return it.
+
+    `name` is "flowers", "liver", "chess", "facades" or "pairs".
+    """
     check_choice("name", name, _PARTS)
     whole, folder = sample_data(name), Path(scratch().name, f"some_{name}")
     patterns, count = _PARTS[name]

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 
 def int64_feature(value: Any) -> tf.train.Feature:
-    """A feature from an integer or bool, or from a list or array of them, flattened. Floats are refused."""
+    """Store `value` as integers: an integer or bool, or a list or array of them, flattened. Floats are refused."""
     array = np.asarray(value).ravel()
     if array.size and array.dtype.kind not in "biu":
         raise TypeError(f"int64_feature takes integers, but got {array.dtype}. Use float_feature, or convert them.")
@@ -15,7 +15,7 @@ def int64_feature(value: Any) -> tf.train.Feature:
 
 
 def float_feature(value: Any) -> tf.train.Feature:
-    """A feature of 32-bit floats from a number, or from a list or array of them, flattened."""
+    """Store `value` as 32-bit floats: a number, or a list or array of them, flattened."""
     array = np.asarray(value).ravel()
     if array.size and array.dtype.kind not in "biuf":
         raise TypeError(f"float_feature takes numbers, but got {array.dtype}. Use bytes_feature for text.")
@@ -23,7 +23,7 @@ def float_feature(value: Any) -> tf.train.Feature:
 
 
 def bytes_feature(value: Any) -> tf.train.Feature:
-    """A feature from bytes, a str (stored as UTF-8) or a string tensor, or from a list or array of them."""
+    """Store `value` as bytes: bytes, a str (as UTF-8) or a string tensor, or a list or array of them."""
     if tf.is_tensor(value):
         value = value.numpy()
     if isinstance(value, np.ndarray):

@@ -53,8 +53,10 @@ def queue_batches(
             for images, labels in batches:
                 ...
 
-    The arguments up to `keys`, and `storage_options`, are those of `batches`. Boxes are always padded, and nothing is
-    cached. The threads' timing takes part in shuffling, so `seed` does not make the order repeatable.
+    As in `batches`, `path`, `split` and `storage_options` say which records to read, and `shape`, `dtype` and `keys`
+    describe other writers'. `batch_size`, `size`, `target_size`, `resize`, `scale`, `channels`, `one_hot`, `augment`,
+    `as_dict` and `box_format` shape a batch. Boxes are always padded, and nothing is cached. With `shuffle`, the
+    threads' timing takes part, so `seed` does not make the order repeatable.
 
     `threads` decode at once. The queue holds up to `capacity` records, and when shuffling keeps `min_after_dequeue`
     of them to choose from: by default 1,000, or half of a given capacity. `epochs` is the number of passes, or None

@@ -242,7 +242,10 @@ def open_records(
 
 
 def count(path: RecordPaths, split: SplitNames = None, *, storage_options: StorageOptions = None) -> int:
-    """The number of records in some splits, or in all. Without a manifest, the files are walked to count them."""
+    """The number of records at `path`: in one `split`, in a list of splits, or in all.
+
+    Without a manifest, the files are walked to count them. `storage_options` are as for `read`.
+    """
     records = open_records(path, split, storage_options=storage_options)
     records.require_whole()
     return len(records)

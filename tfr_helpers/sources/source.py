@@ -21,6 +21,10 @@ class Source(Sequence[Sample]):
         left_out: What the format usually has and records do not, such as VOC's `pose`. It is no problem.
         format: The format that was read.
         label_mode: What each sample's label is: a "class", "tags" or a "number".
+        colors: For colour masks, the class id of each colour.
+        coco_ids: For COCO, its own id for each class name.
+        extras_file: An export's `extras.jsonl`, whose values `write` adds to the samples.
+        read_anew: The first release read this input differently.
     """
 
     samples: Sequence[Sample]
@@ -30,10 +34,10 @@ class Source(Sequence[Sample]):
     format: str = "samples"
     colors: Colors | None = None
     coco_ids: Mapping[str, int] | None = None
-    extras_file: Path | None = None  # an export's, whose values `write` adds to the samples
+    extras_file: Path | None = None
     label_mode: str = "class"
     left_out: Sequence[str] = ()
-    read_anew: bool = False  # the first release read this input differently
+    read_anew: bool = False
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -1,6 +1,9 @@
 """The web site, as the workflow builds it for a fork."""
 
+import os
 import re
+import shutil
+import subprocess
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
@@ -12,9 +15,9 @@ from bs4 import BeautifulSoup
 import tfr_helpers as tfr
 from notebooks import build as lessons
 from tests.notebooks.recipes import RECIPES
-from tests.support import ROOT
+from tests.support import ROOT, save
 from tfr_helpers import course
-from website.build import build
+from website.build import OUT, build
 from website.lessons import COLAB_BRANCH
 
 NAMES = [source.stem for source in lessons.sources()]
@@ -22,7 +25,7 @@ NAMES = [source.stem for source in lessons.sources()]
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    out = tmp_path_factory.mktemp("site")
+    out = tmp_path_factory.mktemp("checkout") / OUT.name
     assert build(out, repo="someone/fork") == 0
     return out / "html"
 
@@ -102,8 +105,25 @@ def test_the_reference_has_every_public_name(site):
     assert names <= anchors(site / "reference.html")
 
 
-def test_the_workflow_pushes_the_branch_that_the_links_open():
+def test_the_workflow_publishes_the_site_and_pushes_each_lesson_to_where_its_link_leads(site, tmp_path):
+    """The publishing script runs as it is written, on the built artifact, with a folder in place of GitHub."""
     jobs = yaml.safe_load((ROOT / ".github/workflows/course.yml").read_text("utf-8"))["jobs"]
-    test, publish = ("\n".join(step.get("run", "") for step in jobs[job]["steps"]) for job in ("test", "publish"))
-    assert 'make test REPO="$GITHUB_REPOSITORY"' in test
-    assert re.search(rf"git push .* {COLAB_BRANCH}$", publish, re.MULTILINE)
+    steps = {step.get("uses", "script").split("@")[0]: step for job in jobs.values() for step in job["steps"]}
+    checkout = site.parent.parent
+    assert (checkout / steps["actions/upload-pages-artifact"]["with"]["path"] / "index.html").is_file()
+    uploaded, downloaded = (steps[f"actions/{way}-artifact"]["with"] for way in ("upload", "download"))
+    artifacts = {uploaded["name"]: checkout / uploaded["path"]}
+    workspace = shutil.copytree(artifacts[downloaded["name"]], tmp_path / "workspace")
+
+    fork = tmp_path / "github/someone/fork"
+    subprocess.run(["git", "init", "--quiet", "--bare", fork], check=True)
+    save(tmp_path / "bin/gh", "#!/bin/sh\n").chmod(0o755)
+    environment = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    environment |= {"GITHUB_SERVER_URL": str(tmp_path / "github"), "GITHUB_REPOSITORY": "someone/fork"}
+    subprocess.run(["bash", "-ec", steps["script"]["run"]], cwd=workspace, env=environment, check=True)
+
+    for name in NAMES:
+        link = parsed(site / f"notebooks/{name}.html").find("a", string="Open it in Colab")["href"]
+        branch, path = link.partition("/someone/fork/blob/")[2].split("/", 1)
+        pushed = subprocess.run(["git", "show", f"{branch}:{path}"], cwd=fork, capture_output=True, check=True).stdout
+        assert b"https://github.com/someone/fork" in pushed

@@ -19,6 +19,7 @@ from website import lessons, pages
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
+OUT = ROOT / "_site"
 # What the pages are made of, or link to. Each keeps its place, so that relative links still work.
 COPIED = ["LICENSE", "docs/*", "data_samples/*.md", "data_samples/*.py", "data_samples/*/*.txt"]
 
@@ -67,7 +68,7 @@ def build(out: Path, repo: str | None = None) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--repo", type=repository)
-    sys.exit(build(ROOT / "_site", parser.parse_args().repo))
+    sys.exit(build(OUT, parser.parse_args().repo))
 
 
 if __name__ == "__main__":

@@ -65,9 +65,9 @@ def stock(path, split="*", compression=""):
     import tensorflow as tf
 
     files = [path] if path.is_file() else sorted(path.glob(f"{split}-*.tfrecord"))
-    examples = map(
-        tf.train.Example.FromString, tf.data.TFRecordDataset(list(map(str, files)), compression).as_numpy_iterator()
-    )
+    options = tf.io.TFRecordOptions(compression)  # this reader builds no graph, and so starts much sooner than tf.data
+    payloads = (payload for file in files for payload in tf.compat.v1.io.tf_record_iterator(str(file), options))
+    examples = map(tf.train.Example.FromString, payloads)
     return [
         {key: list(getattr(f, f.WhichOneof("kind")).value) for key, f in e.features.feature.items()} for e in examples
     ]

@@ -42,6 +42,7 @@ def test_a_fault_exits_with_1_and_a_wrong_call_with_2(pets, out, arguments, code
     assert message in done.stderr and not out.exists()
 
 
+@pytest.mark.slow
 def test_show_saves_a_picture_without_log_noise(pets, out, tmp_path):
     cli("convert", pets, out)
     done = cli_process("show", out, "-o", tmp_path / "look.png")

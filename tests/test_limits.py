@@ -39,6 +39,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_too_much_is_refused_under_a_2_gb_cap(tmp_path, out, case):
     name, content, message = CASES[case]

@@ -71,6 +71,7 @@ def test_tf1_layouts_read_as_expected(outside, tmp_path, name):
                 )
 
 
+@pytest.mark.slow
 def test_the_recipe_of_every_example_file_runs_without_the_package(outside):
     folders = [outside / "records" / name for name in RECORDS if name != "ranking_elwc"] + [outside / "tf1_layouts"]
     files = [file.path for folder in folders for file in open_records(folder).files if file.path.stat().st_size]

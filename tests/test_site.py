@@ -20,6 +20,8 @@ from tfr_helpers import course
 from website.build import OUT, build
 from website.lessons import COLAB_BRANCH
 
+pytestmark = pytest.mark.slow
+
 NAMES = [source.stem for source in lessons.sources()]
 
 

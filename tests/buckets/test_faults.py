@@ -53,6 +53,7 @@ def gate(s3):
     proxy.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [503, 0], ids=["503", "dropped"])
 def test_a_passing_fault_is_retried(pets, s3, gate, status):
     faults, options = gate
@@ -61,6 +62,7 @@ def test_a_passing_fault_is_retried(pets, s3, gate, status):
     assert len(list(tfr.read(s3.url, storage_options=options))) == 20 and not faults
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "message"), [(503, "the request failed"), (403, "access was refused.*credentials")])
 @pytest.mark.parametrize("tool", [tfr.count, tfr.verify, tfr.inspect])
 def test_a_lasting_fault_is_an_error_and_no_missing_file(pets, s3, gate, tool, status, message):

@@ -27,6 +27,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(streaming, "_HANDED_RECORDS", 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shards", "compression"), [(1, None), (3, "gzip"), (19, None)])
 def test_lengths_orders_and_shares_are_those_on_disk(
     pets, out, in_memory, small_blocks, monkeypatch, shards, compression
@@ -107,6 +108,7 @@ def test_a_flipped_bit_is_an_error_that_names_the_record(pets, s3):
     assert (salvage.saved, salvage.lost, len(names(tfr.read(salvage.path)))) == (19, 1, 19)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_a_server_that_stops_in_an_epoch_is_an_error(pets, own_server, small_blocks, monkeypatch, shuffle):
     server, place = own_server

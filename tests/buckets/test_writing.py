@@ -138,6 +138,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["train-1.json", "journal", "manifest.json"])
 def test_a_killed_process_is_taken_over(pets, out, s3, before):
     flags = ["--shards", "3", "--workers", "1", "--storage-options", json.dumps(s3.options)]
@@ -149,6 +150,7 @@ def test_a_killed_process_is_taken_over(pets, out, s3, before):
     assert plain(s3.contents()) == on_disk(pets, out, shards=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_old", [False, True])
 @pytest.mark.parametrize("pause_before", ["train-0.json", "journal", "manifest.json"])
 def test_a_writer_that_is_overtaken_leaves_the_others_data_set(pets, out, s3, before_change, pause_before, has_old):
@@ -190,6 +192,7 @@ def test_shards_without_their_manifest_are_never_tidied_away(pets, s3, manifest)
     assert s3.contents() == before
 
 
+@pytest.mark.slow
 def test_dask_workers_write_straight_to_the_bucket(pets, tmp_path, s3, before_change):
     changes = []
     before_change.append(lambda method, url: changes.append(method))

@@ -60,6 +60,7 @@ def test_a_folder_without_the_right_weights_is_named(tmp_path):
         course.resnet18(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ci", "expected"), [("", "did not run"), ("true", "1 failed")])
 def test_without_the_hub_tests_are_skipped_with_the_reason_except_in_ci(tmp_path, ci, expected):
     with socket.create_server(("127.0.0.1", 0)) as closed:

@@ -21,6 +21,7 @@ def extent(region):
     return np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drawn_on", ["stored", "upright"])
 @settings(max_examples=8)
 @given(

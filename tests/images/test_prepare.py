@@ -51,6 +51,7 @@ CONVERTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*KEPT, *CONVERTED])
 def test_an_image_called_jpg_is_told_by_content_and_loses_nothing(tmp_path, out, name):
     data = (KEPT | CONVERTED)[name]
@@ -155,6 +156,7 @@ def test_a_png_whose_data_is_short_but_whose_checksums_are_right_is_not_kept_as_
     assert tfr.verify(out, deep=True).problems == []
 
 
+@pytest.mark.slow
 def test_the_png_and_bmp_suites_and_the_turned_photos(outside, tmp_path, storage):
     for name, count in {"pngsuite": 161, "bmpsuite_good": 22, "exif": 18}.items():
         folder, out = outside / "formats" / name, tmp_path / name

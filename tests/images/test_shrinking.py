@@ -16,6 +16,7 @@ def shrunk(data, size, out, when):
     return ours, np.asarray(Image.open(io.BytesIO(data)).convert("RGB").resize(size[::-1], Image.BICUBIC), float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["writing", "reading"])
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 @pytest.mark.parametrize("size", [(250, 370), (224, 224), (100, 90), (31, 47), (700, 150)])

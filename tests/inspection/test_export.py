@@ -29,6 +29,7 @@ def assert_round_trip(out, tmp_path, splits=("train",), **options):
                 np.testing.assert_allclose(example[key], after[name][key], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_convert_export_convert_keeps_pixels_and_annotations(out, tmp_path, task, storage):
     samples = list(task_samples(task, 9))
     unlabelled = tfr.Sample(picture(), "new.png", target=picture(9, 9) if task == "pairs" else None)

@@ -49,6 +49,7 @@ def run(code):
     return list(namespace["dataset"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_layout_is_read_as_it_is_by_the_package_and_by_its_recipe(tmp_path, name):
     record, parts = LAYOUTS[name]
@@ -130,6 +131,7 @@ def test_inspect_describes_each_key_and_names_the_classes(tmp_path):
     assert "&lt;b&gt;score" in tfr.inspect(tmp_path)._repr_html_()
 
 
+@pytest.mark.slow
 def test_sequence_examples_and_other_payloads_are_told_apart(tmp_path):
     steps = tf.train.FeatureList(feature=[tfr.bytes_feature(PNG)] * 3)
     clip = tf.train.SequenceExample(

@@ -33,6 +33,7 @@ def labels_in(examples):
     return {example["name"]: np.asarray(example["label"]).tolist() for example in examples}
 
 
+@pytest.mark.slow
 def test_an_export_is_converted_back_to_the_same_labels(out, tmp_path, labelled, task):
     write(out, labelled, task)
     tfr.export(out, tmp_path / "files")

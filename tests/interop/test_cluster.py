@@ -67,6 +67,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_writes_the_local_bytes_also_when_a_worker_is_killed(pets, tmp_path, cluster):
     address, folder, workers = cluster
 
@@ -105,6 +106,7 @@ def test_each_record_goes_to_exactly_one_worker(out, files, workers):
         tfr.read(out, shard=(workers, workers))
 
 
+@pytest.mark.slow
 def test_training_runs_under_mirrored_strategy_on_two_devices(pets, out):
     tfr.write(pets, out)
     code = """

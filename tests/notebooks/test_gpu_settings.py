@@ -11,7 +11,7 @@ import tfr_helpers as tfr
 from notebooks import build
 from tests.notebooks import own_data
 
-pytestmark = pytest.mark.pretrained
+pytestmark = [pytest.mark.pretrained, pytest.mark.slow]
 
 
 def definitions_with_a_gpu(lesson):

@@ -289,6 +289,7 @@ def test_15_run_lengths_decode_to_the_mask_that_pycocotools_encoded():
             decode_runs(text, (3, 4))
 
 
+@pytest.mark.slow
 @covers("compiled")
 @pytest.mark.parametrize(
     ("task", "labels", "outputs"),

@@ -36,6 +36,7 @@ def test_without_a_source_it_says_what_to_enter_and_never_installs_a_bare_name(n
     assert no_pip == []
 
 
+@pytest.mark.slow
 def test_make_colab_fills_in_the_field_adds_badges_and_keeps_the_outputs(tmp_path):
     copy = shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
     for repo in ("old/home", "owner/name"):

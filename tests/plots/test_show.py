@@ -144,6 +144,7 @@ def long_named(kind, side):
             yield tfr.Sample(image, mask=np.resize(np.uint8([1, 2, 3, 4]), (side, side)), name=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["labels", "boxes", "masks"])
 @pytest.mark.parametrize(("side", "options"), [(32, {}), (100, {}), (100, {"columns": 8}), (100, {"n": 1})])
 def test_long_names_stay_in_the_figure_and_off_each_other(out, kind, side, options):

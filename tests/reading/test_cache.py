@@ -36,6 +36,7 @@ def epoch(dataset):
     return {name: image for batch in batches for name, image in zip(batch["name"], batch["image"], strict=True)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("augment", [["brightness"], ["crop"]])
 def test_a_second_epoch_has_another_order_and_other_augmentations_and_decodes_nothing(
     pets, out, cache, decodings, augment
@@ -65,6 +66,7 @@ def test_keras_decodes_each_image_once_in_three_epochs(pets, out, decodings, opt
     assert len(decodings) == (10 if "shard" in options else 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resize", ["stretch", "pad"])
 def test_cached_batches_are_the_plain_ones_but_for_rounding(out, task, cache, resize):
     tfr.write(task_samples(task), out)

@@ -75,6 +75,7 @@ def test_impossible_settings_are_refused_at_once(pets, out, tmp_path):
         tfr.queue_batches(write_stock(tmp_path / "empty.tfrecord", []))
 
 
+@pytest.mark.slow
 def test_every_task_gives_equal_batches_through_queues(out, task, storage):
     tfr.write(task_samples(task), out, storage=storage)
     for batch_size in (1, 4):  # alone, an image with no object makes a batch with no boxes at all

@@ -39,6 +39,7 @@ def assert_fills(region, box, slack):
     assert region[depth > slack].all() and not region[depth < -slack].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 @settings(max_examples=10)
 @given(
@@ -91,6 +92,7 @@ def test_pad_and_crop_give_what_arithmetic_gives(out):
     assert targets["labels"].tolist() == [[2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("box_format", ["yxyx", "xyxy", "xywh"])
 def test_each_box_format_is_the_one_that_keras_means(out, box_format):
     tfr.write(task_samples("detection"), out)
@@ -123,6 +125,7 @@ def test_a_pair_never_loses_its_box(out, mode, augment):
         assert_fills(search[..., 0] > 135, box, slack=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_every_task_keeps_its_static_shapes_and_goes_through_the_queues(out, task, storage, mode):
     tfr.write(task_samples(task), out, storage=storage)

@@ -40,6 +40,7 @@ def test_batches_of_one_repeat_a_record_and_say_so(out):
     assert len(batches) == 6 and set(sum(batches, [])) == set(range(5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ragged", [False, True])
 def test_the_last_batch_of_every_task_can_be_parted(out, task, ragged):
     tfr.write(task_samples(task, 9), out)

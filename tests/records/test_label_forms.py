@@ -34,6 +34,7 @@ def through_export(path):
     return tfr.write(tfr.export(path, path.parent / "files").path, path.parent / "again", split=None).path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "stored"),
     [

@@ -21,6 +21,7 @@ def mutated(data, edits):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")  # Pillow's, about the damage
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "BMP", "TIFF", "GIF", "WEBP"])
 @quick
@@ -50,6 +51,7 @@ def payloads(request, tmp_path_factory):
     return [record.payload for record in scan(next(out.glob("*.tfrecord")).open("rb"), None)]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @quick
 @given(edits=EDITS, end=st.booleans(), compression=st.sampled_from([None, "gzip"]), inside=st.booleans())

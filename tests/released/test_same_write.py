@@ -30,6 +30,7 @@ def frozen(unpacked, tmp_path, monkeypatch):
     return lambda name: shutil.copytree(unpacked / "out" / name, tmp_path / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*was read as")
 @pytest.mark.parametrize("name", CALLS)
 def test_the_same_write_does_nothing(frozen, name):

@@ -36,6 +36,7 @@ def frozen(unpacked, tmp_path, monkeypatch):
     return lambda name: shutil.copytree(unpacked / "out" / name, tmp_path / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(CALLS.keys() - {"shards_by_size"}))  # that one is 160 MB of flat pixels
 def test_each_record_is_read_as_it_was(frozen, as_it_was_read, name):
     assert outline(frozen(name)) == as_it_was_read[name]

@@ -150,6 +150,7 @@ def test_a_guessed_encoding_is_shown_with_the_names_as_read(tmp_path, format, en
     assert [name for name in classes if not name.isascii() and name not in said] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoding", "classes"),
     [
@@ -312,6 +313,7 @@ def mutated(data, edits):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", [*FORMATS, "label map", "colours", "manifest"])
 @settings(max_examples=int(os.environ.get("TFR_FUZZ_EXAMPLES", 60)))
 @given(edits=EDITS, which=st.integers(0, 2))

@@ -120,6 +120,7 @@ def test_image_sets_give_the_splits_and_trainval_is_none_of_them(tmp_path):
     assert problem.file.endswith("train.txt, line 2") and "gone" in problem.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["polygon", "rle", "compressed"])
 def test_coco_keeps_ids_crowds_and_on_request_instance_masks(tmp_path, out, kind):
     polygon = [[4, 6, 20, 6, 20, 18]]

@@ -49,6 +49,7 @@ def reference(pets, tmp_path):
     return contents(tmp_path / "reference")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_after_a_kill_at_any_step_nothing_is_partial_and_resuming_gives_the_same_bytes(
     pets, tmp_path, reference, overwrite
@@ -74,6 +75,7 @@ def test_after_a_kill_at_any_step_nothing_is_partial_and_resuming_gives_the_same
     assert states == {"unfinished", 20, *[12] * overwrite}
 
 
+@pytest.mark.slow
 def test_after_a_kill_at_any_step_of_an_update_the_same_call_finishes_it(pets, tmp_path):
     options = {"split": {"train": 0.5, "val": 0.5}, "shards": 3, "index": True}
     old = tfr.write(pets, tmp_path / "old", **options).path

@@ -58,6 +58,7 @@ def test_a_buffer_of_another_kind_may_be_reused(out, kind):
     np.testing.assert_array_equal([e["image"] for e in tfr.read(out)], [picture(seed=n) for n in range(3)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["image", "bytes", "mask", "target", "instance", "extra"])
 def test_a_generator_is_not_held_whole_in_memory(tmp_path, part):
     side, count = 400, 150

@@ -71,6 +71,7 @@ def drive(request, tmp_path):
     return tmp_path / "drive"
 
 
+@pytest.mark.slow
 def test_one_read_error_at_any_moment_loses_nothing(drive, tmp_path):
     with before_call(0, drive, None) as calls:
         assert tfr.write(drive, tmp_path / "reference", workers=1, max_side=30).written == 4

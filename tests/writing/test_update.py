@@ -81,6 +81,7 @@ def test_a_file_keeps_its_split_in_another_class_folder_under_another_name(pets,
 STEP = st.tuples(st.sampled_from(["add", "remove", "relabel", "edit"]), st.integers(0, 19), st.sampled_from("abc"))
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(st.lists(st.lists(STEP, min_size=1, max_size=6), min_size=2, max_size=5), st.booleans(), st.integers(0, 9))
 def test_no_sequence_of_changes_moves_a_sample_or_an_id(rounds, grouped, seed):

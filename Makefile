@@ -5,14 +5,20 @@ BIN := $(VENV)/bin
 PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WRONG_PYTHON := The course needs Python 3.11 to 3.14. Name one of those, as in: make lab PYTHON=python3.13
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
+# One more than the cores, since tests also wait for kernels and servers.
+WORKERS ?= 3
+# Each file stays in one worker, since a notebook's cells share a kernel. conftest.py sets the order.
+ALL_TESTS := -q -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(NBVAL) notebooks tests
 
-TESTS := test test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-model-garden
+TESTS := test quick test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-model-garden
 BUILDS := lint notebooks site bench colab
 .PHONY: install gpu lab $(TESTS) $(BUILDS)
 
 # These keep the libraries from asking the network for a cloud machine's credentials. Users need theirs, so `lab` has neither.
 $(TESTS) $(BUILDS): export NO_GCE_CHECK := true
 $(TESTS) $(BUILDS): export AWS_EC2_METADATA_DISABLED := true
+# Some machines set this, and each process that a test starts would then compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 install: $(VENV)/installed
 
@@ -35,11 +41,15 @@ lab: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 
-# Two processes, and each file in one of them, since a notebook's cells share a kernel.
-test: lint site
-	TQDM_DISABLE=1 $(BIN)/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
+# tests/test_site.py builds the site.
+test: lint
+	TQDM_DISABLE=1 $(BIN)/pytest $(ALL_TESTS)
+
+# The tests that are not marked slow, and the lessons whose code has changed since the last commit.
+quick: lint
+	TQDM_DISABLE=1 $(BIN)/pytest $(ALL_TESTS) --quick
 
 # Runs nine lessons once more, each with other data beside it.
 test-own-data: install
@@ -72,7 +82,7 @@ colab: install
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --constraint tests/release/oldest.txt --editable ".[dev]"
-	TQDM_DISABLE=1 .venv-oldest/bin/pytest -q -n 2 --dist loadfile $(NBVAL) notebooks tests
+	TQDM_DISABLE=1 .venv-oldest/bin/pytest $(ALL_TESTS)
 
 test-colab: install
 	$(COLAB_PYTHON) -m venv --clear .venv-colab

@@ -1,12 +1,15 @@
-"""Additions to nbval's run of the lessons.
+"""The order of the tests, the choice of `make quick`, and additions to nbval's run of the lessons.
 
 Each exercise is also given a wrong answer. A cell fails if it tries to reach another host. And what needs the
 pretrained network is skipped where that cannot be had, except in CI.
 """
 
 import copy
+import json
 import os
+import subprocess
 import tempfile
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -16,6 +19,9 @@ import pytest
 from tests.support import SWITCHES, offline
 
 os.environ.update(dict.fromkeys(SWITCHES, "true"))
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores, so more threads would only wait for each other
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
 
 
 @cache
@@ -60,7 +66,36 @@ def with_wrong_answers(items, notebook):
         yield item
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out slow tests, and lessons whose code is committed")
+
+
+@cache
+def has_changed(lesson):
+    """Whether a notebook's code differs from that of the last commit."""
+
+    def code(text):
+        return [cell["source"] for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
+
+    committed = subprocess.run(["git", "show", f"HEAD:./{lesson.name}"], cwd=lesson.parent, capture_output=True)
+    return committed.returncode != 0 or code(committed.stdout) != code(lesson.read_bytes())
+
+
+def is_slow(item):
+    return item.path.suffix == ".ipynb" or item.get_closest_marker("slow") is not None
+
+
+def is_for_quick(item):
+    return has_changed(item.path) if item.path.suffix == ".ipynb" else not is_slow(item)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_for_quick(item)])
+        items[:] = filter(is_for_quick, items)
+    # The long files come first, so that no worker is left alone with one at the end.
+    slow_tests = Counter(item.path for item in items if is_slow(item))
+    items.sort(key=lambda item: (item.path.suffix != ".ipynb", -slow_tests[item.path]))
     for item in filter(needs_pretrained, items):
         reason = why_not_pretrained()  # fetches it, in CI too, since a lesson's kernel cannot
         if reason and not os.environ.get("CI"):

@@ -22,7 +22,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - run: make test REPO="$GITHUB_REPOSITORY"
+      - run: make test site REPO="$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _site/html

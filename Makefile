@@ -18,7 +18,7 @@ BUILDS := lint notebooks site bench colab
 $(TESTS) $(BUILDS): export NO_GCE_CHECK := true
 $(TESTS) $(BUILDS): export AWS_EC2_METADATA_DISABLED := true
 # Some machines set this, and each process that a test starts would then compile the package anew.
-unexport PYTHONDONTWRITEBYTECODE
+$(TESTS): export PYTHONDONTWRITEBYTECODE :=
 
 install: $(VENV)/installed
 

@@ -9,7 +9,8 @@ raises `VERSION`, and keeps the older rule for telling whether a data set of an 
     1  Groups are dealt out largest first. All splits are read with the first one's mask colours and with one class
        list. An export's `extras.jsonl`, and its pairs with no box, are passed over. No area is stored.
        Normalized boxes that are said to be in pixels are taken as pixels.
-    2  None of those.
+    2  None of those. A split may miss its size by far, where classes or ranges of numbers have few groups.
+    3  Such a division is made anew, by `split_sizes`.
 
 Where a reader is corrected and the older rule is not kept, see `first_release`.
 """
@@ -26,7 +27,7 @@ from tfr_helpers.sample import Array, Boxes, Sample
 from tfr_helpers.writing import extras
 from tfr_helpers.writing.settings import Settings
 
-VERSION = 2
+VERSION = 3
 
 
 class _Text(str):

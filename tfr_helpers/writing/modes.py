@@ -8,11 +8,11 @@ from tfr_helpers._support.problems import DataError, StoreError
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
 from tfr_helpers.storage import Location
-from tfr_helpers.writing import existing, first_release, held, mask_survey
+from tfr_helpers.writing import existing, first_release, held, identity, mask_survey
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.finish import Finished, finish
 from tfr_helpers.writing.options import Options
-from tfr_helpers.writing.plan import Plan
+from tfr_helpers.writing.plan import Plan, make_plan
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.shard import Job, ShardResult
 from tfr_helpers.writing.update import history_of, plan_update
@@ -52,8 +52,12 @@ class Writing:
         if fingerprint == old.fingerprint and existing.is_complete(self.out, old, self.plan):
             problems = existing.listed_problems(self.out, old, self.options)
             return WriteReport(self.out, old, problems, self.found.source.format, True, 0, 0, 0), None
+        fresh = self.plan
+        if fresh.draft.identity_version < identity.VERSION:  # the older rules served only to recognise the same call
+            fresh = make_plan(self.found, self.options, self.work, identity.VERSION, fresh.files)
+            fingerprint = existing.fingerprint_of(fresh, keep=True)
         history = history_of(self.out, old, self.options)
-        plan = plan_update(self.found, self.plan, self.options, self.out, old, history)
+        plan = plan_update(self.found, fresh, self.options, self.out, old, history)
         done = self._shards(plan, old, overwrite=True)
         changes, gone = held.compare(history, held.held_in(done.record_files, self.options.group_name))
         done = done.amended(fingerprint, held.removed_file(gone))

@@ -23,8 +23,10 @@ class Candidate:
     is_held: bool = False
 
 
-def place(candidates: Sequence[Candidate], old: Sequence[Held], fractions: Mapping[str, float], seed: int) -> None:
-    """Set each candidate's `split`."""
+def place(
+    candidates: Sequence[Candidate], old: Sequence[Held], fractions: Mapping[str, float], seed: int, home: str | None
+) -> None:
+    """Set each candidate's `split`. `home` is the split that must have every class."""
     matches = match(old, [candidate.seen for candidate in candidates])
     for candidate, position in zip(candidates, matches, strict=True):
         if position is not None and old[position].split not in candidate.barred:
@@ -49,7 +51,8 @@ def place(candidates: Sequence[Candidate], old: Sequence[Held], fractions: Mappi
         homes += [hint[0] for hint in hints if len(hint) == 1]
         for member in members:
             member.split = next((home for home in homes if home not in member.barred), None)
-    _deal([members for members in new_groups.values() if members[0].split is None], candidates, fractions, seed)
+    homeless = [members for members in new_groups.values() if members[0].split is None]
+    _deal(homeless, candidates, fractions, seed, home)
 
 
 def _homes(pairs: Iterable[tuple[Hashable, str | None]]) -> dict[Hashable, list[str]]:
@@ -61,7 +64,11 @@ def _homes(pairs: Iterable[tuple[Hashable, str | None]]) -> dict[Hashable, list[
 
 
 def _deal(
-    groups: list[list[Candidate]], everyone: Sequence[Candidate], fractions: Mapping[str, float], seed: int
+    groups: list[list[Candidate]],
+    everyone: Sequence[Candidate],
+    fractions: Mapping[str, float],
+    seed: int,
+    home: str | None,
 ) -> None:
     """Divide the new groups by `fractions`. What is left over from rounding goes where the data set is short.
 
@@ -83,8 +90,8 @@ def _deal(
             with_room = [split for split in fractions if owed[split] >= len(group) - 1e-9]
             takers = with_room or [split for split in fractions if owed[split] > 1e-9] or [largest]
             taker = max(takers, key=lambda split: owed[split] + short[split] + short_in_all[split])
-            if not held[largest]:  # even a class of one is seen in training
-                taker = largest
+            if home and not held[home]:  # even a class of one is seen in training
+                taker = home
             held[taker] += len(group)
             owed[taker] -= len(group)
             for member in group:

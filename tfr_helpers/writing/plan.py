@@ -14,7 +14,7 @@ from tfr_helpers.records.sidecars import shard_name
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage import Location
-from tfr_helpers.writing import extras, groups, labels, mask_survey, splits
+from tfr_helpers.writing import extras, groups, labels, mask_survey, split_sizes, splits
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.record_size import record_bytes
@@ -139,9 +139,14 @@ def _assign(source: Source, options: Options, settings: Settings, version: int) 
             "Leave split= out, or give the new split another name."
         )
     train = by_split.pop("train")
-    shares = splits.divide(
-        strata_of(train, settings), keys["train"], options.split, options.seed, largest_first=version == 1
-    )
+    strata = strata_of(train, settings)
+    shares = splits.divide(strata, keys["train"], options.split, options.seed, largest_first=version == 1)
+    if version > 2:
+        shares, why = split_sizes.corrected(
+            shares, strata, keys["train"], options.split, options.seed, settings.label_mode
+        )
+        if why:
+            notes.append(Problem("split=", why, "noted"))
     divided = {split: [train[position] for position in positions] for split, positions in shares.items()}
     return divided | by_split, notes
 

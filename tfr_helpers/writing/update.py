@@ -24,7 +24,7 @@ from tfr_helpers.sample import Array, Sample
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import REMOVED
-from tfr_helpers.writing import groups
+from tfr_helpers.writing import groups, split_sizes
 from tfr_helpers.writing.agreement import by_name, has_ids
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.held import Held, digest_of, held_in, read_removed
@@ -66,7 +66,8 @@ def plan_update(
     candidates = _candidates(collected, fresh, options, old, history)
     for candidate in candidates:
         candidate.barred |= set(unlabelled) - {candidate.seen.split}
-    place(candidates, history, options.split or {"train": 1}, options.seed)
+    fractions = options.split or {"train": 1}
+    place(candidates, history, fractions, options.seed, split_sizes.training_split(fractions, source.label_mode))
 
     splits: dict[str, list[Sample]] = {split: [] for split in old.splits}
     colors = {}
@@ -78,7 +79,8 @@ def plan_update(
     source = replace(source, splits={split: found for split, found in splits.items() if found})
     placed, work = Collected(source, colors, collected.has_own_order), fresh.jobs[0].path.parent
     plan = make_plan(placed, replace(options, split=None, group=None), work, fresh.draft.identity_version, fresh.files)
-    return plan._replace(problems=[*fresh.problems, *notes])
+    problems = [problem for problem in fresh.problems if problem.file != "split="]  # that division is not used
+    return plan._replace(problems=[*problems, *notes])
 
 
 def _with_old_ids(source: Source, old: Manifest, out: Location, has_own_order: bool) -> Source:

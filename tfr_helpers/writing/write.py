@@ -133,7 +133,9 @@ def write(
         # An executor's workers may be on other machines, which may see `out` but not our temporary folder.
         spool = stack.enter_context(Spool(work if executor and isinstance(work, Path) else None))
         old = manifest.load(place, unless_damaged=overwrite)
-        version = old.identity_version if old and not (overwrite or update) else identity.VERSION
+        version = identity.VERSION if old is None or overwrite else old.identity_version
+        if update:
+            version = max(version, 2)  # the first release had no updates, so none of its calls is repeated here
         found = collect(opened, classes, encoding, label_mode, spool, version)
         with _disk_faults(place):
             plan = make_plan(found, options, work, version)

@@ -6,7 +6,8 @@ import re
 import sys
 import warnings
 from dataclasses import asdict
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -14,6 +15,7 @@ import tfr_helpers as tfr
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import AmbiguousError, DataError, UsageError, printable
 from tfr_helpers._support.quiet import import_tensorflow
+from tfr_helpers._support.terminal import for_terminal
 
 app = typer.Typer(
     help="Images into TFRecord files, and back out. Exits with 1 for a fault in the data, and 2 for a wrong call.",
@@ -57,7 +59,7 @@ def _sides(flag: str, text: str | None, example: str) -> Any:
 
 
 def _names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
+    return None if text is None else [name.strip() for name in text.split(",") if text]
 
 
 def _fractions(text: str) -> dict[str, float] | list[str] | None:
@@ -185,7 +187,7 @@ def _print_report(report: Any, as_json: bool, update: bool = False, overwrite: b
         problems = [asdict(problem) for problem in report.problems]
         print(json.dumps({key: getattr(report, key) for key in keys} | {"problems": problems}))
     else:
-        print(report.summary())
+        _say(report.summary())
 
 
 @app.command()
@@ -241,7 +243,7 @@ def inspect(
 ) -> None:
     """Describe any record files: their count, keys, types, images, task and classes."""
     found = tfr.inspect(path, _names(split), **_hints(shape, dtype, keys, options))
-    print(json.dumps(asdict(found)) if as_json else found)
+    _print_result(found, asdict(found), as_json)
     raise typer.Exit(1 if found.problems else 0)
 
 
@@ -261,14 +263,14 @@ def verify(
     if deep:
         import_tensorflow()
     verdict = tfr.verify(path, deep=deep, **_hints(shape, dtype, keys, options))
-    print(json.dumps({"ok": verdict.ok, **asdict(verdict)}) if as_json else verdict)
+    _print_result(verdict, {"ok": verdict.ok, **asdict(verdict)}, as_json)
     raise typer.Exit(0 if verdict.ok else 1)
 
 
 @app.command()
 def repair(path: Records, out: NewPlace, options: Options = None) -> None:
     """Copy every intact record to a new file or folder, and say what was lost."""
-    print(tfr.repair(path[0] if len(path) == 1 else path, out, storage_options=_storage_options(options)))
+    _say(tfr.repair(path[0] if len(path) == 1 else path, out, storage_options=_storage_options(options)))
 
 
 @app.command()
@@ -282,7 +284,7 @@ def export(
     options: Options = None,
 ) -> None:
     """Turn records back into images and annotation files that convert reads again."""
-    print(tfr.export(path, out, _names(split), **_hints(shape, dtype, keys, options)))
+    _say(tfr.export(path, out, _names(split), **_hints(shape, dtype, keys, options)))
 
 
 @app.command()
@@ -298,8 +300,26 @@ def recipe(
     print(tfr.recipe(path, _names(split), **_hints(shape, dtype, keys, options)), end="")
 
 
+def _print_result(result: object, fields: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(fields))
+    else:
+        _say(result)
+
+
+@cache
+def _arguments_with_flags() -> set[str]:
+    commands = typer.main.get_group(app).commands.values()
+    flags = (flag for command in commands for option in command.params for flag in option.opts)
+    return {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
+
+
+def _say(message: object, file: TextIO | None = None) -> None:
+    print(for_terminal(printable(str(message)), _arguments_with_flags()), file=file)
+
+
 def _warn(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    _say(message, sys.stderr)
 
 
 def main() -> None:

@@ -197,7 +197,7 @@ def cut_manifest(request, pets, out):
 
 
 def test_repair_saves_the_records_of_a_data_set_with_a_damaged_manifest(cut_manifest, tmp_path):
-    with pytest.raises(tfr.DataError, match="manifest is corrupt.*tfr repair"):
+    with pytest.raises(tfr.DataError, match="manifest is corrupt.*tfr.repair"):
         tfr.count(cut_manifest)
     assert "Saved 20 records" in cli("repair", cut_manifest, tmp_path / "new").stdout
     assert (len(list(tfr.read(tmp_path / "new"))), tfr.class_names(tmp_path / "new")) == (20, ["cat", "dog"])

@@ -74,7 +74,7 @@ def test_a_raw_mask_that_holds_no_ids_gets_a_call_that_works(tmp_path, mask):
 def test_six_bands_are_named_and_the_recipe_keeps_them(tmp_path):
     image = np.dstack([picture(), picture(seed=1)])
     file = one(tmp_path, {"image": image.tobytes(), **SIDES, "depth": 6})
-    with pytest.raises(tfr.DataError, match="has 6 channels.*tfr recipe"):
+    with pytest.raises(tfr.DataError, match="has 6 channels.*tfr.recipe"):
         tfr.read(file)
     np.testing.assert_array_equal(from_recipe(file)[0]["image"], image)
 

@@ -252,5 +252,5 @@ def test_a_drive_that_is_away_or_a_damaged_shard_stops_the_update(pets, out):
     assert contents(out) == before
     (shard,) = out.glob("val-*")
     save(shard, shard.read_bytes()[:-9] + b"123456789")
-    with pytest.raises(tfr.DataError, match="tfr repair"):
+    with pytest.raises(tfr.DataError, match="tfr.repair"):
         tfr.write(pets, out, split=SPLIT, update=True)

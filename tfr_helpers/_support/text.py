@@ -11,7 +11,7 @@ from tfr_helpers._support.problems import DataError, UsageError, list_first, sto
 from tfr_helpers._support.threads import waiting_map
 from tfr_helpers._support.wrong_files import describe, describe_container
 
-_STATE_IT = "Pass encoding= (--encoding), or save the file as UTF-8."
+_STATE_IT = "Pass encoding=, or save the file as UTF-8."
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,60}encoding=["'](?!utf|UTF)([\w-]+)""")
 _FIELD = re.compile(rb'[^\s,;"<>/]+')  # in no encoding is one of these separators the second byte of a character
 
@@ -125,7 +125,7 @@ def _decode_by_guess(files: dict[object, bytes], other_texts: Iterable[str]) -> 
         shown += f"; files beside it were read as Unicode: {list_first((name.decode()[:40] for name in others), 5)}"
     warnings.warn(
         f"{path} is not Unicode, and was read as {guess}: {shown}. If any of these names is wrong, pass the true "
-        "encoding= (--encoding).",
+        "encoding=.",
         stacklevel=2,
     )
     return texts

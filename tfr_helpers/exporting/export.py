@@ -83,7 +83,7 @@ def export(
                     try:
                         writer.add(Unpacked(features, records.layout), name or "train")
                     except Fault as fault:
-                        raise DataError(f"{where}: {fault} tfr verify --deep lists all such records.") from None
+                        raise DataError(f"{where}: {fault} tfr.verify with deep=True lists all such records.") from None
         writer.finish(found.manifest.coco_ids if found.manifest else None)
         files = sorted(entry.name + "/" * entry.is_dir() for entry in staged.iterdir())
     unknown = [name for name in groups if name and split_of(name) != name] if writer.task == "segmentation" else []

@@ -139,7 +139,7 @@ def _one_plane(values: Array, palette: Array | None, colors: Colors | None) -> A
         found = _colors_of(np.unique(_packed(values)))
         raise Fault(
             f"the mask is in colour ({list_first(found, 4)}). Say which class each colour is, with "
-            "from_masks(colors={(0, 0, 0): 0, ...}) or --colors."
+            "tfr.from_masks(path, colors='colors.txt'), and lines such as road:128,64,0 in that file."
         )
     return values[..., 0]
 

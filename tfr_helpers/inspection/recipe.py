@@ -73,7 +73,7 @@ def recipe(
     intact = _records_before_damage(records.files)
     if intact is not None:
         remarks.append(
-            f"Reading stops after {intact} records, where the data is corrupt. tfr repair saves any after it."
+            f"Reading stops after {intact} records, where the data is corrupt. tfr.repair saves any after it."
         )
     return _script(records.files, compression, parser, remarks, intact)
 

@@ -46,10 +46,10 @@ def _frames_key(records: Records) -> str:
     if (told or "image/encoded") in found:
         return told or "image/encoded"
     if not found:
-        raise DataError(f"{records.where}: its SequenceExamples hold no image files. tfr inspect lists what they hold.")
+        raise DataError(f"{records.where}: its SequenceExamples hold no image files. tfr.inspect lists what they hold.")
     if told or len(found) > 1:
         fix = records.hints.proposal("image", found[0])
-        raise DataError(f"{records.where}: {list_first(found)} could be the frames. Say which, as with {fix} (--keys).")
+        raise DataError(f"{records.where}: {list_first(found)} could be the frames. Say which, as with {fix}.")
     return found[0]
 
 

@@ -88,7 +88,7 @@ def _expand(path: Location, salvaging: bool) -> Iterator[tuple[Location, str | N
         if not found:
             raise DataError(
                 f"{path}: the folder holds no record files. If it holds images, convert them first, with "
-                "tfr.write or tfr convert."
+                f"tfr.write({str(path)!r}, 'records')."
             )
         for file in found:
             yield file, split_in((path.name, *file.parts[len(path.parts) :]))

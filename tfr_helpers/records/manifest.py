@@ -104,7 +104,7 @@ def load(folder: Location, unless_damaged: bool = False) -> Manifest | None:
             return None
         raise DataError(
             f"{path}: the manifest is corrupt ({type(error).__name__}: {error}). Restore it from a copy, save the "
-            "records with tfr repair, or write the data set again with overwrite=True (--overwrite)."
+            f"records with tfr.repair({str(folder)!r}, 'repaired'), or write the data set again with overwrite=True."
         ) from None
     return manifest
 

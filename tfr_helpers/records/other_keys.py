@@ -94,6 +94,6 @@ def perhaps_labelled(layout: Layout, survey: Survey, hints: Hints) -> list[str]:
     key = min(roles, key=lambda key: (not re.search("label|class|target|mask|^y$", key.lower()), key))
     return [
         f"the records are taken as unlabelled, but have {list_first(map(repr, roles))}. If {key!r} is the "
-        f"{roles[key]}, pass {hints.proposal(roles[key], key)} (--keys); if there is none, "
+        f"{roles[key]}, pass {hints.proposal(roles[key], key)}; if there is none, "
         f"{hints.proposal('label', None)}."
     ]

@@ -121,11 +121,11 @@ def _sizes_with(pixels: int) -> set[tuple[int, int]]:
 
 def proposal(survey: Survey, image: Image, hints: Hints) -> str:
     if keys := _keys_that_fit(survey, image):
-        return f"Pass keys={ {**hints.keys, **keys}!r} (--keys), since those values fit."
+        return f"Pass keys={ {**hints.keys, **keys}!r}, since those values fit."
     shapes = fitting_shapes(survey, image)
     if not shapes:
         return "No one shape fits all the records, so the sizes must come from the program that wrote them."
-    fix = f"Pass shape= (--shape). These fit as {image.dtype}, the likeliest first: {list_first(shapes[:5])}."
+    fix = f"Pass shape=. These fit as {image.dtype}, the likeliest first: {list_first(shapes[:5])}."
     first = survey.kept[0].get(image.key)
     if not hints.dtype and first and first.values and are_floats(first.values[0], 4):
         return f'{fix} But the bytes look like floats: pass dtype="float32" to see the shapes that fit those.'

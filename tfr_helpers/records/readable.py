@@ -44,7 +44,7 @@ def require_few_channels(layout: Layout, survey: Survey) -> None:
         channels = max((raw.sides_of(features, image)[2] for features in survey.kept), default=0) if image.raw else 0
         if channels > 4:
             raise Fault(
-                f"{image.key!r} has {channels} channels, and the readers here give only grey or RGB. tfr recipe prints "
+                f"{image.key!r} has {channels} channels, and the readers here give only grey or RGB. tfr.recipe prints "
                 "a reader that keeps all the bands."
             )
 

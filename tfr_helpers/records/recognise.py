@@ -72,7 +72,7 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
     for role in ("label", "mask"):
         key = hints.keys.get(role)
         if key in survey.features and not any((PARTS[name].output or name) == role for name in parts):
-            raise UsageError(f"keys=: {key!r} cannot be read as a {role}. tfr inspect shows what it holds.")
+            raise UsageError(f"keys=: {key!r} cannot be read as a {role}. tfr.inspect shows what it holds.")
     in_order = {name: parts[name] for name in PARTS if name in parts}
     layout = Layout(
         convention.name,
@@ -95,7 +95,7 @@ def _boxes(survey: Survey, convention: Convention) -> tuple[BoxSides, list[str]]
     records = [[side for key in form.keys if key in one for side in one[key].values] for one in survey.kept]
     in_pixels = [max(sides) >= 1.5 for sides in records if sides]
     if in_pixels and 2 * sum(in_pixels) <= len(in_pixels):
-        return form, ["some boxes lie far outside 0..1, and may be in pixels. tfr verify --deep lists them."]
+        return form, ["some boxes lie far outside 0..1, and may be in pixels. tfr.verify with deep=True lists them."]
     return replace(form, in_pixels=True), ["the boxes are stored in pixels, and are given divided by the image's size."]
 
 
@@ -174,7 +174,7 @@ def _require_examples(survey: Survey) -> None:
         )
     if survey.kind == "sequence_example":
         raise Fault(
-            "the records are SequenceExamples, not one image each. tfr recipe prints a reader for them, and tfr show "
+            "the records are SequenceExamples, not one image each. tfr.recipe prints a reader for them, and tfr.show "
             "draws their frames."
         )
 
@@ -225,11 +225,11 @@ def _convention(survey: Survey, hints: Hints) -> tuple[Convention, str]:
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
     if not found:
         raise Fault(
-            "no feature holds an image. tfr inspect lists the features, and tfr recipe prints a reader for them."
+            "no feature holds an image. tfr.inspect lists the features, and tfr.recipe prints a reader for them."
         )
     if len(found) > 1:
         raise Fault(
-            f"{list_first(found)} could each be the image. Say which, as with {hints.proposal('image', found[0])} "
-            "(--keys). The others then come as they are stored."
+            f"{list_first(found)} could each be the image. Say which, as with {hints.proposal('image', found[0])}. "
+            "The others then come as they are stored."
         )
     return OTHER, found[0]

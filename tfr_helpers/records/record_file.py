@@ -95,7 +95,7 @@ class RecordFile:
             where = f"{self.path}, record {record.number}"
             parsed = example.parse(record.payload)
             if parsed is None:
-                raise DataError(f"{where}: the record is no Example. tfr verify --deep lists all such records.")
+                raise DataError(f"{where}: the record is no Example. tfr.verify with deep=True lists all such records.")
             yield where, parsed.features
 
     def require_whole(self) -> None:
@@ -111,11 +111,16 @@ class RecordFile:
         elif size != self.listed.bytes:
             raise DataError(
                 f"{self.path}: the shard has {size:,} bytes, but the manifest says {self.listed.bytes:,}. Copy or "
-                "write it again, or save its intact records with tfr repair."
+                f"write it again, or save its intact records with {self._repair}."
             )
 
     def error_for(self, damage: Damage) -> DataError:
         return DataError(
             f"{self.path}, record {damage.number} at byte {damage.offset:,}: {damage.cause}. Copy the file again, or "
-            "save its intact records with tfr repair."
+            f"save its intact records with {self._repair}."
         )
+
+    @property
+    def _repair(self) -> str:
+        """The call that repairs this file, with the rest of its data set if it has one."""
+        return f"tfr.repair({str(self.path.parent if self.listed else self.path)!r}, 'repaired')"

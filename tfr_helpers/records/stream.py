@@ -55,7 +55,7 @@ def not_a_record_file(start: bytes) -> str | None:
     if what := describe(start):
         return f"the file is {what}."
     if kind := formats.format_of(start):
-        return f"the file is a {kind.upper()} image, not a record file. To make records of images, use tfr convert."
+        return f"the file is a {kind.upper()} image, not a record file. To make records of images, use tfr.write."
     if len(start) >= HEADER_BYTES and not re.search(rb"[\x00-\x08\x0e-\x1f]", start):
         return "the file is text, not a record file. Check the path."
     return None

@@ -31,7 +31,7 @@ def require_agreement(lists: Mapping[Path, Sequence[str]]) -> None:
     distinct = {tuple(names): file for file, names in reversed(list(lists.items()))}
     for (second, second_file), (first, first_file) in combinations(distinct.items(), 2):
         if reason := disagreement([_plain(first), _plain(second)]):
-            fix = "Remove the stale one, or give the true names with classes= (--classes)."
+            fix = "Remove the stale one, or give the true names with classes=."
             if first_file.parent != second_file.parent:
                 fix += " If each is true of its own folder, pass those folders to write in a dict by split."
             raise AmbiguousError(f"The class lists {first_file} and {second_file} disagree: {reason}. {fix}")
@@ -51,7 +51,7 @@ def unnamed_ids(classes: Classes, encoding: str | None, used: Collection[int]) -
     if 0 in unnamed and max(named) not in used:
         raise AmbiguousError(
             f"{classes}: it numbers the classes from {min(named)}, but the labels count from 0. Number both alike, or "
-            "give the names in the labels' order with classes= (--classes)."
+            "give the names in the labels' order with classes=."
         )
     if unnamed:
         return [Problem(str(classes), f"it has no name for the id {list_first(unnamed)}, which is in use.", "noted")]

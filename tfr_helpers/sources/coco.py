@@ -119,7 +119,7 @@ def from_coco(
     problems += unused_fields(path, "attribute", sorted(fields - {"segmentation"}))
     source = replace(gather("coco", path, groups, problems), coco_ids=coco_ids, read_anew=read_anew)
     if "segmentation" in fields and not instance_masks:
-        source = replace(source, left_out=["segmentation, which instance_masks=True keeps"])
+        source = replace(source, left_out=["segmentation, which tfr.from_coco(path, instance_masks=True) keeps"])
     source = with_extras_file(with_classes(source, in_order if classes is None else classes, encoding), path)
     if not path.is_dir():
         return source

@@ -35,15 +35,18 @@ FORMATS = {
 _CONTAINERS = (".parquet", ".arrow", ".npy", ".npz", ".h5", ".hdf5", ".mat", ".mp4", ".avi", ".mov")
 
 
-def open_source(path: PathLike, format: str | None = None, group: str | None = None, **options: Any) -> Source:
+def open_source(
+    path: PathLike, format: str | None = None, group: str | None = None, given: PathLike | None = None, **options: Any
+) -> Source:
     """Read `path` in the given format, or in the one that it is seen to have. Options that are None are left out.
 
-    `group` is the name of an extra. A list keeps its column of that name.
+    `group` is the name of an extra. A list keeps its column of that name. `given` is the archive that `path` was
+    unpacked from, if the caller has done that.
     """
     options = {name: value for name, value in options.items() if value is not None}
-    path = existing(path, options.get("encoding"))
+    given, path = str(given or path), existing(path, options.get("encoding"))
     if format is None:
-        format = _implied(path, options) or _detect(Clues(path, options.get("images"), options.get("encoding")))
+        format = _implied(path, options) or _detect(Clues(path, options.get("images"), options.get("encoding")), given)
     check_choice("format", format, FORMATS)
     read = FORMATS[format].read
     accepted = list(signature(read).parameters)[1:]
@@ -52,9 +55,7 @@ def open_source(path: PathLike, format: str | None = None, group: str | None = N
     if group is not None and "extras" in accepted:
         options["extras"] = list(dict.fromkeys([*options.get("extras", ()), group]))
     if unused := [name for name in options if name not in accepted]:
-        raise UsageError(
-            f"{path}: it is read as {format}, which has no use for --{unused[0].replace('_', '-')}. Leave that out."
-        )
+        raise UsageError(f"{path}: it is read as {format}, which has no use for {unused[0]}=. Leave that out.")
     return read(path, **options)
 
 
@@ -66,7 +67,7 @@ def _implied(path: PathLike, options: dict[str, Any]) -> str | None:
     return "list" if is_table and options.get("label_mode", "class") != "class" else None
 
 
-def _detect(clues: Clues) -> str:
+def _detect(clues: Clues, given: str) -> str:
     path: Path = clues.path
     if not path.is_dir() and has_image_suffix(path.name):
         raise DataError(f"{path}: this is one image. Pass the folder that holds the images.")
@@ -81,13 +82,13 @@ def _detect(clues: Clues) -> str:
             found.append("folders")
     if len(found) > 1:
         readings = " or as ".join(f"{name} ({FORMATS[name].looks_like})" for name in found)
-        calls = " or ".join(f"tfr.{FORMATS[name].read.__name__}" for name in found)
-        raise DataError(f"{path}: this can be read as {readings}. Choose with --format, or call {calls}.")
+        calls = " or ".join(f"tfr.{FORMATS[name].read.__name__}({given!r})" for name in found)
+        raise DataError(f"{path}: this can be read as {readings}. To choose, pass {calls}.")
     if not found and path.is_dir() and (packed := clues.tree.with_suffix(*archives.SUFFIXES)):
         raise DataError(f"{path}: it holds no images, but the archive {'/'.join(packed[0])}. Pass that file itself.")
     if not found and path.is_dir() and (packed := clues.tree.with_suffix(*_CONTAINERS)):
         raise DataError(f"{path}: it holds no image files, but {'/'.join(packed[0])}. {ANY_LAYOUT}")
     if not found:
         what = "the folder holds no images" if path.is_dir() else "this is no list or annotation file that names images"
-        raise DataError(f"{path}: {what}. Pass a folder of images or an annotation file, or choose with --format.")
+        raise DataError(f"{path}: {what}. Pass a folder of images or an annotation file.")
     return found[0]

@@ -74,8 +74,8 @@ def _doubtful_classes(tree: Tree, names: set[str]) -> list[Problem]:
     if len(set(splits.values())) > 1 and (len(exact) > 1 or 2 * len(splits) > len(names)):
         raise AmbiguousError(
             f"{tree.root}: the folders {list_first(splits)} are named like splits, and would become classes. Put class "
-            "folders into one folder for each split; for masks, name their folder with masks= (--masks); or, if they "
-            f"are classes, list them with classes=. {ANY_LAYOUT}"
+            "folders into one folder for each split; for masks, pass tfr.from_masks(path, masks='FOLDER'); or, "
+            f"if they are classes, list them with classes=. {ANY_LAYOUT}"
         )
     pictures = [name for name in sorted(names) if name.lower() in IMAGE_FOLDERS or name in splits]
     if pictures and (masks := [name for name in sorted(names) if is_mask_folder(name)]):

@@ -79,7 +79,7 @@ def with_id(sample: Sample) -> Sample:
 
 def refuse_other_tasks(samples: list[Sample]) -> None:
     for what, fits, fix in (
-        ("an image's name", has_image_suffix, "For masks, pass their folder with --masks, or use from_masks"),
+        ("an image's name", has_image_suffix, "For masks, pass tfr.from_masks(path, masks='FOLDER')"),
         (
             "a box",
             re.compile(r"\[?(-?[0-9.]+, ?){3,}-?[0-9.]+").match,
@@ -118,9 +118,9 @@ def doubts(path: Path, samples: list[Sample], heads: set[str], named: bool) -> l
         )
     names = {label for label in labels if isinstance(label, str)}
     if example := _like_tags(names, heads):
-        found.append(f'{example!r} became one class. If it is several tags, pass label_mode="tags" (--label-mode).')
+        found.append(f'{example!r} became one class. If it is several tags, pass label_mode="tags".')
     if not named and _like_quantities(names, heads):
-        found.append('the labels became class ids. If they are quantities, pass label_mode="number" (--label-mode).')
+        found.append('the labels became class ids. If they are quantities, pass label_mode="number".')
     return [Problem(str(path), doubt, "noted") for doubt in found]
 
 

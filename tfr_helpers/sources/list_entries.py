@@ -105,8 +105,8 @@ def unknown_label(table: Table, wanted: Sequence[str] | None) -> DataError:
         return UsageError(f"{table.path}: it has no column {missing!r} ({columns}). Correct label_column=.")
     return DataError(
         f"{table.path}: cannot tell which of the columns {columns} is the label. Head it 'label', or name it with "
-        'label_column= (--label-column). For columns of 0 and 1, pass label_mode="tags"; for a quantity, '
-        'label_mode="number"; and if there is no label, label_column=[].'
+        'tfr.from_list(path, label_column="NAME"). For columns of 0 and 1, pass label_mode="tags"; for a quantity, '
+        'label_mode="number"; and if there is no label, tfr.from_list(path, label_column=[]).'
     )
 
 
@@ -118,7 +118,8 @@ def unused_columns(table: Table, label: list[int], extras: Sequence[str]) -> lis
     if label:
         heads = list_first(repr(table.header[column]) for column in label)
         message = f"the label is the {'column' if len(label) == 1 else 'columns'} {heads}"
-    message += f"; {list_first(unused)} {'was' if len(unused) == 1 else 'were'} not stored. extras= keeps columns."
+    message += f"; {list_first(unused)} {'was' if len(unused) == 1 else 'were'} not stored."
+    message += f" To keep a column, pass tfr.from_list(path, extras={unused[:1]})."
     if masks := [name for name in unused if holds_run_lengths(table, table.header.index(name))]:
         message += f" {masks[0]} holds {RUN_LENGTHS}"
     return [Problem(str(table.path), message, "noted")]

@@ -82,7 +82,8 @@ def _are_flags(entries: Sequence[Entry]) -> bool:
         if others and 5 * sum(entry.row.cell(column).lower() in others for entry in entries) > len(entries):
             raise DataError(
                 f"{first.table.path}: the column {first.table.header[column]!r} holds {list_first(sorted(others), 3)}, "
-                "not yes (1) or no (0 or -1). Name the tags' columns with label_column=, and keep others with extras=."
+                "not yes (1) or no (0 or -1). Name the tags' columns, with "
+                "tfr.from_list(path, label_mode='tags', label_column=['A', 'B'])."
             )
     return bool(columns)
 

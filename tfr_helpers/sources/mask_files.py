@@ -67,7 +67,9 @@ def from_masks(
     else:
         image_parts, mask_parts = _not_in(mask_tree, tree), _not_in(tree, mask_tree)
     if not mask_parts:
-        raise DataError(f"{mask_tree.root}: no masks were found. Name their folder with masks= (--masks).")
+        raise DataError(
+            f"{mask_tree.root}: no masks were found. Name their folder, with tfr.from_masks(path, masks='FOLDER')."
+        )
     problems = [*tree.problems, *(mask_tree.problems if mask_tree is not tree else ())]
     image_files, as_named = [_file(tree, p) for p in image_parts], [_file(mask_tree, p) for p in mask_parts]
     mask_files, renderings = _sorted_out(image_files, as_named)

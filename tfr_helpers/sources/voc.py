@@ -60,7 +60,10 @@ def from_voc(
             image = _image(annotation, file, finder, split)
             described.add(fold(image.stem))
             if not finder.is_file(image):
-                raise Fault(f"its image, {image.name}, is not in {root}. Say where it is with images= (--images).")
+                raise Fault(
+                    f"its image, {image.name}, is not in {root}. Say where it is, with "
+                    "tfr.from_voc(path, images='FOLDER')."
+                )
             if _is_another_splits(image, split, finder, xml_files):
                 read_anew = True
                 raise Fault(

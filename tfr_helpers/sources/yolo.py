@@ -55,7 +55,8 @@ def from_yolo(
     groups = {split: labels.samples(split, paths, label_files) for split, paths in found.items()}
     if any(groups.values()) and not any(sample.origin for samples in groups.values() for sample in samples):
         raise DataError(
-            f"{path}: no image has a label file of its name. Say where the images are with images= (--images)."
+            f"{path}: no image has a label file of its name. Say where the images are, with "
+            "tfr.from_yolo(path, images='FOLDER')."
         )
     ids = {row.label for row in labels.rows}
     problems += unnamed_ids(listed_in, encoding, ids) + labels.notes(path)

@@ -102,7 +102,7 @@ def require_count(config: Config, names: list[str], listed_in: object) -> None:
     if config.class_count not in (None, len(names)):
         raise AmbiguousError(
             f"{config.file}: nc is {config.class_count}, but there are {len(names)} names in {listed_in}. Correct one "
-            "of them, or give the true names with classes= (--classes)."
+            "of them, or give the true names with classes=."
         )
 
 

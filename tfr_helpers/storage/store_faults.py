@@ -25,7 +25,7 @@ def explained(where: object, secrets: Iterable[str]) -> Iterator[None]:
         if _is_refusal(error):
             raise StoreError(
                 f"{where}: access was refused ({reason}). Give credentials that may list, read and, for writing, put "
-                "and delete objects there, in the library's usual place or as storage_options= (--storage-options)."
+                "and delete objects there, in the library's usual place or as storage_options=."
             ) from None
         raise StoreError(
             f"{where}: the request failed ({reason}). Check the connection and storage_options=, and try again."

@@ -148,7 +148,7 @@ def located(path: PathLike | Url, options: StorageOptions = None) -> Location:
         raise UsageError(f"A URL of {scheme} is empty or chained. Pass a plain one, such as s3://bucket/folder.")
     login, _, query = rest.rpartition(shown) if rest.endswith(shown) else rest.partition(shown)
     if login and scheme in _EXTRAS:
-        raise UsageError(f"{scheme}://{shown}: the URL holds a key. Pass it as storage_options= (--storage-options).")
+        raise UsageError(f"{scheme}://{shown}: the URL holds a key. Pass it as storage_options=.")
     secrets = (*secrets_in(options or {}), *filter(None, [login.partition(":")[2][:-1], query[1:]]))
     first, *others = shown.split("/")
     parts = (first, *filter(None, others))

@@ -39,9 +39,10 @@ def open_paths(source: Input | Mapping[str, Input], stack: ExitStack, **options:
 
     def opened(given: Input) -> Iterable[Sample]:
         if isinstance(given, str | os.PathLike):
-            if archives.is_archive(local_path(given)):
-                given = stack.enter_context(archives.unpacked(local_path(given), options["encoding"]))
-            return open_source(given, **options)
+            path = local_path(given)
+            if archives.is_archive(path):
+                path = stack.enter_context(archives.unpacked(path, options["encoding"]))
+            return open_source(path, given=given, **options)
         return given if isinstance(given, Iterable) else [given]
 
     if isinstance(source, Mapping):

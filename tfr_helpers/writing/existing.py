@@ -21,7 +21,7 @@ from tfr_helpers.writing.record import load_sample, make_record
 from tfr_helpers.writing.shard import input_digest
 from tfr_helpers.writing.source_files import is_gone, paths_of
 
-_REPLACE_IT = "Pass overwrite=True (--overwrite) to replace it, or write to another folder."
+_REPLACE_IT = "Pass overwrite=True to replace it, or write to another folder."
 
 
 def require_whole(out: Location, old: Manifest) -> None:
@@ -34,7 +34,7 @@ def other_input(out: Location, plan: Plan) -> DataError:
     hint = f" The input names {counted(len(absent), 'missing file')}, such as {min(absent)}." if absent else ""
     return DataError(
         f"{out}: the data set here was written from other input or with other settings.{hint} To keep each image in "
-        f"its split, pass update=True (--update). {_REPLACE_IT}"
+        f"its split, pass update=True. {_REPLACE_IT}"
     )
 
 
@@ -78,7 +78,7 @@ def refuse_strangers(out: Location, work: Location, ours: list[str], draft: Mani
     if not overwrite and (stranger := next(iter(storage.published_records(out, work)), None)):
         raise DataError(
             f"{out}: it holds record files that have no manifest, such as {stranger.name}. Write to another folder, "
-            "or pass overwrite=True (--overwrite) to write beside them."
+            "or pass overwrite=True to write beside them."
         )
 
 

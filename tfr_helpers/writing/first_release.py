@@ -38,7 +38,7 @@ def despite(error: AmbiguousError, out: Location, replacing: bool) -> WriteRepor
 def left_alone(out: Location, old: Manifest, source_format: str, reason: str = "") -> WriteReport:
     warnings.warn(
         f"{out}: the release that wrote this data set misread such input, so it may be wrong, and changes to the input "
-        f"cannot be noticed. It was left as it is; write it again with overwrite=True (--overwrite).{reason}",
+        f"cannot be noticed. It was left as it is; write it again with overwrite=True.{reason}",
         stacklevel=4,
     )
     problems = sidecars.read_problems(out) if PROBLEMS in old.sidecars else []

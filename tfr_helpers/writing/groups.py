@@ -48,7 +48,7 @@ def _by_extra(source: Source, name: str) -> tuple[Keys, int]:
         has = f"only {list_first(lacking.extra)}" if lacking.extra else "none"
         raise UsageError(
             f"group={name!r} names no extra: {lacking.where} has {has}. Keep the column with "
-            f"from_list(..., extras=[{name!r}]), or give each Sample that extra."
+            f"tfr.from_list(path, extras=[{name!r}]), or give each Sample that extra."
         )
     keys, unknown = {}, 0
     for split, samples in source.splits.items():

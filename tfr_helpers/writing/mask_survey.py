@@ -89,7 +89,9 @@ def _unused_ids(looks: set[_Look], classes: list[str]) -> list[Problem]:
     renumbered = {shown[value]: number for number, value in enumerate(ids)}
     if masks.IGNORE in shown:
         renumbered[shown[masks.IGNORE]] = masks.IGNORE
-    fix = f"pass colors={renumbered} to from_masks" if len(renumbered) == len(shown) else "change the masks' ids"
+    fix = "change the masks' ids"
+    if len(renumbered) == len(shown):
+        fix = f"pass tfr.from_masks(path, colors={renumbered}) to write, in Python"
     message = (
         f"{found}: they hold {list_first(ids)}, so a model needs {ids[-1] + 1} outputs. To number these {len(ids)} "
         f"classes from 0, {fix}."

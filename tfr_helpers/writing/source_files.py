@@ -105,7 +105,7 @@ class SourceFiles:
             if image not in self.absent:
                 raise MachineFault(f"{image}: the file went away during the run. Is its drive connected?") from None
             raise Missing(
-                "no such file. Correct the path, or say where the images are with images= (--images)."
+                "no such file. Correct the path, or give the format's reader the folder of the images, as images=."
             ) from None
         except OSError as error:
             if is_machine_fault(error):

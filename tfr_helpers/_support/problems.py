@@ -3,16 +3,28 @@
 import errno
 import os
 import re
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_PACKAGE = Path(__file__).parent.parent
 
 
 class DataError(ValueError):
     """Bad input. The message names the file and line, what was found, what was expected, and the fix."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the user's own lines and the message. The package's source would tell nothing more."""
+        lines = []
+        for frame in traceback.extract_tb(self.__traceback__):
+            if Path(frame.filename).is_relative_to(_PACKAGE):
+                break
+            if "IPython" not in Path(frame.filename).parts:
+                lines.append(f"Line {frame.lineno}: {frame.line}")
+        return [*lines, f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())]
 
 
 class UsageError(DataError):

@@ -11,6 +11,8 @@ import pytest
 import tfr_helpers as tfr
 from tests.support import python
 
+CODES = {409: "ConditionalRequestConflict", 412: "PreconditionFailed", 501: "NotImplemented"}
+
 
 @pytest.fixture
 def gate(s3):
@@ -24,8 +26,12 @@ def gate(s3):
         def answer(self):
             self.close_connection = True
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if faults and faults[0][0] in f"{self.command} {self.path}":
-                if status := faults.pop(0)[1]:
+            conditions = [name for name in ("If-None-Match", "If-Match") if name in self.headers]
+            if faults and faults[0][0] in " ".join([self.command, self.path, *conditions]):
+                status = faults.pop(0)[1]
+                if status in CODES:
+                    self.refuse(status)
+                elif status:
                     self.send_error(status, s3.options["secret"])
                 return
             headers = {"Content-Type": "application/octet-stream", **self.headers}
@@ -40,6 +46,13 @@ def gate(s3):
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(response.read())
+
+        def refuse(self, status):
+            body = f"<Error><Code>{CODES[status]}</Code><Message>No.</Message></Error>".encode()
+            self.send_response(status)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
 
         do_GET = do_HEAD = do_PUT = do_DELETE = answer
 
@@ -81,6 +94,29 @@ def test_a_store_that_fails_while_writing_keeps_the_old_data_set(pets, s3, gate)
     with pytest.raises(tfr.DataError, match="the request failed.*Finished shards are kept"):
         tfr.write(pets, s3.url, shards=2, overwrite=True, storage_options=options)
     assert tfr.verify(s3.url, **s3.reach).records == 20
+
+
+@pytest.mark.parametrize("lacking", ["Match", "If-Match"], ids=["both conditions", "one condition"])
+def test_a_store_without_conditional_writes_is_written_to_and_updated(pets, s3, gate, lacking):
+    faults, options = gate
+    faults += [(lacking, 501)] * 100
+    tfr.write(pets, s3.url, storage_options=options)
+    (pets / "cat/0.jpg").unlink()
+    assert tfr.write(pets, s3.url, update=True, storage_options=options).removed == 1
+    assert len(faults) < 100 and tfr.verify(s3.url, **s3.reach).records == 19
+    assert not any(name.startswith(".unfinished") for name in s3.contents())
+
+
+@pytest.mark.parametrize("status", [409, 412])
+@pytest.mark.parametrize("file", ["journal If-", "manifest.json If-"])
+def test_a_lost_race_is_named_however_the_store_words_it(pets, s3, gate, file, status):
+    faults, options = gate
+    tfr.write(pets / "cat", s3.url, **s3.reach)
+    faults += [(file, status)] * 100
+    with pytest.raises(tfr.DataError, match="another process is writing here"):
+        tfr.write(pets, s3.url, overwrite=True, storage_options=options)
+    assert tfr.verify(s3.url, **s3.reach).records == 12
+    assert tfr.write(pets, s3.url, overwrite=True, **s3.reach).written == 20
 
 
 def test_a_missing_bucket_is_named_and_never_created(pets, out, s3):

@@ -74,6 +74,11 @@ def based(out: Url) -> Iterator[Url]:
         ) from None
 
 
+def _still_racing(out: Url) -> StoreError:
+    """The store has turned us down for another writer, whose files do not show yet."""
+    return StoreError(f"{out}: another process is writing here. Wait for it, or write to another folder.")
+
+
 def data_set_of(work: Url) -> Url:
     """The `out` for which `based` gave this work folder."""
     return work.parent.parent
@@ -115,7 +120,10 @@ def commit(work: Url, shards: Mapping[str, object], sidecars: Mapping[str, bytes
         journal = {"files": files, "old": sorted(set(old) - set(shards))}
         (work / _JOURNAL).write(json.dumps(journal).encode(), mode="create")
     _settle(out, work.name)
-    if _current(out).manifest != sidecars[MANIFEST]:  # two writers of the same input make the same one
+    found = _current(out)
+    if found.manifest != sidecars[MANIFEST]:  # two writers of the same input make the same one
+        if found.base == work.name:
+            raise _still_racing(out)
         raise DataError(f"{out}: the manifest is not the one that was written. Run the call again.")
 
 
@@ -161,8 +169,11 @@ def _put_manifest(out: Url) -> None:
             (out / name).write(journal.sidecars[name])
         try:
             (out / MANIFEST).write(journal.manifest, **found.unless_changed)
-        except (FileExistsError, StoreError):
-            if _current(out).base == found.base:  # otherwise the store has refused because another was quicker
+        except FileExistsError:
+            if _current(out).base == found.base:  # otherwise another was quicker, with the same journal
+                raise _still_racing(out) from None
+        except StoreError:
+            if _current(out).base == found.base:  # otherwise only the answer was lost
                 raise
 
 

@@ -2,15 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from http import HTTPStatus
 
 from tfr_helpers._support.problems import StoreError
 
 _NOT_SECRET = ("endpoint_url", "region_name", "host", "project", "profile")
 
 
+class NoConditionalWrites(StoreError):
+    """The store cannot write a file only if it is absent, or unchanged."""
+
+
 @contextmanager
-def explained(where: object, secrets: Iterable[str]) -> Iterator[None]:
-    """The library has retried already. That a file is absent, or is there, remains for the caller to judge."""
+def explained(where: object, secrets: Iterable[str], is_conditional: bool = False) -> Iterator[None]:
+    """The library has retried already. That a file is absent, or is there, remains for the caller to judge.
+
+    A conditional write that loses to another writer raises `FileExistsError`, however the store has worded that.
+    """
     try:
         yield
     except FileNotFoundError:
@@ -18,6 +26,10 @@ def explained(where: object, secrets: Iterable[str]) -> Iterator[None]:
     except FileExistsError:
         raise FileExistsError(17, "The file exists", str(where)) from None
     except Exception as error:  # each library has types of its own
+        if is_conditional and _status_of(error) in (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED):
+            raise FileExistsError(17, "The file exists", str(where)) from None
+        if is_conditional and _status_of(error) == HTTPStatus.NOT_IMPLEMENTED:
+            raise NoConditionalWrites(f"{where}: the store has no conditional writes.") from None
         reason = str(error) or type(error).__name__
         for secret in secrets:
             reason = reason.replace(secret, "...")
@@ -30,6 +42,14 @@ def explained(where: object, secrets: Iterable[str]) -> Iterator[None]:
         raise StoreError(
             f"{where}: the request failed ({reason}). Check the connection and storage_options=, and try again."
         ) from None
+
+
+def _status_of(error: BaseException) -> object:
+    """gcsfs has the HTTP status as `code`. s3fs raises an OSError from botocore's error, which has the response."""
+    for one in (error, error.__cause__):
+        if isinstance(response := getattr(one, "response", None), Mapping):
+            return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return getattr(error, "code", None)
 
 
 def _is_refusal(error: Exception) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 from tfr_helpers._support.problems import PathLike, StoreError, UsageError, is_url, local_path, without_secrets
-from tfr_helpers.storage.store_faults import explained, secrets_in
+from tfr_helpers.storage.store_faults import NoConditionalWrites, explained, secrets_in
 
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}  # by scheme. These are the stores that have buckets
@@ -94,9 +94,16 @@ class Url:
             return bytes(self.system.cat_file(self._full, start=start, end=stop))
 
     def write(self, content: bytes, **conditions: Any) -> None:
+        """`conditions` are the library's. If they do not hold, it raises `FileExistsError`."""
         self._make_folder()
-        with self._asking():
-            self.system.pipe_file(self._full, content, **conditions)
+        try:
+            with explained(self, self.secrets, is_conditional=bool(conditions)):
+                self.system.pipe_file(self._full, content, **conditions)
+        except NoConditionalWrites:  # looking first is the best that can be done, and enough for one writer at a time
+            if conditions.get("mode") == "create" and self.is_file():
+                raise FileExistsError(17, "The file exists", str(self)) from None
+            with self._asking():
+                self.system.pipe_file(self._full, content)
 
     def upload(self, file: Path) -> None:
         self._make_folder()

@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+import tensorflow as tf
 from gcp_storage_emulator.server import create_server
 
 import tfr_helpers as tfr
@@ -39,6 +40,17 @@ def test_writing_updating_and_inspecting(pets, out, reach):
 def test_the_scheme_gcs_is_streamed_with_the_options(pets, reach):
     tfr.write(pets, "gcs://my-bucket/streamed", **reach)
     assert len(list(tfr.read("gcs://my-bucket/streamed", **reach))) == 20
+
+
+def test_where_tensorflow_has_no_gs_it_is_streamed(pets, reach, monkeypatch):
+    monkeypatch.setattr(tf.io.gfile, "get_registered_schemes", lambda: ["", "file", "ram"])
+    monkeypatch.setattr(tf.data, "TFRecordDataset", lambda *_: pytest.fail("TensorFlow was given the URL"))
+    monkeypatch.setattr(tf.compat.v1, "TFRecordReader", lambda **_: pytest.fail("TensorFlow was given the URL"))
+    url = "gs://my-bucket/on_windows"
+    tfr.write(pets, url, **reach)
+    assert len(list(tfr.read(url, **reach))) == 20 and "fsspec.open_local" in tfr.recipe(url, **reach)
+    with tfr.queue_batches(url, size=(8, 8), **reach) as batches:
+        assert sum(len(labels) for _, labels in batches) == 20
 
 
 def test_a_missing_bucket_is_named(pets, reach):

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -143,7 +144,12 @@ def walk(root: Location) -> Iterator[tuple[Location, list[str]]]:
 
 
 def tensorflow_opens(path: Location) -> bool:
-    return not isinstance(path, Url) or path.scheme == "gs"
+    """Its build for Windows has no gs://. Only `recipe` asks before TensorFlow is loaded, and must not load it."""
+    if not isinstance(path, Url):
+        return True
+    if tf := sys.modules.get("tensorflow"):
+        return path.scheme == "gs" and "gs" in tf.io.gfile.get_registered_schemes()
+    return path.scheme == "gs" and sys.platform != "win32"
 
 
 def name_for_tensorflow(path: Location) -> bytes:

@@ -88,7 +88,7 @@ def _in_zip(archive: Path, encoding: str | None, stack: ExitStack) -> Iterator[_
             raise DataError(f"{archive}: it has a password. Unpack it yourself, and pass the folder.")
         name = true_names.get(entry, entry.filename).replace("\\", "/")
         if name.endswith("/"):
-            _refuse_outside(archive, name)
+            _refuse_outside(archive, name.rstrip("/"))  # some programs list the root itself, as "/"
         else:
             yield _Member(name, entry.file_size, partial(file.open, entry))
 

@@ -27,18 +27,24 @@ def cached_examples(
     """A cache repeats whatever comes before it, so the order is shuffled again after it."""
     start, stop = share_of(records, shard)
     count, bytes_each = stop - start, _bytes_each(shaping)
-    decoded = serialized(records, shuffle, seed, shard).map(shaping.for_cache, num_parallel_calls=parallel_calls())
+
+    def decoded(shuffle: bool, seed: int | None) -> tf.data.Dataset:
+        return serialized(records, shuffle, seed, shard).map(shaping.for_cache, num_parallel_calls=parallel_calls())
+
     if isinstance(cache, bool):
         _require_memory(records, count * bytes_each)
-        examples = decoded.cache()
+        examples = decoded(shuffle, seed).cache()
         bytes_each = 1  # the shuffle buffer shares the cache's tensors
     else:
         if not isinstance(cache, str | os.PathLike) or not os.fspath(cache):
             raise UsageError(f"cache={cache!r} is not allowed. Pass True for memory, or a path for the disk.")
-        folder = _folder(local_path(cache), records, shaping, (shuffle, seed, start, stop))
+        # One order serves every seed. It is a mixed one only if the shuffle buffer cannot hold all the examples.
+        is_mixed = shuffle and buffer_size(count, bytes_each) < count
+        folder = _folder(local_path(cache), records, shaping, (is_mixed, start, stop))
+        examples = decoded(is_mixed, 0)
         if not storage.is_folder(folder):
-            _fill(folder, decoded)
-        examples = decoded.cache(storage.name_for_tensorflow(folder / _FILE))
+            _fill(folder, examples)
+        examples = examples.cache(storage.name_for_tensorflow(folder / _FILE))
     return examples.shuffle(buffer_size(count, bytes_each), seed) if shuffle else examples
 
 
@@ -67,7 +73,8 @@ def _folder(path: Path, records: Records, shaping: Shaping, order: object) -> Pa
     files = [(str(file.path.absolute()), file.tally, storage.version_of(file.path)) for file in records.files]
     decoding = shaping.layout, shaping.decoded_sizes, shaping.crops, shaping.resize, shaping.channels, shaping.as_dict
     manifest = records.manifest and records.manifest.fingerprint
-    digest = hashlib.sha256(ascii((files, manifest, decoding, shaping.class_count, order)).encode()).hexdigest()[:16]
+    tag_count = shaping.class_count if "tags" in shaping.layout.parts else 0  # tags are kept multi-hot
+    digest = hashlib.sha256(ascii((files, manifest, decoding, tag_count, order)).encode()).hexdigest()[:16]
     return path / f"cache-{digest}" if storage.is_folder(path) else path.with_name(f"{path.name}-{digest}")
 
 

@@ -101,14 +101,14 @@ def convert(
         str | None, _option("train=0.8,val=0.2", "Divide each class by these fractions; or equally, as in a,b,c.")
     ] = None,
     group: Annotated[str | None, _option("COLUMN", "Keep the rows that share this value in one split.")] = None,
-    storage: Annotated[str, _option("encoded|raw", "Store file bytes (the default) or pixels.")] = "encoded",
+    storage: Annotated[str | None, _option("encoded|raw", "Store file bytes (the default) or pixels.")] = None,
     size: Annotated[str | None, _option("HxW", "Resize to this height and width.")] = None,
     max_side: Annotated[int | None, _option("N", "Shrink images whose longer side is above N.")] = None,
     shards: Annotated[int | None, _option("N", "Files for each split. The default is one for each 100 MB.")] = None,
     compression: Annotated[str | None, _option("gzip|zlib", "Compress the files. It pays for raw storage.")] = None,
-    check: Annotated[str, _option("full|header", "Decode every image (the default), or only its header.")] = "full",
+    check: Annotated[str | None, _option("full|header", "Decode every image (the default), or its header.")] = None,
     on_error: Annotated[str, _option("skip|raise", "Name and skip a bad sample (the default), or stop.")] = "skip",
-    seed: Annotated[int, _option("N", "Decides the split and the order. The default is 0.")] = 0,
+    seed: Annotated[int | None, _option("N", "Decides the split and the order. The default is 0.")] = None,
     workers: Annotated[int | None, _option("N", "Threads. The default is one a core.")] = None,
     scheduler: Annotated[str | None, _option("ADDRESS", "Write on this Dask cluster, which sees the images.")] = None,
     encoding: Annotated[str | None, _option("NAME", "The encoding of text files, if it cannot be told.")] = None,
@@ -122,56 +122,60 @@ def convert(
     ] = False,
     index: Annotated[bool, _option(None, "Also write .idx files for DALI and PyTorch.", "--index")] = False,
     overwrite: Annotated[bool, _option(None, "Replace the data set in OUT.", "--overwrite")] = False,
-    update: Annotated[bool, _option(None, "Bring OUT up to date. Each image keeps its split.", "--update")] = False,
+    update: Annotated[
+        bool,
+        _option(None, "Bring OUT up to date, with the same splits and flags.", "--update"),
+    ] = False,
     options: Options = None,
     as_json: Json = False,
 ) -> None:
     """Check images and write them into TFRecord shards. Run it again to resume."""
     from tfr_helpers.sources.detect import open_source
     from tfr_helpers.storage import located
-    from tfr_helpers.writing import first_release
+    from tfr_helpers.writing import first_release, remembered
     from tfr_helpers.writing.cluster import dask_executor
 
-    fractions, sides = None if split is None else _fractions(split), _sides("--size", size, "224x224")
-    names = None if classes is None else _classes(classes)
+    flags: dict[str, Any] = {
+        "label_mode": label_mode,
+        "split": None if split is None else _fractions(split),
+        "group": group,
+        "storage": storage,
+        "size": _sides("--size", size, "224x224"),
+        "max_side": max_side,
+        "shards": shards,
+        "compression": compression,
+        "check": check,
+        "on_error": on_error,
+        "seed": seed,
+        "workers": workers,
+        "index": index or None,
+        "mask_255": mask_255,
+        "annotated_on": annotated_on,
+    }
+    place = located(out, _storage_options(options))
+    old = remembered.stored_manifest(place) if update and not overwrite else None
+    of_write = remembered.with_stored({name: value for name, value in flags.items() if value is not None}, old, place)
+    label_mode = of_write.get("label_mode")
     of_source: dict[str, Any] = {
         "images": images,
         "masks": masks,
+        "classes": None if classes is None else _classes(classes),
         "colors": colors,
         "instance_masks": instance_masks or None,
-        "label_column": label_column if label_mode in (None, "class") else _names(label_column),
+        "label_column": _names(label_column)
+        if label_mode in ("tags", "number") or label_column == ""
+        else label_column,
         "label_mode": label_mode,
         "extras": _names(extras),
+        "encoding": encoding,
     }
-    place = located(out, _storage_options(options))
     try:
-        opened = open_source(source, format, group, classes=names, encoding=encoding, **of_source)
+        opened = open_source(source, format, of_write.get("group"), before=remembered.how_it_was_read(old), **of_source)
     except AmbiguousError as error:
         _print_report(first_release.despite(error, place, overwrite or update), as_json)
         return
     with dask_executor(scheduler) as executor:
-        report = tfr.write(
-            opened,
-            place,
-            label_mode=label_mode,
-            split=fractions,
-            group=group,
-            storage=storage,
-            size=sides,
-            max_side=max_side,
-            shards=shards,
-            compression=compression,
-            check=check,
-            on_error=on_error,
-            seed=seed,
-            workers=workers,
-            executor=executor,
-            index=index,
-            overwrite=overwrite,
-            update=update,
-            mask_255=mask_255,
-            annotated_on=annotated_on,
-        )
+        report = tfr.write(opened, place, executor=executor, overwrite=overwrite, update=update, **of_write)
     _print_report(report, as_json, update, overwrite)
 
 

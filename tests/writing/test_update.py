@@ -133,8 +133,10 @@ def test_a_new_sample_joins_its_group(out, group):
 def test_a_group_keeps_its_split_when_all_its_images_are_replaced(out):
     tfr.write([sample(n, who=n) for n in range(20)], out, split=SPLIT, group="who")
     before = homes(out, "extra/who")
-    report = tfr.write([sample(n + 50, who=n) for n in range(20)], out, split=SPLIT, group="who", update=True, seed=1)
-    assert homes(out, "extra/who") == before and counts(report) == (20, 0, 20, 0)
+    for replaced in (10, 20):  # at most half at a time
+        samples = [sample(n + 50 * (n < replaced), who=n) for n in range(20)]
+        report = tfr.write(samples, out, split=SPLIT, group="who", update=True, seed=1)
+        assert homes(out, "extra/who") == before and counts(report) == (10, 0, 10, 0)
 
 
 def test_a_removed_sample_returns_to_its_split_and_a_copy_joins_its_original(out):
@@ -203,12 +205,6 @@ def test_the_inputs_own_splits_place_only_new_and_newly_labelled_samples(out):
     report = tfr.write(now, out, update=True)
     assert homes(out) == {0: "train", 1: "test", 2: "val", 3: "train", 4: "test", 5: "val"} and report.moved == 2
     assert "2.png in train, but each has kept its own" in report.problems[0].message
-
-
-def test_leaving_split_out_is_noted(out):
-    tfr.write([sample(n) for n in range(10)], out, split=SPLIT)
-    report = tfr.write([sample(n) for n in range(20)], out, update=True)
-    assert report.splits == {"train": 18, "val": 2} and "no split=" in report.problems[0].message
 
 
 def test_photos_that_lacked_their_decoder_are_added_once_it_is_installed(pets, out, monkeypatch):

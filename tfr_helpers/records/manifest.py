@@ -48,6 +48,7 @@ class Manifest:
     # A field that is added from here on has a default, which is what it means in the manifests that lack it.
     identity_version: int = 1  # the rules by which the fingerprint was made
     inflated_bytes: dict[str, int] = field(default_factory=dict)  # of each compressed shard
+    arguments: dict[str, Any] | None = None  # further ones, which an update repeats; None if they were not recorded
     stored: bytes = field(default=b"", compare=False, repr=False)  # the file that it was loaded from; not saved
 
     def layout_of(self, split: str) -> Layout:
@@ -116,6 +117,8 @@ def _check(manifest: Manifest) -> None:
         raise ValueError("it lists no shard, or a count that is no number")
     if not all(isinstance(number, int) for number in (manifest.identity_version, *manifest.inflated_bytes.values())):
         raise ValueError("a version or a size is no number")
+    if manifest.arguments is not None and not isinstance(manifest.arguments["reading"], dict):
+        raise ValueError("its arguments are not those of a write")
     for file in manifest.files:  # `write` deletes these when it overwrites
         name = file.removeprefix("index/")
         if name in ("", "..") or set(name) & set("/\\:\0"):

@@ -1,6 +1,7 @@
 """Telling which format a path holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from tfr_helpers._support.problems import DataError, PathLike, UsageError, check
 from tfr_helpers._support.wrong_files import ANY_LAYOUT
 from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sources import archives, box_table, coco, folders, lists, mask_files, pairs, voc, yolo
+from tfr_helpers.sources.classes import given_classes
 from tfr_helpers.sources.clues import Clues
 from tfr_helpers.sources.files import existing
 from tfr_helpers.sources.source import Source
@@ -36,27 +38,49 @@ _CONTAINERS = (".parquet", ".arrow", ".npy", ".npz", ".h5", ".hdf5", ".mat", ".m
 
 
 def open_source(
-    path: PathLike, format: str | None = None, group: str | None = None, given: PathLike | None = None, **options: Any
+    path: PathLike,
+    format: str | None = None,
+    group: str | None = None,
+    given: PathLike | None = None,
+    before: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Source:
     """Read `path` in the given format, or in the one that it is seen to have. Options that are None are left out.
 
     `group` is the name of an extra. A list keeps its column of that name. `given` is the archive that `path` was
-    unpacked from, if the caller has done that.
+    unpacked from, if the caller has done that. `before` are the options of the data set that is being updated, which
+    stand in for those that are left out.
     """
-    options = {name: value for name, value in options.items() if value is not None}
+    stated = {name: value for name, value in options.items() if value is not None}
+    options = {**(before or {}), **stated}
     given, path = str(given or path), existing(path, options.get("encoding"))
     if format is None:
         format = _implied(path, options) or _detect(Clues(path, options.get("images"), options.get("encoding")), given)
     check_choice("format", format, FORMATS)
     read = FORMATS[format].read
     accepted = list(signature(read).parameters)[1:]
-    for name in {"encoding", "label_mode"} - set(accepted):
-        options.pop(name, None)
-    if group is not None and "extras" in accepted:
-        options["extras"] = list(dict.fromkeys([*options.get("extras", ()), group]))
-    if unused := [name for name in options if name not in accepted]:
+    if unused := [name for name in stated if name not in (*accepted, "encoding", "label_mode")]:
         raise UsageError(f"{path}: it is read as {format}, which has no use for {unused[0]}=. Leave that out.")
-    return read(path, **options)
+    if group and "extras" in accepted:
+        options["extras"] = list(dict.fromkeys([*options.get("extras", ()), group]))
+    try:
+        source = read(path, **{name: value for name, value in options.items() if name in accepted})
+    except DataError:
+        if "classes" in stated or "classes" not in options:
+            raise
+        # The input has gained a class. The update keeps the others' ids without being told.
+        source = read(path, **{name: value for name, value in options.items() if name in set(accepted) - {"classes"}})
+    return _with_options(source, options)
+
+
+def _with_options(source: Source, options: Mapping[str, Any]) -> Source:
+    """Note the options that every format takes. A class file is kept as its names, since no path is stored."""
+    read_with = dict(source.read_with)
+    if encoding := options.get("encoding"):
+        read_with["encoding"] = encoding
+    if "classes" in options:
+        read_with["classes"] = given_classes(options["classes"], encoding, source.classes)
+    return replace(source, read_with=read_with)
 
 
 def _implied(path: PathLike, options: dict[str, Any]) -> str | None:

@@ -83,7 +83,9 @@ def from_list(
     rows.note_unlisted(groups)
     ids = {label for sample in _all(groups) for label in classes_of(sample, mode) if isinstance(label, int)}
     rows.problems += unnamed_ids(classes, encoding, ids)
-    source = replace(gather("list", path, groups, rows.problems), label_mode=mode)
+    stated = {"label_column": wanted, "extras": extras or None, "encoding": encoding}
+    read_with = {name: value for name, value in stated.items() if value is not None}
+    source = replace(gather("list", path, groups, rows.problems), label_mode=mode, read_with=read_with)
     return accounted_beside(
         with_extras_file(with_classes(source, names), path), path, finder, tables, classes, encoding
     )

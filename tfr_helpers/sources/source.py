@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 from tfr_helpers._support.problems import DataError, Problem, counted, list_first
 from tfr_helpers.images.masks import Colors
@@ -25,6 +25,7 @@ class Source(Sequence[Sample]):
         coco_ids: For COCO, its own id for each class name.
         extras_file: An export's `extras.jsonl`, whose values `write` adds to the samples.
         read_anew: The first release read this input differently.
+        read_with: The options that it was read with, which an update of its records repeats.
     """
 
     samples: Sequence[Sample]
@@ -38,6 +39,7 @@ class Source(Sequence[Sample]):
     label_mode: str = "class"
     left_out: Sequence[str] = ()
     read_anew: bool = False
+    read_with: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -18,7 +18,7 @@ Keys: TypeAlias = dict[str, list[Hashable]]  # one for each sample, by split
 
 def keys_of(source: Source, group: Group) -> tuple[Keys, list[Problem]]:
     """Each sample's key, and notes on the groups that cannot be kept together."""
-    if group is None:
+    if not group:
         return {split: _alone(split, samples) for split, samples in source.splits.items()}, []
     notes = []
     if isinstance(group, str):

@@ -8,19 +8,22 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
 from tfr_helpers.records.example import Features
-from tfr_helpers.records.parts import EXTRA, IMAGE, SOURCE_ID, TARGET
+from tfr_helpers.records.parts import EXTRA, IMAGE, LABEL, SOURCE_ID, TARGET
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.storage import Location
 from tfr_helpers.storage.names import REMOVED
 from tfr_helpers.writing.groups import key_for
 
 # The picture counts for more than the name, which changes with the class folder, and when files are renumbered.
-_SIGNS = (("name", "picture", "split"), ("name", "picture"), ("picture",), ("name", "split"), ("name",))
+BY_PICTURE = (("name", "picture", "split"), ("name", "picture"), ("picture",))
+IN_ITS_SPLIT = (*BY_PICTURE, ("name", "split"))
+ANYWHERE = (*IN_ITS_SPLIT, ("name",))
+Signs: TypeAlias = Sequence[tuple[str, ...]]  # the fields that show two samples to be one, the surest first
 
 
 class Held(NamedTuple):
@@ -29,6 +32,8 @@ class Held(NamedTuple):
     split: str
     group: str = ""  # the value of the extra that `group=` names
     record: str = ""  # a digest of all that is stored; empty for a sample that has been removed
+    label: int | None = None  # the id of its class
+    order: int = 0  # its position in the input
 
 
 class Changes(NamedTuple):
@@ -57,14 +62,16 @@ def _held(features: Features, split: str, group: str | None) -> Held:
     record = digest_of([picture.encode(), *(ascii((key, features[key].values)).encode() for key in rest)])
     extra = features.get(EXTRA + group) if group else None
     name = features[IMAGE + "filename"].values[0].decode()
-    return Held(name, picture, split, key_for(extra.values) if extra else "", record)
+    labels = features[LABEL].values if LABEL in features else ()
+    group_key, order = key_for(extra.values) if extra else "", int(features[SOURCE_ID].values[0])
+    return Held(name, picture, split, group_key, record, next(iter(labels), None), order)
 
 
-def match(old: Sequence[Held], new: Sequence[Held]) -> list[int | None]:
+def match(old: Sequence[Held], new: Sequence[Held], signs: Signs) -> list[int | None]:
     """For each new sample, the position of the old one that it is. No old one is taken twice."""
     matches: list[int | None] = [None] * len(new)
     free = dict(enumerate(old))
-    for fields in _SIGNS:
+    for fields in signs:
         sign = attrgetter(*fields)
         candidates: dict[object, deque[int]] = defaultdict(deque)
         for position, held in free.items():
@@ -76,9 +83,9 @@ def match(old: Sequence[Held], new: Sequence[Held]) -> list[int | None]:
     return matches
 
 
-def compare(old: Sequence[Held], new: Sequence[Held]) -> tuple[Changes, list[Held]]:
+def compare(old: Sequence[Held], new: Sequence[Held], signs: Signs) -> tuple[Changes, list[Held]]:
     """Also gives the old samples that the new ones lack."""
-    matches = match(old, new)
+    matches = match(old, new, signs)
     pairs = [(old[position], held) for position, held in zip(matches, new, strict=True) if position is not None]
     pairs = [(before, after) for before, after in pairs if before.record]  # one that comes back counts as added
     gone = [old[position] for position in sorted(set(range(len(old))).difference(matches))]
@@ -92,7 +99,10 @@ def compare(old: Sequence[Held], new: Sequence[Held]) -> tuple[Changes, list[Hel
 
 
 def removed_file(gone: Sequence[Held]) -> dict[str, bytes]:
-    lines = (json.dumps({field: getattr(held, field) for field in Held._fields[:-1]}) + "\n" for held in gone)
+    lines = (
+        json.dumps({field: getattr(held, field) for field in ("name", "picture", "split", "group")}) + "\n"
+        for held in gone
+    )
     return {REMOVED: "".join(lines).encode()} if gone else {}
 
 

@@ -8,7 +8,7 @@ from tfr_helpers._support.problems import DataError, StoreError
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
 from tfr_helpers.storage import Location
-from tfr_helpers.writing import existing, first_release, held, identity, mask_survey
+from tfr_helpers.writing import existing, first_release, held, identity, mask_survey, update_checks
 from tfr_helpers.writing.collect import Collected
 from tfr_helpers.writing.finish import Finished, finish
 from tfr_helpers.writing.options import Options
@@ -18,6 +18,7 @@ from tfr_helpers.writing.shard import Job, ShardResult
 from tfr_helpers.writing.update import history_of, plan_update
 
 Outcome = tuple[WriteReport, Finished | None]  # with what is to be published, if anything
+_SPLITS_KEPT = "+kept"  # ends the fingerprint after an update with a new `split=`, which a plain `write` would follow
 
 
 @dataclass(frozen=True)
@@ -43,30 +44,34 @@ class Writing:
         raise existing.other_input(self.out, self.plan)
 
     def over(self, old: Manifest) -> Outcome:
+        existing.refuse_loss(self.out, old, self.plan)
         done = self._shards(self.plan, old, overwrite=True)
         return replace(self._report(done), moved=self._moved(old, done)), done
 
     def update(self, old: Manifest) -> Outcome:
         """The fingerprint is that of writing afresh, so it tells of the input alone, and not of the history."""
         fingerprint = existing.fingerprint_of(self.plan, keep=True)
-        if fingerprint == old.fingerprint and existing.is_complete(self.out, old, self.plan):
+        is_same = fingerprint == old.fingerprint.removesuffix(_SPLITS_KEPT)
+        if is_same and existing.is_complete(self.out, old, self.plan):
             problems = existing.listed_problems(self.out, old, self.options)
             return WriteReport(self.out, old, problems, self.found.source.format, True, 0, 0, 0), None
         fresh = self.plan
         if fresh.draft.identity_version < identity.VERSION:  # the older rules served only to recognise the same call
             fresh = make_plan(self.found, self.options, self.work, identity.VERSION, fresh.files)
             fingerprint = existing.fingerprint_of(fresh, keep=True)
+        existing.refuse_loss(self.out, old, fresh)
         history = history_of(self.out, old, self.options)
         plan = plan_update(self.found, fresh, self.options, self.out, old, history)
         done = self._shards(plan, old, overwrite=True)
-        changes, gone = held.compare(history, held.held_in(done.record_files, self.options.group_name))
+        now = held.held_in(done.record_files, self.options.group_name)
+        changes, gone = held.compare(history, now, held.IN_ITS_SPLIT)
+        if update_checks.asks_for_other_splits(self.options, old):
+            fingerprint += _SPLITS_KEPT
         done = done.amended(fingerprint, held.removed_file(gone))
         return replace(self._report(done), **changes._asdict()), done
 
     def _shards(self, plan: Plan, old: Manifest | None, overwrite: bool) -> Finished:
         mask_survey.refuse_too_many_classes(plan.draft)
-        if old:
-            existing.refuse_loss(self.out, old, plan)
         existing.refuse_strangers(self.out, self.work, existing.own_files(self.out, old), plan.draft, overwrite)
         storage.begin(self.work)
         return finish(plan, self.run(plan.jobs))
@@ -84,5 +89,5 @@ class Writing:
             raise
         except (DataError, OSError):  # overwriting is how a corrupt data set is replaced
             return 0
-        changes, _ = held.compare(before, held.held_in(done.record_files, None))
+        changes, _ = held.compare(before, held.held_in(done.record_files, None), held.ANYWHERE)
         return changes.moved

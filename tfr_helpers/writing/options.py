@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from tfr_helpers._support.problems import DataError, Problem, UsageError, check_choice
 from tfr_helpers.images.prepare import ImageOptions
@@ -12,7 +13,7 @@ from tfr_helpers.writing.groups import Group
 class Options:
     image: ImageOptions
     split: Mapping[str, float] | None
-    group: Group
+    group: Group  # "" says that there are no groups, and None that it was left out
     shards: int | None
     compression: str | None
     on_error: str
@@ -31,7 +32,7 @@ class Options:
         check_choice("annotated_on", self.annotated_on, (None, "stored", "upright"))
         if self.image.size is not None and self.image.max_side is not None:
             raise UsageError("size and max_side both set the size. Pass one of them.")
-        if not (self.group is None or isinstance(self.group, str) or callable(self.group)):
+        if self.group and not (isinstance(self.group, str) or callable(self.group)):
             raise UsageError(
                 f"group={self.group!r} is not allowed. Pass the name of an extra, or a function of a Sample."
             )
@@ -40,7 +41,17 @@ class Options:
 
     @property
     def group_name(self) -> str | None:
-        return self.group if isinstance(self.group, str) else None
+        return self.group if self.group and isinstance(self.group, str) else None
+
+    @property
+    def to_store(self) -> dict[str, Any]:
+        """Those that an update needs, and that nothing else in the manifest tells. True stands for a function."""
+        return {
+            "split": self.split and {name: float(fraction) for name, fraction in self.split.items()},
+            "group": True if callable(self.group) else self.group_name,
+            "shards": self.shards,
+            "annotated_on": self.annotated_on,
+        }
 
     def stop_at_skipped(self, problems: Iterable[Problem]) -> None:
         for problem in problems:

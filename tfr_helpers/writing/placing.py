@@ -7,18 +7,22 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfr_helpers.writing.held import Held, match
+from tfr_helpers.sample import Sample
+from tfr_helpers.writing.held import Held
 
 
 @dataclass
 class Candidate:
     """A sample of the source, on its way to a split."""
 
+    sample: Sample
     seen: Held  # with the split that the source has it in
     group: Hashable
     stratum: Hashable
     is_free: bool  # the source leaves its split open
     barred: frozenset[str]  # the splits whose samples have other parts
+    others_splits: frozenset[str]  # those that the source fills with other samples, whose names may be the same
+    was: int | None = None  # the position of the stored sample that it is
     split: str | None = None
     is_held: bool = False
 
@@ -27,18 +31,18 @@ def place(
     candidates: Sequence[Candidate], old: Sequence[Held], fractions: Mapping[str, float], seed: int, home: str | None
 ) -> None:
     """Set each candidate's `split`. `home` is the split that must have every class."""
-    matches = match(old, [candidate.seen for candidate in candidates])
-    for candidate, position in zip(candidates, matches, strict=True):
-        if position is not None and old[position].split not in candidate.barred:
-            candidate.split, candidate.is_held = old[position].split, True
+    for candidate in candidates:
+        if candidate.was is not None and old[candidate.was].split not in candidate.barred:
+            candidate.split, candidate.is_held = old[candidate.was].split, True
         elif not candidate.is_free:
             candidate.split = candidate.seen.split
 
-    gone = [old[position] for position in sorted(set(range(len(old))).difference(matches))]
+    gone = [old[position] for position in sorted(set(range(len(old))) - {c.was for c in candidates})]
     of_groups = _homes((c.group, c.split) for c in candidates if c.is_free and c.is_held)
     of_old_groups = _homes((held.group, held.split) for held in gone if held.group)
     of_pictures = _homes((held.picture, held.split) for held in old)
-    of_file_names = _homes((posixpath.basename(held.name), held.split) for held in gone)
+    stated = {candidate.seen.split for candidate in candidates if not candidate.is_free}
+    of_file_names = _homes((posixpath.basename(held.name), held.split) for held in gone if held.split not in stated)
     new_groups: dict[Hashable, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         if candidate.split is None:

@@ -88,6 +88,7 @@ def make_plan(
         sidecars=[],
         fingerprint="",
         identity_version=version,
+        arguments=options.to_store | {"reading": dict(sorted(source.read_with.items()))},
     )
     return Plan(draft, jobs, [*source.problems, *masks.notes, *notes], files, source.read_anew or masks.read_anew)
 

@@ -32,6 +32,7 @@ from tfr_helpers.writing.groups import Group
 from tfr_helpers.writing.modes import Writing
 from tfr_helpers.writing.options import Options
 from tfr_helpers.writing.plan import make_plan
+from tfr_helpers.writing.remembered import how_it_was_read, remembering, without_stored_split
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.run import run
 from tfr_helpers.writing.spool import Spool
@@ -39,6 +40,7 @@ from tfr_helpers.writing.spool import Spool
 _RESUME = "The finished shards are kept: run the same call again to go on."
 
 
+@remembering
 def write(
     source: Input | Mapping[str, Input],
     out: PathLike | Url,
@@ -94,8 +96,9 @@ def write(
         executor: Write the shards on this `concurrent.futures.Executor`, such as Dask's, instead of on threads.
         index: Also write the `.idx` files that DALI and the `tfrecord` package read.
         overwrite: Replace the data set in `out`. It stays readable until the new one is whole.
-        update: Bring the data set in `out` up to date with the source. Each sample that it holds keeps its split, and
-            each class its id. New samples join their group, or are dealt out by `split`.
+        update: Bring the data set in `out` up to date with the source, which holds the old samples as well as the
+            new. Each sample keeps its split, each class its id, and each argument that is left out its stored value.
+            New samples join their group, or are dealt out by `split`.
         mask_255: "foreground" or "ignore". The default is foreground if every mask is black and white.
         annotated_on: "stored" or "upright": whether boxes and masks were drawn before or after EXIF rotation,
             where their stated size does not tell.
@@ -112,7 +115,7 @@ def write(
     options = Options(
         image=ImageOptions(storage, check_size("size", size), check_optional_count("max_side", max_side), check),
         split=splits.as_fractions(split),
-        group=group or None,
+        group=group,
         shards=check_optional_count("shards", shards),
         compression=compression,
         on_error=on_error,
@@ -123,10 +126,10 @@ def write(
         annotated_on=annotated_on,
     )
     with _stops_explained(place), ExitStack() as stack:
+        reading = {"group": options.group_name, "classes": classes, "encoding": encoding, "label_mode": label_mode}
+        before = how_it_was_read(manifest.load(place)) if update else None
         try:
-            opened = open_paths(
-                source, stack, group=options.group_name, classes=classes, encoding=encoding, label_mode=label_mode
-            )
+            opened = open_paths(source, stack, before=before, **reading)
         except AmbiguousError as error:
             return first_release.despite(error, place, overwrite or update)
         work = stack.enter_context(work_folder(place))
@@ -137,6 +140,8 @@ def write(
         if update:
             version = max(version, 2)  # the first release had no updates, so none of its calls is repeated here
         found = collect(opened, classes, encoding, label_mode, spool, version)
+        if update and old:
+            options = without_stored_split(options, old, found.source)
         with _disk_faults(place):
             plan = make_plan(found, options, work, version)
             send_pixels = isinstance(work, Url) and spool.is_used

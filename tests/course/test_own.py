@@ -1,6 +1,7 @@
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import keras
@@ -10,7 +11,7 @@ import tensorflow as tf
 
 import tfr_helpers as tfr
 from tests.notebooks import own_data
-from tests.support import by_name, save
+from tests.support import ROOT, by_name, contents, picture, save
 from tfr_helpers import course
 from tfr_helpers.course import session
 
@@ -42,8 +43,8 @@ def colab(monkeypatch, tmp_path):
     return asked
 
 
-def tiny_model():
-    return keras.Sequential([keras.Input((4,)), keras.layers.Dense(2)])
+def tiny_model(outputs=2, *middle):
+    return keras.Sequential([keras.Input((4,)), *middle, keras.layers.Dense(outputs)])
 
 
 def test_a_relative_path_starts_beside_the_notebook_and_the_work_stays_there(pets, tmp_path, capsys):
@@ -91,7 +92,7 @@ def test_the_size_has_the_proportions_of_the_images(tmp_path):
         (lambda folder: own_data.table_of_classes(folder, 4), "classification", "4 images to train on is too few"),
         (lambda folder: own_data.masks(folder, 12), "detection", "data for segmentation.*lesson 05 or 13"),
         (lambda folder: own_data.pairs(folder, 12), "classification", "data for pairs.*lesson 07"),
-        (lambda folder: "pets/cat", "classification", "have no labels"),
+        (lambda folder: "pets/cat", "classification", "have no labels.*Sort them into one folder for each class"),
         (lambda folder: shutil.rmtree(folder / "pets/dog") or "pets", "classification", "only one class"),
     ],
 )
@@ -104,7 +105,7 @@ def test_in_colab_an_uploaded_zip_is_read_and_the_model_is_downloaded(tmp_path, 
     with pytest.raises(tfr.DataError, match="Upload a zip"):
         course.own_data("my photos.zip", "classification", "12")
     mine = course.own_data(own_data.zipped_class_folders(tmp_path, 12), "classification", "12")
-    mine.save(tiny_model())
+    mine.save(tiny_model(3))
     course.own_data(course.stand_in("flowers"), "classification", "12").save(tiny_model())
     (archive,) = colab.downloads
     assert sorted(zipfile.ZipFile(archive).namelist()) == ["classes.txt", "model.keras"] and not colab.mounts
@@ -159,3 +160,144 @@ def test_samples_with_any_kind_of_label_are_taken_where_no_task_is_asked_for(lab
 
     mine = course.own_data(samples(), None, "15")
     assert mine.task == task and len({example["image"].max() for example in by_name(mine.records).values()}) == 12
+
+
+def class_folders(folder, classes, first=0, each=8):
+    for number, name in enumerate(classes):
+        for n in range(each):
+            save(folder / name / f"{n}.png", picture(8, 8, first + 100 * number + n))
+
+
+def own(data, **options):
+    return course.own_data(data, None, "12", **options)
+
+
+def frames(first, label=lambda n: "ab"[n % 2]):
+    return (tfr.Sample(picture(8, 8, first + n), label=label(n)) for n in range(16))
+
+
+def table(folder, name, column):
+    class_folders(folder, ["photos"], each=16)
+    rows = [f"photos/{n}.png,{n % 2},{n // 2 % 2}" for n in range(16)]
+    return tfr.from_list(save(folder / name, "\n".join(["file,shop,car", *rows])), label_column=column)
+
+
+def in_folder(root, path, first, each=8):
+    shutil.rmtree(root / path, ignore_errors=True)
+    class_folders(root / path, ["a", "b"], first, each)
+    return path
+
+
+PAIRS = {
+    "12_flowers_train": lambda root, n: in_folder(root, ("insects/train", "flowers/train")[n], 1000 * n),
+    "12_pets.v2": lambda root, n: in_folder(root, f"pets.v{n + 1}", 0, each=8 + n),  # all of v1, and more
+    "12_mine_data": lambda root, n: in_folder(root, "mine/data", 1000 * n),  # other photos, under the same names
+    "12_samples_2": lambda root, n: frames(1000 * n),
+    "12_samples_2 ": lambda root, n: frames(0, lambda number: "ab"[number // (n + 1) % 2]),
+    "12_mine_v1": lambda root, n: table(root / "mine", f"v{n}.csv", "shop"),
+    "12_mine_train": lambda root, n: table(root / "mine", "train.csv", ("shop", "car")[n]),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_other_data_gets_another_folder_and_the_same_data_its_own_again(tmp_path, capsys, name):
+    first = own(PAIRS[name](tmp_path, 0))
+    first.save(tiny_model())
+    before = contents(first.folder)
+    second = own(PAIRS[name](tmp_path, 1))
+    second.save(tiny_model())
+    assert second.folder.name == name.strip() and contents(first.folder) == before
+    assert "holds other data, and stays" in capsys.readouterr().out
+
+    assert [own(PAIRS[name](tmp_path, n)).folder for n in (1, 0)] == [second.folder, first.folder]
+    assert sorted((tmp_path / "my_work").iterdir()) == sorted([first.folder, second.folder])
+
+
+def test_the_same_folder_with_more_photos_says_what_it_replaces_and_keeps_other_files(pets, capsys):
+    mine = own("pets")
+    mine.save(tiny_model())
+    notes = [save(mine.folder / part / "my notes.txt", "keep") for part in ("records", "model")]
+    class_folders(pets, ["cat"])
+    capsys.readouterr()
+    again = own("pets", max_side=16)
+    again.save(tiny_model())
+    printed = capsys.readouterr().out
+    assert again.folder == mine.folder and tfr.verify(mine.records).records == 28 and all(map(Path.exists, notes))
+    assert "records of the same data were there, and are replaced" in printed and "replaces the model" in printed
+
+
+def test_a_folder_of_an_earlier_release_is_not_taken_for_other_data_of_its_name(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/released/frozen_2.zip", tmp_path / "frozen")
+    old = shutil.copytree(tmp_path / "frozen/lesson/my_work", tmp_path / "my_work") / "04_pets"
+    before = contents(old)
+    class_folders(shutil.copytree(tmp_path / "frozen/lesson/pets", tmp_path / "pets.v2"), ["cat"])
+    course.own_data("pets.v2", "classification", "04").save(tiny_model())
+    assert contents(old) == before
+
+
+def test_data_that_is_refused_replaces_nothing(pets):
+    mine = own("pets")
+    before = contents(mine.folder.parent)
+    shutil.rmtree(pets / "dog")
+    with pytest.raises(tfr.DataError, match="only one class"):
+        own("pets")
+    assert contents(mine.folder.parent) == before
+
+
+def test_an_update_keeps_the_splits_and_the_ids(pets, capsys):
+    mine = own("pets", split={"train": 0.5, "val": 0.5})
+    val = by_name(mine.records, "val").keys()
+    class_folders(pets, ["ant"])
+    again = own("pets", update=True)
+    assert (again.folder, again.classes) == (mine.folder, ["cat", "dog", "ant"])
+    assert len(by_name(mine.records, "val").keys() - val) == 4 and "8 added" in capsys.readouterr().out
+
+
+def test_a_tables_column_can_be_the_group(tmp_path):
+    table(tmp_path, "t.csv", "shop")
+    save(tmp_path / "t.csv", "file,label,who\n" + "".join(f"photos/{n}.png,{n % 2},{n // 3}\n" for n in range(15)))
+    records = own("t.csv", group="who").records
+    assert len({example["who"] for example in by_name(records, "val").values()}) == 1
+
+
+class Unsavable(keras.layers.Identity):
+    def get_config(self):
+        raise OSError(28, "No space left on device")
+
+
+@pytest.mark.parametrize("fails", ["writing", "renaming"])
+def test_a_save_that_fails_leaves_the_earlier_one(pets, monkeypatch, fails):
+    mine = own("pets")
+    mine.save(tiny_model())
+    before, rename = contents(mine.folder), Path.rename
+
+    def all_but_the_new(path, target):
+        if path.name == ".new_model":
+            raise OSError(5, "Input/output error")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", all_but_the_new)
+    with pytest.raises(OSError):
+        mine.save(tiny_model(2, Unsavable()) if fails == "writing" else tiny_model())
+    assert contents(mine.folder) == before
+
+
+@pytest.mark.parametrize("change", ["another class", "another order"])
+def test_a_model_is_not_saved_beside_classes_that_it_does_not_have(pets, change):
+    mine, model = own("pets"), tiny_model()
+    mine.save(model)
+    before = contents(mine.folder / "model")
+    if change == "another class":
+        class_folders(pets, ["ant"])
+    else:
+        (pets / "cat").rename(pets / "kitten")
+    with pytest.raises(tfr.DataError, match="Nothing was saved"):
+        own("pets").save(model)
+    assert contents(mine.folder / "model") == before
+
+
+def test_each_class_has_one_line_whatever_its_name_holds():
+    names = ["a\nb", "c\u2028d", "e\r"]
+    mine = own(frames(0, lambda n: names[n % 3]))
+    mine.save(tiny_model(3))
+    assert (mine.folder / "model/classes.txt").read_text("utf-8").splitlines() == ["a b", "c d", "e"]

@@ -15,21 +15,32 @@ import numpy as np
 
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
-from tfr_helpers._support.quiet import import_tensorflow
+from tfr_helpers.course.saving import save_model
 from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder, scratch
+from tfr_helpers.course.work_folders import Origin, add_notes, folder_for, replace_folder, samples_in
+from tfr_helpers.records import manifest
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
-from tfr_helpers.records.opening import class_names
 from tfr_helpers.sample import Sample
-from tfr_helpers.sources.archives import is_archive
+from tfr_helpers.sources.archives import as_in_archive, is_archive
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
+from tfr_helpers.storage.names import MANIFEST
+from tfr_helpers.writing import held
 from tfr_helpers.writing.plan import parts_of
+from tfr_helpers.writing.report import WriteReport
+from tfr_helpers.writing.source_files import paths_of
 from tfr_helpers.writing.write import write
 
 _FEWEST = 10
 _VALIDATION = ("val", "valid", "validation", "dev", "eval")
 _LESSONS = {"classification": "04 or 12", "segmentation": "05 or 13", "detection": "06 or 14", "pairs": "07"}
 _LESSONS |= {"multi-label": "15", "regression": "15"}
+_HOW_TO_LABEL = {
+    "classification": "Sort them into one folder for each class, such as cat/ and dog/, inside one folder.",
+    "segmentation": "Put them into images/, and beside that, into masks/, a PNG of class ids under each one's name.",
+    "detection": "Draw their boxes with a labelling tool, and export those beside them as Pascal VOC, COCO or YOLO.",
+    "pairs": "List them in a table whose rows are target,search,x1,y1,x2,y2, and give its path.",
+}
 
 
 @dataclass(frozen=True)
@@ -56,25 +67,19 @@ class OwnData:
         return int(height), int(width)
 
     def save(self, model: Any) -> None:
-        """Save the model and its class names beside the records. In Colab, also download them."""
+        """Save the model and its class names beside the records. In Colab, also download them.
+
+        A model that does not fit the classes is refused. If the save fails, an earlier model stays.
+        """
         folder = self.folder / "model"
-        folder.mkdir(exist_ok=True)
-        _without_loss(model).save(folder / "model.keras")
-        (folder / "classes.txt").write_text("".join(f"{name}\n" for name in self.classes), "utf-8")
+        had_one = (folder / "model.keras").exists()
+        save_model(model, self.classes, self.task, self.folder)
         print(f"Saved the model as {_short(folder)}/model.keras, beside this notebook.")
+        if had_one and not self.is_stand_in:
+            print("It replaces the model that was saved there before.")
         if in_colab() and not self.is_stand_in:  # Colab's disk is wiped when the session ends
             archive = shutil.make_archive(os.path.join(tempfile.mkdtemp(), self.folder.name), "zip", folder)
             importlib.import_module("google.colab.files").download(archive)
-
-
-def _without_loss(layer: Any) -> Any:
-    """The same layers in models that are not compiled, at any depth. A loss of one's own would not load elsewhere."""
-    keras = import_tensorflow().keras
-    if not isinstance(layer, keras.Model):
-        return layer
-    inputs = layer.inputs[0] if isinstance(layer, keras.Sequential) else layer.input
-    uncompiled = keras.Model(inputs, layer.outputs[0] if len(layer.outputs) == 1 else layer.output, name=layer.name)
-    return keras.models.clone_model(uncompiled, clone_function=_without_loss)
 
 
 def own_data(
@@ -86,7 +91,8 @@ def own_data(
 ) -> OwnData:
     """Write the learner's data as `train` and `val`, into `my_work/LESSON_NAME` beside the notebook, and say so.
 
-    Splits that the data has are kept. Otherwise a fifth becomes `val`. Data that cannot be trained on is refused.
+    Splits that the data has are kept. Otherwise a fifth becomes `val`. Data that cannot be trained on is refused,
+    before anything is replaced. The same data goes to the same folder again, and other data of that name gets another.
 
     Args:
         data: Any path that `write` takes, a `Source`, or samples. A relative path starts beside the notebook.
@@ -94,37 +100,81 @@ def own_data(
             any label: a class, tags or numbers.
         lesson: The lesson's number, so that each has its own folder.
         from_coco: Reads a COCO data set in the lesson's way, as when its polygons are wanted.
-        options: Passed on to `write`.
+        options: Passed on to `write`. With `update=True`, the images that were there before keep their splits.
     """
     if not isinstance(data, str | os.PathLike):
         source = data if isinstance(data, Source) else _source_of([copy.deepcopy(one) for one in data])
-        where, name = "MY_DATA", source.format
+        where, path, name = "MY_DATA", _home_of(source), source.format
     else:
         path = beside_notebook(data).resolve()
-        source, where, name = open_source(path), os.fspath(data), _name_of(path)
+        group = options["group"] if isinstance(options.get("group"), str) else None
+        source, where, name = open_source(path, group=group), os.fspath(data), _name_of(path)
         if from_coco and source.format == "coco":
             source = from_coco(path)
     if task is None:
         found = _task_of(source.samples, source)
         task = found if found in LABEL_TASKS else "classification"
     source = _with_train(source, task, where)
-    if "val" not in source.splits:
-        options.setdefault("split", {"train": 0.8, "val": 0.2})
+    is_path = isinstance(data, str | os.PathLike)
+    is_stand_in = bool(is_path and path and path.is_relative_to(_scratch()))
+    origin = Origin(_place(path), [f"{lesson}_{one}" for one in (name, *_fuller_name(path))], is_path)
 
-    folder = notebook_folder() / "my_work" / f"{lesson}_{name}"
-    with contextlib.chdir(notebook_folder()):  # so that the report has the short path
-        report = write(source, f"{_short(folder)}/records", overwrite=True, **options)
+    is_update = options.pop("update", False)
+    options.pop("overwrite", None)
+    usual = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
+    new = notebook_folder() / "my_work" / f".new_{origin.names[0]}"
+    with contextlib.chdir(notebook_folder()):  # so that messages have the short path
+        report = write(source, _short(new), overwrite=True, **usual | options)
+        try:
+            _require_trainable(report, task, where)
+            folder = folder_for(origin, new, is_update)
+            said = _what_happens(folder, origin, is_update)
+            add_notes(folder, place=origin.place)
+            if is_update and (folder / "records").exists():
+                report = write(source, _short(folder / "records"), update=True, **options)
+            else:
+                report = _moved_in(report, folder / "records")
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
     print(report.summary())
+    _print_problems(report)
+    if said and not is_stand_in:
+        print(said)
+    return OwnData(folder, report.manifest.classes, is_stand_in, task)
+
+
+def _require_trainable(report: WriteReport, task: str, where: str) -> None:
+    if not {"train", "val"} <= report.splits.keys():
+        _print_problems(report)
+        raise DataError(f"{where}: too few of its images could be used to fill both train and val. Add more.")
+    if task not in ("pairs", "regression", "multi-label") and len(report.manifest.classes) < 2:
+        raise DataError(f"{where}: it has only one class, so there is nothing to tell apart. Add another.")
+
+
+def _print_problems(report: WriteReport) -> None:
     for problem in condensed(report.problems)[:5]:
         print(printable(f"  {problem.action}: {os.path.basename(problem.file.split(' (')[0])}: {problem.message}"))
 
-    classes = class_names(folder / "records")
-    if not {"train", "val"} <= report.splits.keys():
-        raise DataError(f"{where}: too few of its images could be used to fill both train and val. Add more.")
-    if task not in ("pairs", "regression", "multi-label") and len(classes) < 2:
-        raise DataError(f"{where}: it has only one class, so there is nothing to tell apart. Add another.")
-    is_stand_in = isinstance(data, str | os.PathLike) and path.is_relative_to(Path(scratch().name).resolve())
-    return OwnData(folder, classes, is_stand_in, task)
+
+def _what_happens(folder: Path, origin: Origin, is_update: bool) -> str | None:
+    if not folder.exists():
+        if folder.name != origin.names[0]:
+            return f"my_work/{origin.names[0]} holds other data, and stays as it is."
+        return None
+    said = "The records of the same data were there, and are " + ("up to date now." if is_update else "replaced.")
+    if (folder / "model").exists():
+        said += " Their model stays until you save a new one."
+    return said
+
+
+def _moved_in(report: WriteReport, records: Path) -> WriteReport:
+    """Move the report's records to their place, over any earlier ones."""
+    new, moved, outdated = notebook_folder() / str(report.path), 0, [MANIFEST]
+    if old := manifest.load(records):
+        moved = held.compare(samples_in(records), samples_in(new), held.ANYWHERE)[0].moved
+        outdated += [name.partition("/")[0] for name in old.files]
+    replace_folder(records, new, outdated)
+    return replace(report, path=Path(_short(records)), moved=moved)
 
 
 def _source_of(samples: list[Sample]) -> Source:
@@ -147,6 +197,38 @@ def _name_of(path: Path) -> str:
     return f"{path.parent.name}_{stem}" if path.is_file() and not is_archive(path) else stem
 
 
+def _fuller_name(path: Path | None) -> list[str]:
+    """What tells `pets.v2` from `pets.v1`, and `flowers/train` from `insects/train`."""
+    if path is None:
+        return []
+    has_dots = "." in (path.name if path.is_dir() else path.stem)
+    return [path.name if has_dots else f"{path.parent.name}_{path.stem}"]
+
+
+def _home_of(source: Source) -> Path | None:
+    """The table or the folder that samples come from, if they come from files."""
+    tables = {sample.origin.partition(", ")[0] for sample in source if sample.origin}
+    files = [table for table in tables if os.path.isfile(table)] or [path for one in source for path in paths_of(one)]
+    try:
+        return Path(os.path.commonpath(map(os.path.realpath, files)))
+    except ValueError:  # there are none, or they are on several drives
+        return None
+
+
+def _scratch() -> Path:
+    return Path(scratch().name).resolve()
+
+
+def _place(path: Path | None) -> str:
+    """A path as text that is the same in the next session, and after the notebook's folder has moved."""
+    if path is None:
+        return ""
+    for name, folder in (("scratch", _scratch()), ("notebook", notebook_folder().resolve())):
+        if path.is_relative_to(folder):
+            return f"<{name}>/{path.relative_to(folder).as_posix()}"
+    return as_in_archive(str(path))
+
+
 def _with_train(source: Source, task: str, where: str) -> Source:
     """The source with a `train` split, and with its validation split, if it has one, named `val`."""
     splits = dict(source.splits or {"train": source.samples})
@@ -154,7 +236,8 @@ def _with_train(source: Source, task: str, where: str) -> Source:
     if not usable:
         found = _task_of(source.samples, source)
         if found == "unlabelled":
-            raise DataError(f"{where}: its images have no labels, and this lesson needs them for {task}.")
+            how = _HOW_TO_LABEL.get(task, "List each with its label in a table, as lesson 15 shows.")
+            raise DataError(f"{where}: its images have no labels, and this lesson needs them. {how}")
         elsewhere = f" Take it to lesson {_LESSONS[found]}." if found in _LESSONS else ""
         raise DataError(f"{where}: this is data for {found}, and this lesson trains for {task}.{elsewhere}")
 

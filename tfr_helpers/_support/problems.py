@@ -34,6 +34,14 @@ class UsageError(DataError):
 class AmbiguousError(DataError):
     """Input that allows several readings. The first release took one of them, so a data set may have come of it."""
 
+    taken_until = 1  # the last version of `writing/identity.py` under which it was not refused
+
+
+class MixedSplitsError(AmbiguousError):
+    """Splits in different formats, of which earlier releases read only some."""
+
+    taken_until = 2
+
 
 class StoreError(DataError):
     """A bucket cannot be reached, or refuses. It says nothing of the data, so no caller takes it for damage."""

@@ -6,7 +6,7 @@ import importlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,12 @@ from tfr_helpers.sources.archives import as_in_archive, is_archive
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
 from tfr_helpers.storage.names import MANIFEST
-from tfr_helpers.writing import held
+from tfr_helpers.writing import held, identity
+from tfr_helpers.writing.collect import collect
 from tfr_helpers.writing.plan import parts_of
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.source_files import paths_of
+from tfr_helpers.writing.spool import Spool
 from tfr_helpers.writing.write import write
 
 _FEWEST = 10
@@ -83,7 +85,7 @@ class OwnData:
 
 
 def own_data(
-    data: PathLike | Iterable[Sample],
+    data: PathLike | Iterable[Sample] | Mapping[str, Source],
     task: str | None,
     lesson: str,
     from_coco: Callable[[Path], Source] | None = None,
@@ -95,13 +97,16 @@ def own_data(
     before anything is replaced. The same data goes to the same folder again, and other data of that name gets another.
 
     Args:
-        data: Any path that `write` takes, a `Source`, or samples. A relative path starts beside the notebook.
+        data: Any path that `write` takes, a `Source` or a dict of those by split, or samples. A relative path starts
+            beside the notebook.
         task: What the lesson trains: "classification", "segmentation", "detection" or "pairs". None takes
             any label: a class, tags or numbers.
         lesson: The lesson's number, so that each has its own folder.
         from_coco: Reads a COCO data set in the lesson's way, as when its polygons are wanted.
         options: Passed on to `write`. With `update=True`, the images that were there before keep their splits.
     """
+    if isinstance(data, Mapping):
+        data = _joined(data)
     if not isinstance(data, str | os.PathLike):
         source = data if isinstance(data, Source) else _source_of([copy.deepcopy(one) for one in data])
         where, path, name = "MY_DATA", _home_of(source), source.format
@@ -121,7 +126,7 @@ def own_data(
 
     is_update = options.pop("update", False)
     options.pop("overwrite", None)
-    usual = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
+    usual: dict[str, Any] = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
     new = notebook_folder() / "my_work" / f".new_{origin.names[0]}"
     with contextlib.chdir(notebook_folder()):  # so that messages have the short path
         report = write(source, _short(new), overwrite=True, **usual | options)
@@ -177,6 +182,14 @@ def _moved_in(report: WriteReport, records: Path) -> WriteReport:
     return replace(report, path=Path(_short(records)), moved=moved)
 
 
+def _joined(splits: Mapping[str, Source]) -> Source:
+    """One source from one for each split."""
+    if not all(isinstance(source, Source) for source in splits.values()):
+        raise DataError("MY_DATA: in a dict of splits, give each what a reader returns, such as tfr.from_folders.")
+    with Spool() as unused:
+        return collect(dict[str, Iterable[Sample]](splits), None, None, None, unused, identity.VERSION).source
+
+
 def _source_of(samples: list[Sample]) -> Source:
     """The first label's type tells the mode, which a lesson's one line has no other way to say."""
     if not samples:
@@ -210,7 +223,7 @@ def _home_of(source: Source) -> Path | None:
     tables = {sample.origin.partition(", ")[0] for sample in source if sample.origin}
     files = [table for table in tables if os.path.isfile(table)] or [path for one in source for path in paths_of(one)]
     try:
-        return Path(os.path.commonpath(map(os.path.realpath, files)))
+        return Path(os.path.commonpath([os.path.realpath(file) for file in files]))
     except ValueError:  # there are none, or they are on several drives
         return None
 

@@ -28,13 +28,25 @@ class Clues:
         return walk(self.path) if self.path.is_dir() else Tree(self.path.parent, others=[(self.path.name,)])
 
     @cached_property
-    def table_kinds(self) -> set[str]:
-        """Whether the tables here hold labels (`list`), `boxes` or `pairs`."""
+    def tables(self) -> list[Table]:
         if self.path.is_file() and self.path.suffix.lower() in _STRUCTURED:
-            return set()
+            return []
         root = image_root(self.path, self._images, self._encoding)
         finder = Finder(root, self.tree if root == self.path else None)
-        return {_kind(table) for table in read_tables(self.path, self._encoding, finder) if table.rows}
+        return [table for table in read_tables(self.path, self._encoding, finder) if table.rows]
+
+    @cached_property
+    def table_kinds(self) -> set[str]:
+        return set(map(table_kind, self.tables))
+
+    def inside(self, folder: str) -> "Clues":
+        """The clues of one folder here, which is not listed again."""
+        clues = Clues(self.path / folder, None, self._encoding)
+        images, others = (
+            [parts[1:] for parts in files if parts[0] == folder] for files in (self.tree.images, self.tree.others)
+        )
+        clues.tree = Tree(clues.path, images, others)
+        return clues
 
     def is_voc(self) -> bool:
         if not self.path.is_dir():
@@ -69,7 +81,8 @@ class Clues:
         return len({name for name in names if not split_of(name)}) > 1 and not plain
 
 
-def _kind(table: Table) -> str:
+def table_kind(table: Table) -> str:
+    """Whether it holds labels (`list`), `boxes` or `pairs`."""
     paths, cells = table.path_columns(), table.rows[0].cells
     if len(paths) > 1 and not table.header or table.column(("search", "searchpath", "searchimage")) is not None:
         return "pairs"

@@ -13,6 +13,7 @@ from tfr_helpers.sources import archives, box_table, coco, folders, lists, mask_
 from tfr_helpers.sources.classes import given_classes
 from tfr_helpers.sources.clues import Clues
 from tfr_helpers.sources.files import existing
+from tfr_helpers.sources.mixed_splits import refuse_mixed_splits
 from tfr_helpers.sources.source import Source
 from tfr_helpers.sources.table_files import TABLE_SUFFIXES
 
@@ -98,6 +99,8 @@ def _detect(clues: Clues, given: str) -> str:
     if path.is_file() and not path.stat().st_size:
         raise DataError(f"{path}: the file is empty. Export it again.")
     found = [name for name, format in FORMATS.items() if format.recognise and format.recognise(clues)]
+    if path.is_dir() and "masks" not in found and (len(found) > 1 or {"list", "boxes"} & set(found)):
+        refuse_mixed_splits(clues, given)
     if path.is_dir() and clues.tree.images and set(found) <= {"list", "masks"}:
         by_name = folders.readings(clues.tree)
         if not found:

@@ -24,7 +24,7 @@ class Source(Sequence[Sample]):
         colors: For colour masks, the class id of each colour.
         coco_ids: For COCO, its own id for each class name.
         extras_file: An export's `extras.jsonl`, whose values `write` adds to the samples.
-        read_anew: The first release read this input differently.
+        read_anew: The last release that read this input differently: 1, 2, or 0 for none.
         read_with: The options that it was read with, which an update of its records repeats.
     """
 
@@ -38,7 +38,7 @@ class Source(Sequence[Sample]):
     extras_file: Path | None = None
     label_mode: str = "class"
     left_out: Sequence[str] = ()
-    read_anew: bool = False
+    read_anew: int = False
     read_with: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:

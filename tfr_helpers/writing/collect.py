@@ -84,7 +84,7 @@ def collect(
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
     whole = replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
     left_out = list(dict.fromkeys(what for source in sources.values() for what in source.left_out))
-    whole = replace(whole, left_out=left_out, read_anew=any(source.read_anew for source in sources.values()))
+    whole = replace(whole, left_out=left_out, read_anew=max(source.read_anew for source in sources.values()))
     if not isinstance(given, dict) or version == 1:
         return Collected(whole, dict.fromkeys(named, first.colors), classes is not None)
     return Collected(whole, {split: source.colors for split, source in sources.items()}, classes is not None)

@@ -1,4 +1,4 @@
-"""Data sets that the first release wrote from input which is now read otherwise, or refused.
+"""Data sets that an earlier release wrote from input which is now read otherwise, or refused.
 
 The same `write` on such a data set must still do nothing, though today's fingerprint of its input cannot match.
 """
@@ -20,17 +20,19 @@ def was_read_otherwise(old: Manifest, plan: Plan) -> bool:
     """Whether a change in the readers, and none in the arguments, can explain why `old` is not what `plan` makes."""
     new = plan.draft
     arguments = [(one.settings, one.compression, one.check, one.layout["storage"]) for one in (old, new)]
-    if old.identity_version > 1 or arguments[0] != arguments[1]:
+    if arguments[0] != arguments[1]:
         return False
+    if old.identity_version > 1:
+        return old.identity_version <= plan.read_anew
     without_ids = {re.sub(r'^[0-9]+[\s,;]+|[\s,;:]+[0-9]+$|"', "", name) for name in {*old.classes} - {*new.classes}}
     kept_ids_in_names = len(without_ids & {*new.classes}) > len(without_ids) / 2  # as in "0 cat", from a class file
-    return plan.read_anew or kept_ids_in_names
+    return bool(plan.read_anew) or kept_ids_in_names
 
 
 def despite(error: AmbiguousError, out: Location, replacing: bool) -> WriteReport:
-    """Raise the error, unless the first release has written this data set and it is not to be replaced."""
+    """Raise the error, unless an earlier release has written this data set and it is not to be replaced."""
     old = None if replacing else manifest.load(out, unless_damaged=True)
-    if old is None or old.identity_version > 1 or damaged_file(out, old):
+    if old is None or old.identity_version > error.taken_until or damaged_file(out, old):
         raise error
     return left_alone(out, old, "input that is now refused", f" {error}")
 

@@ -71,7 +71,9 @@ def from_yolo(
     source = replace(
         source,
         left_out=[yolo_rows.POLYGONS] if any(len(row.values) > 4 for row in labels.rows) else [],
-        read_anew=_is_read_anew(config, bool(own), labels) or label_files.spelling_matters,
+        read_anew=max(
+            _is_read_anew(config, bool(own)), label_files.spelling_matters, *(row.read_anew for row in labels.rows)
+        ),
     )
     stated = [place for one in configs for places in one.places.values() for place in places.values()]
     return accounted(
@@ -154,10 +156,10 @@ class _Labels:
 
     def notes(self, path: Path) -> list[Problem]:
         messages = sorted({row.dropped for row in self.rows} - {""})
-        if self.rows and yolo_rows.could_be_keypoints(self.rows):
+        if shape := yolo_rows.keypoint_shape(self.rows):
             messages.append(
                 "its long rows were read as polygons, but could each be a box with keypoints. If they are, put "
-                f"kpt_shape: [{len(self.rows[0].values) // 2 - 2}, 2] into data.yaml."
+                f"kpt_shape: {shape} into data.yaml."
             )
         return [Problem(str(path), message, "noted") for message in messages]
 
@@ -190,7 +192,5 @@ def _spent_lists(tree: Tree, source: Source) -> list[Path]:
     )
 
 
-def _is_read_anew(config: Config | None, is_own: bool, labels: _Labels) -> bool:
-    if config and (config.read_anew or not is_own or (config.class_count and not config.names)):
-        return True
-    return any(row.read_anew for row in labels.rows)
+def _is_read_anew(config: Config | None, is_own: bool) -> bool:
+    return bool(config and (config.read_anew or not is_own or (config.class_count and not config.names)))

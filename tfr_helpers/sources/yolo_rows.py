@@ -26,7 +26,7 @@ class Row(NamedTuple):
     label: int
     values: list[float]  # four for a box, or else a polygon's
     dropped: str = ""  # the note on any further values
-    read_anew: bool = False
+    read_anew: int = 0  # the last release that read it differently
 
     @property
     def corners(self) -> list[float]:
@@ -73,7 +73,9 @@ def read_rows(file: Path, has_keypoints: bool) -> list[Row]:
         if cells[0] and not cells[0].startswith("#"):
             try:
                 row = _row(line, cells, has_keypoints)
-                rows.append(row._replace(read_anew=True) if not rows and _is_row_with_commas(text) else row)
+                rows.append(
+                    row._replace(read_anew=row.read_anew or 1) if not rows and _is_row_with_commas(text) else row
+                )
             except Fault as fault:
                 raise BadLine(str(fault), line) from None
     return rows
@@ -81,9 +83,13 @@ def read_rows(file: Path, has_keypoints: bool) -> list[Row]:
 
 def _row(line: int, cells: list[str], has_keypoints: bool) -> Row:
     label, *values = map(number, cells)
-    shows_keypoints = not has_keypoints and _has_visibility_flags(values)
+    read_anew = 0
+    if not has_keypoints and _has_visibility_flags(values):
+        read_anew = 1
+    elif not has_keypoints and _is_a_box_around_keypoints(values):
+        read_anew = 2
     dropped = ""
-    if len(values) > 4 and (has_keypoints or shows_keypoints):
+    if len(values) > 4 and (has_keypoints or read_anew):
         values, dropped = values[:4], KEYPOINTS
     elif len(values) == 5:
         values, dropped = values[:4], SIXTH_NUMBER
@@ -91,7 +97,7 @@ def _row(line: int, cells: list[str], has_keypoints: bool) -> Row:
         raise Fault("expected a class number, then x, y, width and height. Fix or remove the line.")
     if max(values) > 2:
         raise Fault(f"{max(values):g} looks like pixels, and YOLO's boxes are normalized. Divide by the image's size.")
-    return Row(line, int(label), values, dropped, read_anew=shows_keypoints)
+    return Row(line, int(label), values, dropped, read_anew)
 
 
 def _has_visibility_flags(values: list[float]) -> bool:
@@ -103,13 +109,34 @@ def _has_visibility_flags(values: list[float]) -> bool:
     return 2 in flags or len(points) % 2 == 1 or not any(points)
 
 
-def could_be_keypoints(rows: Sequence[Row]) -> bool:
-    """Polygons differ in their number of points, and their first four numbers make no box around the others."""
-    if len({len(row.values) for row in rows}) != 1 or len(rows[0].values) == 4:
+def _is_a_box_around_keypoints(values: list[float]) -> bool:
+    """Flags of only 0 and 1 could be a polygon's points on the edges. Those would not lie in the box, as these do."""
+    points = values[4:]
+    if len(points) < 3 or len(points) % 3 or not set(points[2::3]) <= {0, 1}:
         return False
-    for row in rows:
-        left, top, right, bottom = row._replace(values=row.values[:4]).corners
-        points = [point for point in zip(row.values[4::2], row.values[5::2], strict=True) if any(point)]
-        if not all(left - 0.02 <= x <= right + 0.02 and top - 0.02 <= y <= bottom + 0.02 for x, y in points):
-            return False
-    return True
+    return all(_lie_in_the_box(values, 3))
+
+
+def _lie_in_the_box(values: list[float], step: int) -> list[bool]:
+    """For each point after the first four values, whether it is in the box that those give. (0, 0) is no point."""
+    left, top, right, bottom = Row(0, 0, values[:4]).corners
+    points = [point for point in zip(values[4::step], values[5::step], strict=True) if any(point)]
+    return [left - 0.02 <= x <= right + 0.02 and top - 0.02 <= y <= bottom + 0.02 for x, y in points]
+
+
+def keypoint_shape(rows: Sequence[Row]) -> list[int] | None:
+    """The `kpt_shape` under which the rows that were read as polygons could be boxes with keypoints.
+
+    Polygons differ in their number of points, and their first four numbers make no box around most of the others.
+    """
+    polygons = [row for row in rows if len(row.values) > 4]
+    lengths = {len(row.values) - 4 for row in polygons}
+    if len(lengths) != 1 or any(len(row.values) == 4 and row.dropped != KEYPOINTS for row in rows):
+        return None
+    (length,) = lengths
+    for step in (2, 3):
+        if length % step == 0:
+            inside = [is_inside for row in polygons for is_inside in _lie_in_the_box(row.values, step)]
+            if sum(inside) >= 0.75 * len(inside):
+                return [length // step, step]
+    return None

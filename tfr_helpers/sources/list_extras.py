@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfr_helpers._support.problems import Fault, UsageError, list_first
 from tfr_helpers.sample import RESERVED
 from tfr_helpers.sources.list_entries import Entry
@@ -22,6 +24,7 @@ class ExtraReader:
         self._columns = {table.path: _columns(table, names) for table in tables}
         self._readers = {}
         self.notes: list[str] = []
+        self.read_anew = 0
         for name in names:
             having = [table for table in tables if name in self._columns[table.path]]
             if not having:
@@ -31,6 +34,15 @@ class ExtraReader:
                 raise UsageError(f"An extra cannot be called {name!r}, as a part of each record is. Rename the column.")
             columns = [(table, self._columns[table.path][name]) for table in having]
             self._readers[name] = _reader_for(columns)
+            cells = sorted({row.cell(column) for table, column in columns for row in table.rows})
+            if self._readers[name] is _float and (twins := _one_number_in_two_cells(cells)):
+                self._readers[name], self.read_anew = str, 2
+                self.notes.append(f"the column {name!r} is stored as text, since {twins} would become one number.")
+            elif self._readers[name] is _float and (cell := next(filter(_is_rounded, cells), None)):
+                self.notes.append(
+                    f"the column {name!r} is stored in 32-bit floats, in which {cell} is {np.float32(_float(cell))!s}. "
+                    "To keep every digit, give each Sample the value as text."
+                )
             if self._readers[name] is str and (odd := _few_that_are_no_numbers(columns)):
                 self.notes.append(
                     f"the column {name!r} is stored as text, since it holds {list_first(map(repr, odd), 3)}."
@@ -61,6 +73,22 @@ def _reader_for(columns: list[tuple[Table, int]]) -> Callable[[str], Any]:
         table.settle_decimal_marks([column])
     settled = (row.cell(column) for table, column in columns for row in table.rows)
     return _float if all(_is_number(cell) or cell.lower() in _NO_VALUE for cell in settled) else str
+
+
+def _one_number_in_two_cells(cells: list[str]) -> str | None:
+    """Visits 1.1 and 1.10 differ. 7 and 7.0 do not: that is how programs write a column that has an empty cell."""
+    spellings: dict[float, str] = {}
+    for cell in cells:
+        value, spelt = _float(cell), cell.replace(",", ".").removesuffix(".0")
+        if not math.isnan(value) and spellings.setdefault(value, spelt) != spelt:
+            return f"{spellings[value]} and {spelt}"
+    return None
+
+
+def _is_rounded(cell: str) -> bool:
+    """Whether the shortest text of its 32-bit float is another number."""
+    value = _float(cell)
+    return not math.isnan(value) and float(str(np.float32(value))) != value
 
 
 def _few_that_are_no_numbers(columns: list[tuple[Table, int]]) -> list[str]:

@@ -85,7 +85,8 @@ def from_list(
     rows.problems += unnamed_ids(classes, encoding, ids)
     stated = {"label_column": wanted, "extras": extras or None, "encoding": encoding}
     read_with = {name: value for name, value in stated.items() if value is not None}
-    source = replace(gather("list", path, groups, rows.problems), label_mode=mode, read_with=read_with)
+    source = gather("list", path, groups, rows.problems)
+    source = replace(source, label_mode=mode, read_with=read_with, read_anew=rows.read_anew)
     return accounted_beside(
         with_extras_file(with_classes(source, names), path), path, finder, tables, classes, encoding
     )
@@ -112,6 +113,7 @@ class _Rows:
         self.path, self.tables, self._finder, self._extras = path, tables, finder, extras
         self.entries: list[Entry] = []
         self.problems: list[Problem] = []
+        self.read_anew = 0
 
     def find_labels(self, wanted: list[str] | None, mode: str) -> None:
         found = [list_entries.label_columns(table, wanted, mode, self._extras) for table in self.tables]
@@ -130,6 +132,7 @@ class _Rows:
         """`read` gives an entry's label, and any extras that come with it."""
         groups: Groups = defaultdict(list)
         extra_reader = ExtraReader(self.tables, self._extras)
+        self.read_anew = extra_reader.read_anew
         for note in extra_reader.notes:
             self.note(note)
         places = {table.path: (table.path_column(), table.near(self._finder)) for table in self.tables}

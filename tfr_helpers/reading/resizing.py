@@ -21,7 +21,8 @@ def with_boxes(example: Tensors, kept: tf.Tensor, layout: Layout) -> Tensors:
 
 
 def _kept_if_per_box(values: tf.Tensor, kept: tf.Tensor) -> tf.Tensor:
-    return tf.cond(tf.equal(tf.size(values), tf.size(kept)), lambda: tf.boolean_mask(values, kept), lambda: values)
+    is_per_box = tf.equal(tf.shape(values)[0], tf.size(kept))
+    return tf.cond(is_per_box, lambda: tf.boolean_mask(values, kept), lambda: values)
 
 
 def fitted(example: Tensors, size: Size, mode: str, layout: Layout, seed: tf.Tensor | None = None) -> Tensors:

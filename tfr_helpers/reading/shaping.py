@@ -2,12 +2,14 @@
 
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import tensorflow as tf
 
-from tfr_helpers._support.problems import UsageError, check_choice, check_size
+from tfr_helpers._support.problems import Fault, UsageError, check_choice, check_size
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.reading import augment as augmentation
 from tfr_helpers.reading import resizing
@@ -17,7 +19,10 @@ from tfr_helpers.records.layout import LABEL_TASKS, Layout
 from tfr_helpers.records.opening import Records
 from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.parts import PARTS
+from tfr_helpers.records.unpack import Unpacked
 from tfr_helpers.sample import BOX_FORMATS
+
+_RECORDS_TO_JUDGE_BY = 200
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class Shaping:
         if box_format != "rel_yxyx" and "boxes" not in layout.parts:
             raise UsageError(f"{records.where}: the records have no boxes. Leave box_format= out.")
         augment = augmentation.chosen(augment, layout.task)
+        if as_dict and layout.task == "detection" and (resize == "crop" or "crop" in augment):
+            layout = replace(layout, beside_boxes=(*layout.beside_boxes, *_extras_of_boxes(records)))
         arguments = {"image": ("size", size), "target": ("target_size", size if target_size is None else target_size)}
         for part, image in layout.images.items():
             argument, given = arguments[part]
@@ -194,6 +201,18 @@ class Shaping:
         if layout.task in LABEL_TASKS:
             return batch["image"], batch["label"]
         return batch["image"]
+
+
+def _extras_of_boxes(records: Records) -> list[str]:
+    """The extras that have one entry for each box, in each of the first records."""
+    layout = records.layout
+    names = [name for name, extra in layout.extras.items() if extra.shape]
+    examples = (features for file in records.files for _, features in file.examples())
+    for features in islice(examples, _RECORDS_TO_JUDGE_BY if names else 0):
+        with suppress(Fault):  # reading will name it
+            record = Unpacked(features, layout)
+            names = [name for name in names if len(record.extras[name]) == len(record["boxes"])]
+    return names
 
 
 def _in_format(boxes: tf.Tensor, box_format: str, size: Size) -> tf.Tensor:

@@ -35,7 +35,7 @@ class Layout:
     others: Mapping[str, Values] = field(
         default_factory=dict
     )  # the keys that nothing explains, by their names in dicts
-    beside_boxes: tuple[str, ...] = ()  # those of them that may have one value for each box
+    beside_boxes: tuple[str, ...] = ()  # those of them, or of the extras, that may have one value for each box
     boxes_aside: bool = False  # the label is the target, though there are boxes
     classes: tuple[str, ...] = ()  # what the labels themselves tell, for where there is no class list
     unfit: tuple[str, ...] = ()  # keys that are meant as labels, and cannot be read as such

@@ -1,6 +1,6 @@
 """A user's own values: their common type and shape, and their features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,16 @@ def describe(samples: Sequence[Sample]) -> dict[str, Values]:
                     "in every sample, or text."
                 )
     return dict(sorted(found.items()))
+
+
+def one_for_each_box(samples: Sequence[Sample], extras: Mapping[str, Values]) -> frozenset[str]:
+    """The extras that have, in every sample, as many entries as it has boxes. Such an entry leaves with its box."""
+    names = {name for name, extra in extras.items() if extra.shape}
+    for sample in samples:
+        for name in names & sample.extra.keys():
+            if sample.boxes is None or len(value_of(sample.extra[name])) != len(sample.boxes):
+                names.remove(name)
+    return frozenset(names)
 
 
 def _common_type(earlier: str, own: str) -> str:

@@ -45,15 +45,17 @@ def make_plan(
     masks, colors = mask_survey.survey(collected, options, files)
     upright = {None: None, "upright": True, "stored": False}[options.annotated_on]
     mask_options = MaskOptions(masks.white_means == "foreground")
+    described = extras.describe(source)
     settings = Settings(
         options.image,
         mask_options,
         tuple(masks.classes),
-        extras.describe(source),
+        described,
         upright,
         options.compression,
         source.label_mode,
         with_areas=version > 1 and any(sample.boxes and sample.boxes.areas is not None for sample in source),
+        extras_of_boxes=extras.one_for_each_box(source, described),
     )
     by_split, notes = _assign(source, options, settings, version)
     parts = {split: _common_parts(samples, source.label_mode) for split, samples in by_split.items()}
@@ -66,6 +68,8 @@ def make_plan(
         jobs += _jobs(split, samples, options, own_settings, files, work)
 
     extra_types = {name: {"dtype": extra.dtype, "shape": extra.shape} for name, extra in settings.extras.items()}
+    for name in settings.extras_of_boxes:  # a box that is dropped takes its entry along, so the length can differ
+        extra_types[name]["shape"] = (None, *settings.extras[name].shape[1:])
     image = options.image
     layout: dict[str, Any] = {"storage": image.storage, "extras": extra_types}
     if source.label_mode == "number":

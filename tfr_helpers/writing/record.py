@@ -1,6 +1,7 @@
 """From one sample to one record."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,9 +69,12 @@ def make_record(loaded: Loaded, settings: Settings) -> Outcome:
         about = ""
         if sample.label is not None:
             features |= _label_features(settings.stored_label(sample.label), settings)
+        values = dict(sample.extra)
         if sample.boxes is not None:
-            features |= _box_features(sample.boxes, sample.target is not None, images["image"], settings, notes)
-        for key, value in sample.extra.items():
+            of_boxes, kept = _box_features(sample.boxes, sample.target is not None, images["image"], settings, notes)
+            features |= of_boxes
+            values |= {key: [values[key][index] for index in kept] for key in settings.extras_of_boxes & values.keys()}
+        for key, value in values.items():
             features[parts.EXTRA + key] = extras.feature(value, settings.extras[key])
         if sum(len(image.data) for image in images.values()) > MAX_RECORD_BYTES:
             raise Fault(f"stored, the image is {TOO_LARGE}")
@@ -125,7 +129,8 @@ def _mask_features(
 
 def _box_features(
     boxes: Boxes, pair: bool, image: StoredImage, settings: Settings, notes: list[str]
-) -> dict[str, Feature]:
+) -> tuple[dict[str, Feature], Sequence[int]]:
+    """Also gives the positions of the boxes that were kept."""
     settled = geometry.settle_boxes(boxes, image, settings.upright)
     if pair and not settled.kept:
         raise Fault(f"{settled.notes[-1]} A pair needs its box: fix or remove the row.")
@@ -143,7 +148,7 @@ def _box_features(
         features[parts.AREA] = Feature("float", settled.areas)
     if settled.masks is not None:
         features[parts.BOX_MASKS] = Feature("bytes", [png.encode(mask[..., None]) for mask in settled.masks])
-    return features
+    return features, settled.kept
 
 
 def _text_feature(*texts: str) -> Feature:

@@ -24,6 +24,7 @@ class Settings:
     compression: str | None
     label_mode: str
     with_areas: bool = False  # some objects have an area of their own, so all store one
+    extras_of_boxes: frozenset[str] = frozenset()
 
     @cached_property
     def _ids(self) -> dict[str, int]:

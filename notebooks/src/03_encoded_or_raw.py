@@ -198,7 +198,7 @@ course.grid({f"a corner of image {i}": image[:60, :90] for i, image in enumerate
 
 # %% [markdown]
 """
-### 2. Width before height
+### 2. The axes in the wrong order
 
 Pillow's `size` is (width, height). NumPy and TensorFlow want (height, width). The product is the
 same, so no error is raised; each row is simply cut at the wrong place. Square images hide this
@@ -210,6 +210,25 @@ course.grid(
     {
         f"reshaped to cat.size, {cat.size}": tf.reshape(flat, (*cat.size, 3)),
         "reshaped to (height, width)": tf.reshape(flat, (cat.height, cat.width, 3)),
+    },
+    side=3,
+)
+
+# %% [markdown]
+"""
+The channels can be in another place too. CIFAR-10 and much PyTorch code store the *channels first*:
+all the red values, then all the green, then all the blue. Read as (height, width, channels), such an
+image becomes nine small grey copies of itself, again with no error. Reshape it to the order in which it
+was stored, and then move the channels to the end with `tf.transpose`.
+"""
+
+# %%
+planes = tf.io.decode_raw(pixels.transpose(2, 0, 1).tobytes(), tf.uint8)
+channels_last = tf.transpose(tf.reshape(planes, (3, 300, 451)), (1, 2, 0))
+course.grid(
+    {
+        "reshaped to (300, 451, 3)": tf.reshape(planes, (300, 451, 3)),
+        "reshaped to (3, 300, 451), and transposed": channels_last,
     },
     side=3,
 )

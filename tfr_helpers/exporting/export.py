@@ -61,7 +61,8 @@ def export(
         path: A file, a folder, a pattern, or a list of those.
         out: A new or empty folder.
         split: Export only this split, or this list of splits.
-        shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
+        shape: For raw pixels that are stored without one: (height, width, channels), (height, width), or for
+            channels first (channels, height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.

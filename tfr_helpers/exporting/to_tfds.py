@@ -47,7 +47,8 @@ def to_tfds(
     Args:
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.
         out: A new or empty folder.
-        shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
+        shape: For raw pixels that are stored without one: (height, width, channels), (height, width), or for
+            channels first (channels, height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.

@@ -126,13 +126,19 @@ class _ImageParserWriter:
         shape = [self._one(key, "int64") if key else str(side or -1) for side, key in sides]
         if form.sides_key:
             listed = self._many(form.sides_key, "int64")
-            shape = [f"{listed}[0]", f"{listed}[1]", "-1"]
+            first = int(form.channels_first)
+            shape = [f"{listed}[{first}]", f"{listed}[{first + 1}]", "-1"]
+        if form.channels_first:
+            shape.insert(0, shape.pop())
         self.parser.body.append(f"shape = [{', '.join(shape)}]")
         values = f"tf.io.decode_raw({data}, tf.{form.dtype})"
         if form.dtype_key:
             dtype = self._one(form.dtype_key, "bytes")
             self.parser.body.append(f'step = 2 if {dtype} == "uint16" else 1  # the top 8 bits of 16')
             values += "[step - 1 :: step]"
+        if form.channels_first:
+            self.parser.body.append(f"planes = tf.reshape({values}, shape)  # the channels are stored first")
+            return "tf.transpose(planes, [1, 2, 0])"
         return f"tf.reshape({values}, shape)"
 
     def _mask(self, form: Mask) -> str:

@@ -36,7 +36,8 @@ def browse(
         path: A data set's folder; or anyone's record files, as a file, a folder, a pattern or a list.
         split: The split to offer, or a list of splits. The default is all.
         n: How many examples a page has.
-        shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
+        shape: For raw pixels that are stored without one: (height, width, channels), (height, width), or for
+            channels first (channels, height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.

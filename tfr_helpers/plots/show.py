@@ -58,7 +58,8 @@ def show(
         classes: Names for the ids. A path brings its own.
         titles: Your own title for each example, such as a prediction.
         columns: How many examples stand in a row.
-        shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
+        shape: For raw pixels that are stored without one: (height, width, channels), (height, width), or for
+            channels first (channels, height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         file: Save the figure here, instead of showing it.

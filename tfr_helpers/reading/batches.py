@@ -74,7 +74,8 @@ def batches(
         ragged: Give boxes as ragged tensors. Otherwise they are padded with zeros, and their labels with -1.
         drop_remainder: Leave out a smaller last batch.
         target_size: For pairs, the size of the target, if it is not to be `size`.
-        shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
+        shape: For raw pixels that are stored without one: (height, width, channels), (height, width), or for
+            channels first (channels, height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         shard: `(i, n)`: read only the part of worker `i` of `n`. All workers get equally many batches, as

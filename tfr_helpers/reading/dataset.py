@@ -48,7 +48,8 @@ def read(
         shuffle: Give another order in each epoch.
         seed: Makes that sequence of orders repeatable.
         channels: 3 for RGB, 1 for grey. Alpha is dropped.
-        shape: For raw pixels that are stored without one: (height, width, channels), or (height, width).
+        shape: For raw pixels that are stored without one: (height, width, channels), (height, width), or for
+            channels first (channels, height, width).
         dtype: For raw pixels that are stored without one, if it is not "uint8".
         keys: For other writers' records, which key is the "image", "label", "mask", "name" or "shape", as a dict.
         shard: `(i, n)`: read only the part of worker `i` of `n`. The parts differ by at most one record.

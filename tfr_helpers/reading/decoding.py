@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -45,13 +45,14 @@ def decode_image(stored: Stored, form: Image, channels: int, size: Size | None =
     """
     height, width, stored_channels = form.shape
     if stored[form.key].shape.rank:
-        images = tf.reshape(_raw_values(stored, form), [tf.size(stored[form.key]), *form.shape])
+        images = _in_shape(_raw_values(stored, form), [tf.size(stored[form.key]), *form.shape], form)
         return with_channels(tf.ensure_shape(images, (stored[form.key].shape[0], *form.shape)), channels)
     if form.raw:
         shape = [stored[side] if isinstance(side, str) else side for side in raw_sides(form)]
         if form.sides_key:
-            shape = [stored[form.sides_key][0], stored[form.sides_key][1], -1]
-        image = tf.reshape(_raw_values(stored, form), shape)
+            first = int(form.channels_first)
+            shape = [stored[form.sides_key][first], stored[form.sides_key][first + 1], -1]
+        image = _in_shape(_raw_values(stored, form), shape, form)
     elif form.is_tensor:
         tensor = tf.io.parse_tensor(stored[form.key], form.dtype)
         image = tf.reshape(tensor, [tf.shape(tensor)[0], tf.shape(tensor)[1], stored_channels or -1])
@@ -68,6 +69,15 @@ def decode_image(stored: Stored, form: Image, channels: int, size: Size | None =
             lambda data: _as_type(pixels.decode(data).pixels, form.dtype), stored[form.key], form.dtype
         )
     return tf.ensure_shape(with_channels(image, channels), (height, width, channels))
+
+
+def _in_shape(values: tf.Tensor, shape: list[Any], form: Image) -> tf.Tensor:
+    """`shape` ends with the height, the width and the channels."""
+    if not form.channels_first:
+        return tf.reshape(values, shape)
+    *batch, height, width, channels = shape
+    planes = tf.reshape(values, [*batch, channels, height, width])
+    return tf.transpose(planes, [0, 2, 3, 1] if batch else [1, 2, 0])
 
 
 def decode_mask(stored: Stored, form: Mask) -> tf.Tensor:

@@ -64,6 +64,7 @@ class Image:
     channels_key: str | None = None
     dtype_key: str | None = None  # set only where raw records differ in type
     sides_key: str | None = None  # a list of the height, the width and perhaps the channels
+    channels_first: bool = False  # raw pixels come plane by plane, and such a list starts with the channels
 
     @property
     def raw(self) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from tfr_helpers._support.problems import Fault, list_first
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import Image
-from tfr_helpers.records.hints import Hints
+from tfr_helpers.records.hints import Hints, starts_with_channels
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.raw_types import are_floats, type_of_size
 from tfr_helpers.records.survey import Survey
@@ -20,7 +20,8 @@ from tfr_helpers.sample import Array
 def sides_of(features: Features, image: Image) -> list[int]:
     """The height, width and channels, with 0 for what is not stated."""
     if image.sides_key:
-        return [*features[image.sides_key].values, 0][:3]
+        listed = [*features[image.sides_key].values, 0][:3]
+        return [*listed[1:], listed[0]] if image.channels_first else listed
     sides = zip(image.shape, image.shape_keys, strict=True)
     return [features[key].values[0] if key else side or 0 for side, key in sides]
 
@@ -38,7 +39,10 @@ def pixels_of(features: Features, image: Image) -> Array:
             f"{image.key!r} has {len(data):,} bytes, which do not fit {height}x{width}x{channels or '(1 to 4)'} values "
             f"of {dtype.name}. {_fix(data, height, width, channels)}"
         )
-    return np.frombuffer(data, dtype).reshape(height, width, fitting)
+    values = np.frombuffer(data, dtype)
+    if image.channels_first:
+        return np.ascontiguousarray(values.reshape(fitting, height, width).transpose(1, 2, 0))
+    return values.reshape(height, width, fitting)
 
 
 def _fix(data: bytes, height: int, width: int, channels: int) -> str:
@@ -65,6 +69,34 @@ def likely_swapped(pixels: Array) -> bool:
     height, width, channels = pixels.shape
     values = pixels.ravel()
     return min(height, width) > 3 and _roughness(values, height, channels) < 0.7 * _roughness(values, width, channels)
+
+
+def shape_as_planes(survey: Survey, image: Image) -> tuple[int, int, int] | None:
+    """(channels, height, width), if most of the first pictures are much smoother when they are read in that order."""
+    shapes = []
+    for features in survey.kept:
+        with suppress(Fault, KeyError, IndexError):  # what does not fit is named when it is read
+            pixels = pixels_of(features, image)
+            height, width, channels = pixels.shape
+            planes = pixels.reshape(channels, height, width)
+            if channels > 1 and min(height, width) > 4 and _is_smoother(planes, pixels.transpose(2, 0, 1)):
+                shapes.append((channels, height, width))
+    return shapes[0] if 2 * len(shapes) > len(survey.kept) else None
+
+
+def _is_smoother(one: Array, other: Array) -> bool:
+    """Both down and across. Each is `[channels, height, width]`."""
+    steps = [
+        [np.abs(np.diff(np.nan_to_num(planes[:, :256, :256].astype(np.float32)), axis=axis)).mean() for axis in (1, 2)]
+        for planes in (one, other)
+    ]
+    return bool((np.array(steps[0]) < 0.8 * np.array(steps[1])).all())
+
+
+def _has_seams(values: Array, height: int, width: int) -> bool:
+    """Whether three pictures lie one below the other, as the planes of a colour picture do."""
+    steps = np.abs(np.diff(values.astype(np.float32).reshape(-1, width), axis=0)).mean(axis=1)
+    return bool(steps[[height - 1, 2 * height - 1]].mean() > 2 * steps.mean())
 
 
 def swapped_sizes(layout: Layout, survey: Survey) -> list[str]:
@@ -107,6 +139,11 @@ def fitting_shapes(survey: Survey, image: Image) -> list[tuple[int, ...]]:
                 score += _roughness(values, width, depth) + _roughness(values, 1, depth)
             shape = (height, width, channels) if len(sizes) == 1 else (height, width)
             scored.append((score, abs(height - width), shape))
+            if channels == 3 and min(height, width) > 4:
+                pictures = [np.nan_to_num(np.frombuffer(data, dtype)) for data in images]
+                if 2 * sum(_has_seams(values, height, width) for values in pictures) >= len(pictures):
+                    as_grey = sum(_roughness(values, width, 1) + _roughness(values, 1, 1) for values in pictures)
+                    scored.append((0.99 * as_grey, abs(height - width), (3, height, width)))  # just before that one
     return [shape for *_, shape in sorted(scored)]
 
 
@@ -126,6 +163,8 @@ def proposal(survey: Survey, image: Image, hints: Hints) -> str:
     if not shapes:
         return "No one shape fits all the records, so the sizes must come from the program that wrote them."
     fix = f"Pass shape=. These fit as {image.dtype}, the likeliest first: {list_first(shapes[:5])}."
+    if any(map(starts_with_channels, shapes[:5])):
+        fix += " One that starts with 3 has the channels first."
     first = survey.kept[0].get(image.key)
     if not hints.dtype and first and first.values and are_floats(first.values[0], 4):
         return f'{fix} But the bytes look like floats: pass dtype="float32" to see the shapes that fit those.'

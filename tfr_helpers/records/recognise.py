@@ -10,7 +10,7 @@ from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.other_keys import with_other_keys
 from tfr_helpers.records.parts import AREA, BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
-from tfr_helpers.records.recognise_images import companion, is_one_blob, mask_form, with_true_type
+from tfr_helpers.records.recognise_images import companion, is_one_blob, mask_form, true_form
 from tfr_helpers.records.recognise_labels import (
     Label,
     Surroundings,
@@ -29,7 +29,7 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
     _require_examples(survey)
     convention, image_key = _convention(survey, hints)
     convention = _as_told(convention, hints.keys)
-    image, doubts = with_true_type(survey, image_key, hints)
+    image, doubts = true_form(survey, image_key, hints)
     parts: dict[str, Form] = {"image": image, "name": Name(companion(survey, image_key, "name", hints.keys))}
 
     def first(candidates: Iterable[str], fits: Callable[[KeyFacts], bool]) -> str | None:
@@ -40,7 +40,8 @@ def recognise(survey: Survey, hints: Hints, around: Surroundings) -> Layout:
         return is_one_blob(facts) and (facts.holds_images or is_raw_mask)
 
     if key := first([convention.target], is_one_blob):
-        parts["target"], _ = with_true_type(survey, key, replace(hints, keys={}))
+        parts["target"], target_doubts = true_form(survey, key, replace(hints, keys={}))
+        doubts += target_doubts
         parts["target_name"] = Name(companion(survey, key, "name", {}))
     if LABEL_MODE in survey.features and LABEL in survey.features:
         parts["tags"] = PARTS["tags"].form

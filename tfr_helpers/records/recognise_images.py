@@ -12,7 +12,7 @@ from tfr_helpers.records import raw, raw_types
 from tfr_helpers.records.conventions import COMPANIONS
 from tfr_helpers.records.example import Features
 from tfr_helpers.records.forms import Image
-from tfr_helpers.records.hints import Hints, Keys
+from tfr_helpers.records.hints import Hints, Keys, starts_with_channels
 from tfr_helpers.records.parts import IMAGE
 from tfr_helpers.records.survey import KeyFacts, Survey
 
@@ -63,7 +63,18 @@ def image_form(survey: Survey, key: str, hints: Hints) -> Image:
     return Image(key, formats, (None, None, None), dtype, *shape_keys)
 
 
-def with_true_type(survey: Survey, key: str, hints: Hints) -> tuple[Image, list[str]]:
+def true_form(survey: Survey, key: str, hints: Hints) -> tuple[Image, list[str]]:
+    """`image_form`, with what the bytes of raw pixels show of their type and their order, and notes that say so."""
+    form, notes = _with_true_type(survey, key, hints)
+    if form.raw and not (form.lacks_shape or form.channels_first) and (shape := raw.shape_as_planes(survey, form)):
+        if hints.shape or form.sides_key:
+            return form, [*notes, f"{key!r} seems to have its channels first, and is scrambled. Pass shape={shape}."]
+        note = f"{key!r} seems to have its channels first, and is read so. If not, pass shape={(*shape[1:], shape[0])}."
+        return replace(form, channels_first=True), [*notes, note]
+    return form, notes
+
+
+def _with_true_type(survey: Survey, key: str, hints: Hints) -> tuple[Image, list[str]]:
     """`image_form`, and a note if raw pixels are taken to be wider than a byte."""
     form = image_form(survey, key, hints)
     if not form.raw or form.lacks_shape or hints.dtype or companion(survey, key, "dtype", {}):
@@ -81,7 +92,7 @@ def with_true_type(survey: Survey, key: str, hints: Hints) -> tuple[Image, list[
 
 def mask_form(survey: Survey, key: str, hints: Hints) -> Image:
     """A mask has one channel, so the size of a raw one tells how wide its values are."""
-    form = image_form(survey, key, Hints(hints.shape and hints.shape[:2], None, hints.keys))
+    form = image_form(survey, key, Hints(hints.sides and hints.sides[:2], None, hints.keys))
     form = replace(form, channels_key=None, shape=(*form.shape[:2], 1))
     if not form.raw or form.lacks_shape or form.dtype_key:
         return form
@@ -92,7 +103,7 @@ def mask_form(survey: Survey, key: str, hints: Hints) -> Image:
 
 
 def _raw_image(survey: Survey, key: str, shape_keys: list[str | None], hints: Hints) -> Image:
-    shape, dtype = hints.shape, hints.dtype
+    shape, dtype = hints.sides, hints.dtype
     dtype_key = companion(survey, key, "dtype", {})
     stated = sorted(survey.features[dtype_key].counts) if dtype_key else []
     if dtype or stated != ["uint16", "uint8"]:
@@ -107,7 +118,8 @@ def _raw_image(survey: Survey, key: str, shape_keys: list[str | None], hints: Hi
     elif (hints.keys.get("shape") or not all(shape_keys[:2])) and (
         listed := companion(survey, key, "shape", hints.keys)
     ):
-        return Image(key, ("raw",), dtype=dtype, dtype_key=dtype_key, sides_key=listed)
+        is_first = all(starts_with_channels(features[listed].values) for features in survey.kept)
+        return Image(key, ("raw",), dtype=dtype, dtype_key=dtype_key, sides_key=listed, channels_first=is_first)
     elif survey.complete:
         sides = [survey.features[side].values.only if side else None for side in shape_keys]
     height, width, channels = sides
@@ -115,7 +127,8 @@ def _raw_image(survey: Survey, key: str, shape_keys: list[str | None], hints: Hi
     size = survey.features[key].values.only
     if height and width and not channels and not channels_key and survey.complete and size:
         channels = size // (height * width * np.dtype(dtype).itemsize) or None
-    return Image(key, ("raw",), (height, width, channels), dtype, height_key, width_key, channels_key, dtype_key)
+    image = Image(key, ("raw",), (height, width, channels), dtype, height_key, width_key, channels_key, dtype_key)
+    return replace(image, channels_first=hints.channels_first)
 
 
 def black_and_white(records: Iterable[Features], key: str) -> bool:

@@ -51,6 +51,10 @@ class Fault(Exception):
     """What is wrong with one image or row, raised by code that does not know which file it came from."""
 
 
+class OnlyForRecipe(Fault):
+    """Records that the readers do not take, and `recipe`'s script does. The caller, who has the path, adds the call."""
+
+
 class MachineFault(Exception):
     """A failing drive or a lack of memory. No sample is to blame, so the run stops and keeps its work."""
 

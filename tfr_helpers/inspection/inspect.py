@@ -118,7 +118,7 @@ def inspect(
             require_few_channels(layout, survey)
             notes += [*layout.doubts, *swapped_sizes(layout, survey), *perhaps_labelled(layout, survey, records.hints)]
     except Fault as fault:
-        notes.append(str(fault))
+        notes.append(records.explained(fault))
     try:
         names = records.listed_classes or survey.class_names() or list(layout.classes if layout else ())
     except StoreError:

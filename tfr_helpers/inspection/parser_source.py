@@ -1,6 +1,7 @@
 """The source code of a parser in plain TensorFlow, for `recipe`."""
 
 import json
+import math
 from dataclasses import dataclass, field
 
 from tfr_helpers._support.problems import DataError
@@ -16,7 +17,9 @@ from tfr_helpers.records.forms import (
     OneHot,
     Values,
 )
+from tfr_helpers.records.hints import Hints, starts_with_channels
 from tfr_helpers.records.layout import Layout
+from tfr_helpers.records.recognise_images import companion, pixel_lists
 from tfr_helpers.records.survey import KeyFacts, Survey
 
 _TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}
@@ -167,12 +170,15 @@ class _ImageParserWriter:
         return f"tf.reshape({lists[0]}, [-1, 4])  # {order}"
 
 
-def general_parser(survey: Survey) -> Parser:
+def general_parser(survey: Survey, hints: Hints) -> Parser:
     """Every feature as it is stored. One whose type differs between records, or that never has one, is left out."""
     features = _descriptions(survey.features, survey, "FixedLenFeature")
     sequences = _descriptions(survey.sequences, survey, "FixedLenSequenceFeature")
     if not features and not sequences:
         raise DataError("The records have no feature with a type, so there is nothing to parse.")
+    if survey.kind == "example" and (lists := pixel_lists(survey, hints.keys.get("image"))):
+        first_line = "example = tf.io.parse_single_example(record, FEATURES)"
+        return Parser({"FEATURES": features}, [first_line, *_reshaping(lists[0], survey, hints), "return example"])
     if survey.kind == "example":
         return Parser({"FEATURES": features}, ["return tf.io.parse_single_example(record, FEATURES)"])
 
@@ -189,6 +195,26 @@ def general_parser(survey: Survey) -> Parser:
     else:
         body.append("return context | steps")
     return Parser({"CONTEXT": features, "SEQUENCES": sequences}, body)
+
+
+def _reshaping(key: str, survey: Survey, hints: Hints) -> list[str]:
+    """The lines that make an image of a list of numbers."""
+    image, first = f"example[{quoted(key)}]", survey.kept[0]
+    listed, *sides = (companion(survey, key, role, hints.keys) for role in ("shape", "height", "width"))
+    if hints.shape:
+        shape, code = list(hints.shape), str([int(side) for side in hints.shape])
+    elif listed:
+        shape, code = list(first[listed].values), f"example[{quoted(listed)}]"
+    elif all(sides):
+        shape, code = [], f"[{', '.join(f'example[{quoted(str(side))}]' for side in sides)}, -1]"
+    else:
+        return [f"# The records store no shape. With the true one: {image} = tf.reshape({image}, shape)"]
+    if shape and math.prod(shape) != len(first[key].values):
+        return [f"# The shape {shape} does not fit its {len(first[key].values)} values, so {image} stays flat."]
+    lines = [f"{image} = tf.reshape({image}, {code})"]
+    if starts_with_channels(shape):
+        lines.append(f"{image} = tf.transpose({image}, [1, 2, 0])  # the channels are stored first")
+    return lines
 
 
 def _fixed_length(facts: KeyFacts, survey: Survey) -> int | None:

@@ -13,6 +13,7 @@ from tfr_helpers.records import raw
 from tfr_helpers.records.hints import Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.opening import RecordPaths, Records, SplitNames, open_records
+from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.readable import require_readable
 from tfr_helpers.records.record_file import RecordFile
 from tfr_helpers.records.stream import Damage
@@ -69,7 +70,7 @@ def recipe(
     try:
         parser = image_parser(_layout(records, remarks))
     except Fault:
-        parser = general_parser(records.survey)
+        parser = general_parser(records.survey, records.hints)
     intact = _records_before_damage(records.files)
     if intact is not None:
         remarks.append(
@@ -113,7 +114,8 @@ def _layout(records: Records, remarks: list[str]) -> Layout:
         if records.hints:
             raise DataError(str(fault)) from None
         raise
-    remarks += [f"Note: {doubt}" for doubt in layout.doubts]
+    unread = perhaps_labelled(layout, survey, records.hints, named_like_one=True)
+    remarks += [f"Note: {doubt}" for doubt in (*layout.doubts, *unread)]
     if raw.swapped_sizes(layout, survey):
         remarks.append("The stored height and width look swapped. If the pictures are scrambled, exchange them below.")
     return layout

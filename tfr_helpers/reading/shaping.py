@@ -58,8 +58,9 @@ class Shaping:
         check_choice("box_format", box_format, BOX_FORMATS)
         layout, sizes = records.layout, {}
         if not as_dict and layout.others:
-            for doubt in perhaps_labelled(layout, records.survey, records.hints):
-                warnings.warn(f"{records.where}: {doubt}", stacklevel=3)
+            if not perhaps_labelled(layout, records.survey, records.hints, named_like_one=True):  # or it has been said
+                for doubt in perhaps_labelled(layout, records.survey, records.hints):
+                    warnings.warn(f"{records.where}: {doubt}", stacklevel=3)
             layout = replace(layout, others={}, beside_boxes=())
         if box_format != "rel_yxyx" and "boxes" not in layout.parts:
             raise UsageError(f"{records.where}: the records have no boxes. Leave box_format= out.")

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Fault, PathLike, UsageError, list_first
+from tfr_helpers._support.problems import DataError, Fault, OnlyForRecipe, PathLike, UsageError, list_first
 from tfr_helpers._support.threads import waiting_map
 from tfr_helpers.class_lists import disagreement, merged
 from tfr_helpers.records import example, raw, sampling
@@ -17,6 +17,7 @@ from tfr_helpers.records.hints import Hints, Keys, checked_keys
 from tfr_helpers.records.label_files import class_lists, in_step_with
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.records.other_keys import perhaps_labelled
 from tfr_helpers.records.readable import require_few_channels, require_readable
 from tfr_helpers.records.recognise import recognise
 from tfr_helpers.records.recognise_images import black_and_white
@@ -197,6 +198,14 @@ class Records:
     def require_whole(self) -> None:
         list(waiting_map(RecordFile.require_whole, self.files))
 
+    def explained(self, fault: Fault) -> str:
+        if not isinstance(fault, OnlyForRecipe):
+            return str(fault)
+        told = {"shape": self.hints.shape, "dtype": self.hints.dtype, "keys": self.hints.keys}
+        arguments = [repr(str(self.folder or self.files[0].path))]
+        arguments += [f"{name}={value!r}" for name, value in told.items() if value]
+        return f"{fault} tfr.recipe({', '.join(arguments)}) gives a script that reads them."
+
     def require_readable(self) -> None:
         """Raise unless every record can be read by `layout`, and warn of what is only doubtful."""
         self.require_whole()
@@ -210,10 +219,11 @@ class Records:
             require_readable(layout, self.survey, self.hints)
             require_few_channels(layout, self.survey)
         except Fault as fault:
-            raise DataError(f"{self.where}: {fault}") from None
+            raise DataError(f"{self.where}: {self.explained(fault)}") from None
         for doubt in self.missing_shards():
             warnings.warn(doubt, stacklevel=3)
-        for doubt in (*layout.doubts, *raw.swapped_sizes(layout, self.survey)):
+        unread = perhaps_labelled(layout, self.survey, self.hints, named_like_one=True)
+        for doubt in (*layout.doubts, *raw.swapped_sizes(layout, self.survey), *unread):
             warnings.warn(f"{self.where}: {doubt}", stacklevel=3)
 
 

@@ -14,6 +14,7 @@ from tfr_helpers.records.survey import KeyFacts, Survey
 from tfr_helpers.sample import RESERVED
 
 _NO_VALUE = {"bytes": b"", "int64": -1, "float": math.nan}
+_LIKE_A_LABEL = re.compile(r"(label|class|category|target|mask)(e?s)?([/_](id|idx|index|name|text|raw))?$|(^|/)y$")
 _NO_LABEL = re.compile(r"(^|[/_])(id|idx|index|name|filename|path|key|sha256|format|colorspace|height|width|shape)$")
 
 
@@ -74,15 +75,26 @@ def _keys_of(form: Form) -> list[str]:
     return [getattr(form, field.name) for field in fields(form) if field.name.endswith("key")]
 
 
-def perhaps_labelled(layout: Layout, survey: Survey, hints: Hints) -> list[str]:
-    """A sentence for records that are taken as unlabelled, and that have a key which could be the answer."""
+def perhaps_labelled(layout: Layout, survey: Survey, hints: Hints, named_like_one: bool = False) -> list[str]:
+    """A sentence for records that are taken as unlabelled, and that have a key which could be the answer.
+
+    With `named_like_one`, only for a key whose name says that it is.
+    """
+    if "boxes" in layout.parts and layout.task == "detection" and "box_labels" not in layout.parts:
+        keys = [name for name in layout.beside_boxes if _LIKE_A_LABEL.search(name.lower())]
+        return [
+            f"the boxes are taken as having no classes, but the records have {key!r}. It comes under that name, from "
+            "read, and from batches with as_dict=True."
+            for key in keys[:1]
+        ]
     if layout.task != "unlabelled" or layout.unfit or hints.keys.keys() & {"label", "mask"}:
         return []
     roles = {}
     for form in layout.others.values():
         facts = survey.features[form.key]
         is_placeholder = facts.lengths.low > 1 and facts.values.only == 0
-        if not survey.everywhere(facts) or is_placeholder or _NO_LABEL.search(form.key.lower()):
+        may_be_one = not (named_like_one or _NO_LABEL.search(form.key.lower()))
+        if not survey.everywhere(facts) or is_placeholder or not (may_be_one or _LIKE_A_LABEL.search(form.key.lower())):
             continue
         is_text = facts.contents.keys() == {"text"} and facts.values.high < 200 and facts.has_all_counted
         if facts.holds_images and facts.lengths.only == 1:
@@ -91,7 +103,7 @@ def perhaps_labelled(layout: Layout, survey: Survey, hints: Hints) -> list[str]:
             roles[form.key] = "label"
     if not roles:
         return []
-    key = min(roles, key=lambda key: (not re.search("label|class|target|mask|^y$", key.lower()), key))
+    key = min(roles, key=lambda key: (not _LIKE_A_LABEL.search(key.lower()), key))
     return [
         f"the records are taken as unlabelled, but have {list_first(map(repr, roles))}. If {key!r} is the "
         f"{roles[key]}, pass {hints.proposal(roles[key], key)}; if there is none, "

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tfr_helpers._support.problems import Fault, list_first
+from tfr_helpers._support.problems import Fault, OnlyForRecipe, list_first
 from tfr_helpers.records import raw
 from tfr_helpers.records.example import parse_tensor
 from tfr_helpers.records.forms import Image, OneHot, Values
@@ -43,10 +43,7 @@ def require_few_channels(layout: Layout, survey: Survey) -> None:
     for image in layout.images.values():
         channels = max((raw.sides_of(features, image)[2] for features in survey.kept), default=0) if image.raw else 0
         if channels > 4:
-            raise Fault(
-                f"{image.key!r} has {channels} channels, and the readers here give only grey or RGB. tfr.recipe prints "
-                "a reader that keeps all the bands."
-            )
+            raise OnlyForRecipe(f"{image.key!r} has {channels} channels, and the readers here give only grey or RGB.")
 
 
 def _require_ids(layout: Layout, mask: Image, survey: Survey, hints: Hints) -> None:

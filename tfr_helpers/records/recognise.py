@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
-from tfr_helpers._support.problems import Fault, UsageError, list_first
+from tfr_helpers._support.problems import Fault, OnlyForRecipe, UsageError, list_first
 from tfr_helpers.records.conventions import CONVENTIONS, FURTHER_LABELS, OTHER, Convention
 from tfr_helpers.records.forms import DTYPE_OF_KIND, BoxSides, Form, InstanceMasks, Mask, Name, Values
 from tfr_helpers.records.hints import Hints, Keys
 from tfr_helpers.records.layout import Layout
 from tfr_helpers.records.other_keys import with_other_keys
 from tfr_helpers.records.parts import AREA, BOX_MASKS, BOX_TEXTS, EXTRA, LABEL, LABEL_MODE, MASK, NUMBER, PARTS, TARGET
-from tfr_helpers.records.recognise_images import companion, is_one_blob, mask_form, true_form
+from tfr_helpers.records.recognise_images import companion, is_one_blob, mask_form, pixel_lists, true_form
 from tfr_helpers.records.recognise_labels import (
     Label,
     Surroundings,
@@ -205,6 +205,8 @@ def _extras(survey: Survey) -> dict[str, Values]:
 def _convention(survey: Survey, hints: Hints) -> tuple[Convention, str]:
     """Whose keys the records have, and the key of their image."""
     told = hints.keys.get("image")
+    if told in pixel_lists(survey, told):
+        raise _as_a_list(str(told), survey)
     if told and not (told in survey.features and is_one_blob(survey.features[told])):
         raise UsageError(f"keys=: {told!r} cannot be the image, which is one string of bytes in each record.")
     for convention in CONVENTIONS:
@@ -224,13 +226,18 @@ def _convention(survey: Survey, hints: Hints) -> tuple[Convention, str]:
     found = [key for key, facts in blobs.items() if facts.holds_images and not facts.tensor_types]
     found = found or [key for key, facts in blobs.items() if facts.holds_images]
     found = found or [key for key, facts in blobs.items() if facts.contents["binary"] and facts.values.low >= 64]
+    if not found and (lists := pixel_lists(survey, None)):
+        raise _as_a_list(lists[0], survey)
     if not found:
-        raise Fault(
-            "no feature holds an image. tfr.inspect lists the features, and tfr.recipe prints a reader for them."
-        )
+        raise OnlyForRecipe("no feature holds an image. tfr.inspect lists the features, and")
     if len(found) > 1:
         raise Fault(
             f"{list_first(found)} could each be the image. Say which, as with {hints.proposal('image', found[0])}. "
             "The others then come as they are stored."
         )
     return OTHER, found[0]
+
+
+def _as_a_list(key: str, survey: Survey) -> Fault:
+    kind = "floats" if survey.features[key].kind == "float" else "integers"
+    return OnlyForRecipe(f"{key!r} has the pixels as a list of {kind}, and the readers here take only bytes.")

@@ -1,5 +1,6 @@
 """How other writers have stored an image: as a file or as raw pixels, and with which keys beside it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -21,6 +22,16 @@ _EXPECTED = {"name": "one text", "shape": "a list of two or three integers"}
 
 def is_one_blob(facts: KeyFacts) -> bool:
     return facts.kind == "bytes" and facts.lengths.high == 1
+
+
+def pixel_lists(survey: Survey, told: str | None) -> list[str]:
+    """The keys of long lists of numbers that are named like an image, or that the user calls one."""
+    lists = [
+        key for key, facts in survey.features.items() if facts.kind in ("float", "int64") and facts.lengths.low > 15
+    ]
+    if told:
+        return [key for key in lists if key == told]
+    return sorted(key for key in lists if re.search(r"(^|[/_])(images?|img|pixels|data|x)(_raw)?$", key.lower()))
 
 
 def companion(survey: Survey, image_key: str, role: str, keys: Keys) -> str | None:
@@ -50,9 +61,10 @@ def _fits(survey: Survey, key: str, role: str) -> bool:
 
 def image_form(survey: Survey, key: str, hints: Hints) -> Image:
     facts = survey.features[key]
-    shape_keys = [companion(survey, key, side, hints.keys) for side in ("height", "width", "channels")]
+    height, width, channels = (companion(survey, key, side, hints.keys) for side in ("height", "width", "channels"))
+    shape_keys = height, width, channels
     if not facts.holds_images and facts.values.high:
-        return _raw_image(survey, key, shape_keys, hints)
+        return _raw_image(survey, key, list(shape_keys), hints)
     if facts.image_formats == ("tensor",) and len(facts.tensor_types) == 1:
         sides = tuple(span.only if survey.complete else None for span in facts.shape)
         return Image(key, ("tensor",), sides, min(facts.tensor_types), *shape_keys)

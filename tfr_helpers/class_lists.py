@@ -82,7 +82,7 @@ def _names_in(text: str, path: object, in_use: Collection[str]) -> dict[int, str
     else:
         by_id = dict(enumerate(map(_unquoted, lines)))
         if not any(class_name(name) in in_use for name in by_id.values()):
-            by_id = _with_stated_ids(lines, path) or by_id
+            by_id = _with_stated_ids(lines, path, in_use) or by_id
         if len(lines) == len(by_id) > 1 and _LONE_HEADER.fullmatch(lines[0]) and by_id[0] not in in_use:
             warnings.warn(
                 f"{path}: its first line, {lines[0]}, was read as class 0. If it is a header, remove it.", stacklevel=2
@@ -96,7 +96,7 @@ def _unquoted(cell: str) -> str:
     return re.sub(r'^"(.*)"$', r"\1", cell.strip())
 
 
-def _with_stated_ids(lines: list[str], path: object) -> dict[int, str] | None:
+def _with_stated_ids(lines: list[str], path: object, in_use: Collection[str]) -> dict[int, str] | None:
     """Two columns, such as "0 cat" or "cat,0", under any title and header. None if the lines are plain names."""
     rows = [line.strip(" \t,;|") for line in lines if not line.startswith("#")]
     header = next((at for at, row in enumerate(rows[:5]) if _HEADER.fullmatch(row)), -1)
@@ -108,9 +108,12 @@ def _with_stated_ids(lines: list[str], path: object) -> dict[int, str] | None:
         is_one_unit = len({name.removesuffix("s") for name in by_id.values()}) == 1 < len(found)  # 1 day, 2 days
         if not are_distinct or is_one_unit or 2 * len(found) <= len(rows):
             continue
-        # Parted by spaces, "30 zone" and "Boeing 737" are names. Ids start at 0 or 1, and have few gaps.
+        # Parted by spaces, "30 zone" and "Boeing 737" are names. Ids start at 0 or 1, and have few gaps; or
+        # else they are the data's labels, some of which are too high to be positions in the file.
         by_spaces = header < 0 and not all(match["between"].strip(" ") for match in found)
-        if by_spaces and not (min(by_id) <= min(1, len(rows) - 1) and max(by_id) <= 1.25 * len(rows)):
+        are_counted = min(by_id) <= min(1, len(rows) - 1) and max(by_id) <= 1.25 * len(rows)
+        are_labels = set(in_use) <= set(map(str, by_id)) and any(int(label) >= len(rows) for label in in_use)
+        if by_spaces and not (are_counted or are_labels):
             continue
         if odd := [row for row in rows if not form.fullmatch(row)]:
             if by_spaces and len(found) < 3:

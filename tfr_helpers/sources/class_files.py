@@ -46,7 +46,7 @@ def unnamed_ids(classes: Classes, encoding: str | None, used: Collection[int]) -
     """Check the ids that annotations use against those that a class file states."""
     if not isinstance(classes, str | os.PathLike) or not used:
         return []
-    named = names_by_id(local_path(classes), encoding)
+    named = names_by_id(local_path(classes), encoding, set(map(str, used)))
     unnamed = sorted(number for number in used if number not in named and 0 <= number < max(named))
     if 0 in unnamed and max(named) not in used:
         raise AmbiguousError(

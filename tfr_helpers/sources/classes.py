@@ -16,6 +16,7 @@ from tfr_helpers.sample import Label, Sample, classes_of
 from tfr_helpers.sources.source import Source
 
 Classes: TypeAlias = Sequence[str] | PathLike | None
+_MOST_IN_A_MESSAGE = 30
 
 
 def given_classes(classes: Classes, encoding: str | None = None, in_use: Collection[str] = ()) -> list[str] | None:
@@ -87,12 +88,43 @@ def settle_classes(samples: Sequence[Sample], given: list[str] | None, label_mod
                 f"{where}: label {label!r} is not one of {list_first(classes)}. Fix the label, or add it with classes=."
             )
         if isinstance(label, int) and not 0 <= label < len(classes):
-            most = len(classes) if given is not None else MAX_CLASSES
+            most, fix = MAX_CLASSES, f"take the ids as names: in a list, with {as_names(ids)}"
+            if given is not None:
+                most, fix = len(classes), f"name every id: classes= takes a file with lines such as {label},cat"
             raise DataError(
-                f"{where}: label {label} is not an id from 0 to {most - 1:,}. Fix the label, or name every id with "
-                'classes=. If it is a quantity, pass label_mode="number"; if -1 means no, label_mode="tags".'
+                f"{where}: label {label} is not an id from 0 to {most - 1:,}. Fix the label, or {fix}. If it is a "
+                'quantity, pass label_mode="number"; if -1 means no, label_mode="tags".'
             )
     return classes
+
+
+def as_names(ids: Collection[int]) -> str:
+    """The argument under which a list's ids are names, and so are numbered anew."""
+    if len(ids) > _MOST_IN_A_MESSAGE:
+        return "classes='ids.txt', a file with one of them on each line"
+    return f"classes={[str(number) for number in sorted(ids)]}"
+
+
+def unused_ids(source: Source) -> list[Problem]:
+    """Ids that have gaps and no names make classes that no sample has, for which a model still needs outputs."""
+    names = [name for name in source.classes if name != BACKGROUND]
+    if not all(name.isdecimal() for name in names) or any(sample.mask is not None for sample in source):
+        return []
+    labels = {label for label, _, _ in _labels(source, source.label_mode)}
+    ids = {int(label) for label in labels if isinstance(label, str) == (source.format == "yolo")}  # it names by number
+    is_counted = not ids or (min(ids) <= 1 and len(ids) == max(ids) - min(ids) + 1)
+    if is_counted or len(ids) == len(names):
+        return []
+    fix = "give each label as text, as str(id)"
+    if source.format == "list":
+        fix = f"read the list with {as_names(ids)}"
+    if source.format == "yolo":
+        fix = f"call, in Python, tfr.write(tfr.from_yolo(path), out, classes={[str(n) for n in sorted(ids)]})"
+    message = (
+        f"their ids, {list_first(sorted(ids))}, have gaps, so a model needs {len(source.classes):,} outputs. To number "
+        f"these {len(ids)} classes without gaps, {fix}."
+    )
+    return [Problem("the classes", message, "noted")]
 
 
 def near_twins(classes: Sequence[str]) -> list[Problem]:

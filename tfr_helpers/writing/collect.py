@@ -11,7 +11,7 @@ from tfr_helpers._support.problems import DataError, PathLike, UsageError, list_
 from tfr_helpers.images.masks import Colors
 from tfr_helpers.sample import ImageInput, Sample
 from tfr_helpers.sources import archives
-from tfr_helpers.sources.classes import Classes, given_classes, names_in, near_twins, settle_classes
+from tfr_helpers.sources.classes import Classes, given_classes, names_in, near_twins, settle_classes, unused_ids
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.extras_file import with_exported_extras
 from tfr_helpers.sources.source import Source
@@ -83,6 +83,8 @@ def collect(
         problems += near_twins(names)
     coco_ids = ChainMap(*(dict(source.coco_ids or {}) for source in sources.values()))
     whole = replace(first, samples=everything, splits=named, classes=names, problems=problems, coco_ids=coco_ids)
+    if classes is None:
+        whole = replace(whole, problems=[*problems, *unused_ids(whole)])
     left_out = list(dict.fromkeys(what for source in sources.values() for what in source.left_out))
     whole = replace(whole, left_out=left_out, read_anew=max(source.read_anew for source in sources.values()))
     if not isinstance(given, dict) or version == 1:

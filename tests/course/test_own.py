@@ -253,6 +253,12 @@ def test_an_update_keeps_the_splits_and_the_ids(pets, capsys):
     assert len(by_name(mine.records, "val").keys() - val) == 4 and "8 added" in capsys.readouterr().out
 
 
+def test_splits_in_different_formats_are_taken_as_the_dict_that_the_error_proposes(pets, tmp_path):
+    listed = save(tmp_path / "val.txt", f"{save(tmp_path / 'a.jpg').name} dog\n")
+    mine = own({"train": tfr.from_folders(pets), "valid": tfr.from_list(listed)})
+    assert tfr.inspect(mine.records).classes_by_split["val"] == {"cat": 0, "dog": 1}
+
+
 def test_a_tables_column_can_be_the_group(tmp_path):
     table(tmp_path, "t.csv", "shop")
     save(tmp_path / "t.csv", "file,label,who\n" + "".join(f"photos/{n}.png,{n % 2},{n // 3}\n" for n in range(15)))

@@ -15,21 +15,18 @@ import numpy as np
 
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
+from tfr_helpers.course import work_folders
 from tfr_helpers.course.saving import save_model
-from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder, scratch
-from tfr_helpers.course.work_folders import Origin, add_notes, folder_for, replace_folder, samples_in
-from tfr_helpers.records import manifest
+from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder
+from tfr_helpers.course.work_folders import short
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.sample import Sample
-from tfr_helpers.sources.archives import as_in_archive, is_archive
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
-from tfr_helpers.storage.names import MANIFEST
-from tfr_helpers.writing import held, identity
+from tfr_helpers.writing import identity
 from tfr_helpers.writing.collect import collect
 from tfr_helpers.writing.plan import parts_of
 from tfr_helpers.writing.report import WriteReport
-from tfr_helpers.writing.source_files import paths_of
 from tfr_helpers.writing.spool import Spool
 from tfr_helpers.writing.write import write
 
@@ -76,7 +73,7 @@ class OwnData:
         folder = self.folder / "model"
         had_one = (folder / "model.keras").exists()
         save_model(model, self.classes, self.task, self.folder)
-        print(f"Saved the model as {_short(folder)}/model.keras, beside this notebook.")
+        print(f"Saved the model as {short(folder)}/model.keras, beside this notebook.")
         if had_one and not self.is_stand_in:
             print("It replaces the model that was saved there before.")
         if in_colab() and not self.is_stand_in:  # Colab's disk is wiped when the session ends
@@ -107,45 +104,43 @@ def own_data(
     """
     if isinstance(data, Mapping):
         data = _joined(data)
-    if not isinstance(data, str | os.PathLike):
-        source = data if isinstance(data, Source) else _source_of([copy.deepcopy(one) for one in data])
-        where, path, name = "MY_DATA", _home_of(source), source.format
-    else:
-        path = beside_notebook(data).resolve()
-        group = options["group"] if isinstance(options.get("group"), str) else None
-        source, where, name = open_source(path, group=group), os.fspath(data), _name_of(path)
+    if isinstance(data, str | os.PathLike):
+        path, where = beside_notebook(data).resolve(), os.fspath(data)
+        source = open_source(path, group=options["group"] if isinstance(options.get("group"), str) else None)
         if from_coco and source.format == "coco":
             source = from_coco(path)
+        origin = work_folders.of_path(path, lesson)
+    else:
+        source = data if isinstance(data, Source) else _source_of([copy.deepcopy(one) for one in data])
+        origin, where = work_folders.of_samples(source, lesson), "MY_DATA"
     if task is None:
         found = _task_of(source.samples, source)
         task = found if found in LABEL_TASKS else "classification"
     source = _with_train(source, task, where)
-    is_path = isinstance(data, str | os.PathLike)
-    is_stand_in = bool(is_path and path and path.is_relative_to(_scratch()))
-    origin = Origin(_place(path), [f"{lesson}_{one}" for one in (name, *_fuller_name(path))], is_path)
 
     is_update = options.pop("update", False)
     options.pop("overwrite", None)
     usual: dict[str, Any] = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
     new = notebook_folder() / "my_work" / f".new_{origin.names[0]}"
     with contextlib.chdir(notebook_folder()):  # so that messages have the short path
-        report = write(source, _short(new), overwrite=True, **usual | options)
+        report = write(source, short(new), overwrite=True, **usual | options)
         try:
             _require_trainable(report, task, where)
-            folder = folder_for(origin, new, is_update)
-            said = _what_happens(folder, origin, is_update)
-            add_notes(folder, place=origin.place)
-            if is_update and (folder / "records").exists():
-                report = write(source, _short(folder / "records"), update=True, **options)
+            folder = work_folders.folder_for(origin, new, is_update)
+            said = work_folders.what_happens(folder, origin, is_update)
+            if is_update and folder.exists():
+                report = write(source, short(folder / "records"), update=True, **options)
             else:
-                report = _moved_in(report, folder / "records")
+                moved = work_folders.move_records(new, folder / "records")
+                report = replace(report, path=Path(short(folder / "records")), moved=moved)
         finally:
             shutil.rmtree(new, ignore_errors=True)
+    work_folders.add_notes(folder, place=origin.place)
     print(report.summary())
     _print_problems(report)
-    if said and not is_stand_in:
+    if said and not origin.is_stand_in:
         print(said)
-    return OwnData(folder, report.manifest.classes, is_stand_in, task)
+    return OwnData(folder, report.manifest.classes, origin.is_stand_in, task)
 
 
 def _require_trainable(report: WriteReport, task: str, where: str) -> None:
@@ -159,27 +154,6 @@ def _require_trainable(report: WriteReport, task: str, where: str) -> None:
 def _print_problems(report: WriteReport) -> None:
     for problem in condensed(report.problems)[:5]:
         print(printable(f"  {problem.action}: {os.path.basename(problem.file.split(' (')[0])}: {problem.message}"))
-
-
-def _what_happens(folder: Path, origin: Origin, is_update: bool) -> str | None:
-    if not folder.exists():
-        if folder.name != origin.names[0]:
-            return f"my_work/{origin.names[0]} holds other data, and stays as it is."
-        return None
-    said = "The records of the same data were there, and are " + ("up to date now." if is_update else "replaced.")
-    if (folder / "model").exists():
-        said += " Their model stays until you save a new one."
-    return said
-
-
-def _moved_in(report: WriteReport, records: Path) -> WriteReport:
-    """Move the report's records to their place, over any earlier ones."""
-    new, moved, outdated = notebook_folder() / str(report.path), 0, [MANIFEST]
-    if old := manifest.load(records):
-        moved = held.compare(samples_in(records), samples_in(new), held.ANYWHERE)[0].moved
-        outdated += [name.partition("/")[0] for name in old.files]
-    replace_folder(records, new, outdated)
-    return replace(report, path=Path(_short(records)), moved=moved)
 
 
 def _joined(splits: Mapping[str, Source]) -> Source:
@@ -198,48 +172,6 @@ def _source_of(samples: list[Sample]) -> Source:
     if label.size and label.dtype.kind == "f":
         return Source(samples, label_mode="number")
     return Source(samples, label_mode="tags" if label.ndim else "class")
-
-
-def _short(folder: Path) -> str:
-    return folder.relative_to(notebook_folder()).as_posix()
-
-
-def _name_of(path: Path) -> str:
-    """Many data sets have a `data.yaml` or a `train.csv`, so such a file's folder is named too."""
-    stem = path.name.split(".")[0]
-    return f"{path.parent.name}_{stem}" if path.is_file() and not is_archive(path) else stem
-
-
-def _fuller_name(path: Path | None) -> list[str]:
-    """What tells `pets.v2` from `pets.v1`, and `flowers/train` from `insects/train`."""
-    if path is None:
-        return []
-    has_dots = "." in (path.name if path.is_dir() else path.stem)
-    return [path.name if has_dots else f"{path.parent.name}_{path.stem}"]
-
-
-def _home_of(source: Source) -> Path | None:
-    """The table or the folder that samples come from, if they come from files."""
-    tables = {sample.origin.partition(", ")[0] for sample in source if sample.origin}
-    files = [table for table in tables if os.path.isfile(table)] or [path for one in source for path in paths_of(one)]
-    try:
-        return Path(os.path.commonpath([os.path.realpath(file) for file in files]))
-    except ValueError:  # there are none, or they are on several drives
-        return None
-
-
-def _scratch() -> Path:
-    return Path(scratch().name).resolve()
-
-
-def _place(path: Path | None) -> str:
-    """A path as text that is the same in the next session, and after the notebook's folder has moved."""
-    if path is None:
-        return ""
-    for name, folder in (("scratch", _scratch()), ("notebook", notebook_folder().resolve())):
-        if path.is_relative_to(folder):
-            return f"<{name}>/{path.relative_to(folder).as_posix()}"
-    return as_in_archive(str(path))
 
 
 def _with_train(source: Source, task: str, where: str) -> Source:

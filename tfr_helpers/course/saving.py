@@ -36,7 +36,7 @@ def save_model(model: Any, classes: Sequence[str], task: str, folder: Path) -> N
 
 def _require_agreement(model: Any, classes: Sequence[str], task: str) -> None:
     """A detector's outputs follow no one rule, so only its weights can give it away."""
-    outputs = getattr(model, "outputs", ())
+    outputs: list[Any] = getattr(model, "outputs", [])
     if task not in ("classification", "multi-label", "segmentation") or len(outputs) != 1:
         return
     width = outputs[0].shape[-1]

@@ -1,6 +1,7 @@
 """Which folder of `my_work/` belongs to which data, so that one data set's model never replaces another's."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Collection
@@ -10,11 +11,16 @@ from typing import Any, NamedTuple
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
+from tfr_helpers.course.session import notebook_folder, scratch
 from tfr_helpers.records import manifest
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
+from tfr_helpers.sources.archives import as_in_archive, is_archive
+from tfr_helpers.sources.source import Source
+from tfr_helpers.storage.names import MANIFEST
 from tfr_helpers.writing import held
 from tfr_helpers.writing.held import Held
+from tfr_helpers.writing.source_files import paths_of
 
 _NOTES = "made_from.json"
 
@@ -23,6 +29,57 @@ class Origin(NamedTuple):
     place: str  # the data's path; for samples, the table or folder that they come from, if there is one
     names: list[str]  # for its folder, the plainest first
     is_path: bool
+    is_stand_in: bool = False
+
+
+def of_path(path: Path, lesson: str) -> Origin:
+    names = [f"{lesson}_{name}" for name in (_plain_name(path), _fuller_name(path))]
+    return Origin(_place(path), names, is_path=True, is_stand_in=path.is_relative_to(_scratch()))
+
+
+def of_samples(source: Source, lesson: str) -> Origin:
+    name = f"{lesson}_{source.format}"
+    if home := _home_of(source):
+        return Origin(_place(home), [name, f"{lesson}_{_fuller_name(home)}"], is_path=False)
+    return Origin("", [name], is_path=False)
+
+
+def _plain_name(path: Path) -> str:
+    """Many data sets have a `data.yaml` or a `train.csv`, so such a file's folder is named too."""
+    stem = path.name.split(".")[0]
+    return f"{path.parent.name}_{stem}" if path.is_file() and not is_archive(path) else stem
+
+
+def _fuller_name(path: Path) -> str:
+    """What tells `pets.v2` from `pets.v1`, and `flowers/train` from `insects/train`."""
+    has_dots = "." in (path.name if path.is_dir() else path.stem)
+    return path.name if has_dots else f"{path.parent.name}_{path.stem}"
+
+
+def _home_of(source: Source) -> Path | None:
+    """The table or the folder that samples come from, if they come from files."""
+    tables = {sample.origin.partition(", ")[0] for sample in source if sample.origin}
+    files = [table for table in tables if os.path.isfile(table)] or [path for one in source for path in paths_of(one)]
+    try:
+        return Path(os.path.commonpath([os.path.realpath(file) for file in files]))
+    except ValueError:  # there are none, or they are on several drives
+        return None
+
+
+def _scratch() -> Path:
+    return Path(scratch().name).resolve()
+
+
+def _place(path: Path) -> str:
+    """A path as text that is the same in the next session, and after the notebook's folder has moved."""
+    for name, folder in (("scratch", _scratch()), ("notebook", notebook_folder().resolve())):
+        if path.is_relative_to(folder):
+            return f"<{name}>/{path.relative_to(folder).as_posix()}"
+    return as_in_archive(str(path))
+
+
+def short(folder: Path) -> str:
+    return folder.relative_to(notebook_folder()).as_posix()
 
 
 def notes_in(folder: Path) -> dict[str, Any]:
@@ -34,11 +91,10 @@ def notes_in(folder: Path) -> dict[str, Any]:
 
 
 def add_notes(folder: Path, **notes: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     storage.write_whole(folder / _NOTES, json.dumps(notes_in(folder) | notes, indent=1).encode())
 
 
-def samples_in(records: Path) -> list[Held]:
+def _samples_in(records: Path) -> list[Held]:
     return held.held_in(open_records(records).files, None)
 
 
@@ -63,7 +119,7 @@ def _holds_the_same(folder: Path, origin: Origin, new: Path, is_update: bool) ->
         before, now = manifest.load(folder / "records"), manifest.load(new)
         if before is None or now is None or before.task != now.task:
             return False
-        stored, samples = samples_in(folder / "records"), samples_in(new)
+        stored, samples = _samples_in(folder / "records"), _samples_in(new)
     except DataError:
         return False
 
@@ -79,6 +135,29 @@ def _holds_the_same(folder: Path, origin: Origin, new: Path, is_update: bool) ->
 def _pixels(records: Manifest) -> object:
     """What decides how a photo is stored."""
     return records.layout["storage"], records.settings["size"], records.settings["max_side"]
+
+
+def what_happens(folder: Path, origin: Origin, is_update: bool) -> str | None:
+    if not folder.exists():
+        if folder.name != origin.names[0]:
+            return f"my_work/{origin.names[0]} holds other data, and stays as it is."
+        return None
+    said = "The records of the same data were there, and are " + ("up to date now." if is_update else "replaced.")
+    if (folder / "model").exists():
+        said += " Their model stays until you save a new one."
+    return said
+
+
+def move_records(new: Path, records: Path) -> int:
+    """Put new records in the place of any earlier ones. Returns how many images have changed their split."""
+    moved, outdated = 0, [MANIFEST]
+    if old := manifest.load(records):
+        changes, _ = held.compare(_samples_in(records), _samples_in(new), held.ANYWHERE)
+        moved = changes.moved
+        outdated += [name.partition("/")[0] for name in old.files]
+    records.parent.mkdir(exist_ok=True)
+    replace_folder(records, new, outdated)
+    return moved
 
 
 def replace_folder(place: Path, new: Path, outdated: Collection[str]) -> None:

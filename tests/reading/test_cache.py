@@ -115,6 +115,18 @@ def test_a_cache_on_disk_is_never_stale(out, tmp_path):
     assert (first(size=(4, 4)).shape, first(channels=1).shape) == ((4, 4, 3), (24, 40, 1))
 
 
+@pytest.mark.parametrize("buffer", [10_000, 4], ids=["small data", "large data"])
+def test_every_seed_uses_one_cache_on_disk_and_gets_its_own_order(pets, out, tmp_path, monkeypatch, buffer):
+    def order(seed, **options):
+        dataset = tfr.batches(out, size=(8, 8), shuffle=True, seed=seed, cache=tmp_path / "cache", **options)
+        return next(iter(dataset))[0].numpy().tobytes()
+
+    monkeypatch.setattr("tfr_helpers.reading.dataset._SHUFFLE_RECORDS", buffer)
+    tfr.write(pets, out)
+    assert order(0) == order(0, one_hot=True) != order(1) != order(None)
+    assert len(list(tmp_path.glob("cache-*"))) == 1
+
+
 def test_a_cache_that_cannot_be_is_refused_at_once(pets, out, monkeypatch):
     tfr.write(pets, out)
     for cache, message in ((3, "Pass True"), ("", "Pass True"), ("gs://bucket/cache", "URL")):

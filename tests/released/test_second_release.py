@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import fsspec
 import keras
@@ -14,6 +15,8 @@ from tests.released.calls_2 import BEFORE_THE_UPDATE, CALLS, outline
 from tests.support import ROOT, by_name, cli, contents
 from tfr_helpers import course
 from tfr_helpers.course import session
+
+MISREAD = ("table_extras_like_numbers", "yolo_pose")
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +45,13 @@ def test_each_record_is_read_as_it_was(frozen, as_it_was_read, name):
     assert outline(frozen(name)) == as_it_was_read[name]
 
 
-@pytest.mark.filterwarnings("ignore:.*was read as")
+@pytest.mark.filterwarnings("ignore:.*was read as", "error:.*misread such input")
 @pytest.mark.parametrize("name", CALLS)
 def test_the_same_write_does_nothing(frozen, name):
     out, (source, options) = frozen(name), CALLS[name]
     before = contents(out)
-    assert tfr.write(source(), out, **options).unchanged
+    with pytest.warns(UserWarning, match="misread such input") if name in MISREAD else nullcontext():
+        assert tfr.write(source(), out, **options).unchanged
     assert contents(out) == before and tfr.verify(out).ok
 
 

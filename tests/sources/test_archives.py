@@ -87,6 +87,14 @@ def test_names_in_an_older_encoding_are_shown(out, tmp_path):
         tfr.write(archive, out)
 
 
+@pytest.mark.parametrize("root", ["/", "./", "\\"])
+def test_an_entry_for_the_root_is_no_fault(pets, out, tmp_path, root):
+    archive = shutil.make_archive(tmp_path / "pets", "zip", pets)
+    with zipfile.ZipFile(archive, "a") as file:
+        file.writestr(root, b"")
+    assert tfr.write(archive, out).written == 20
+
+
 def test_a_link_to_another_member_is_a_copy(out, tmp_path):
     links = {"cat/1.png": (tarfile.SYMTYPE, "../dog/1.png"), "cat/2.png": (tarfile.LNKTYPE, "dog/1.png")}
     assert tfr.write(tarred(tmp_path / "up.tar", {**links, "dog/1.png": PNG}), out).written == 3

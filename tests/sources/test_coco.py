@@ -52,7 +52,10 @@ def test_keypoints_and_attributes_get_one_note(tmp_path):
 def test_outlines_are_no_problem_but_the_report_says_how_to_keep_them(tmp_path, out):
     folder = one_image(tmp_path, segmentation=[[8, 10, 24, 10, 24, 14]], attributes={"rotation": 0.0}, keypoints=[])
     report = tfr.write(folder, out)
-    assert report.problems == [] and "Not stored: segmentation, which instance_masks=True keeps." in str(report)
+    assert (
+        report.problems == []
+        and "Not stored: segmentation, which tfr.from_coco(path, instance_masks=True) keeps." in str(report)
+    )
     assert not tfr.from_coco(folder, instance_masks=True).left_out
 
 

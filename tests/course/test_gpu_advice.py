@@ -48,6 +48,7 @@ def test_with_a_driver_it_names_the_libraries_for_this_tensorflow(start, driver)
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this build does not look for a GPU")
 def test_the_advised_command_shows_tensorflows_own_log(start, driver):
     command = start().splitlines()[-1].strip().removeprefix("!")
     done = subprocess.run(command, shell=True, capture_output=True, text=True)

@@ -174,6 +174,8 @@ def convert(
     except AmbiguousError as error:
         _print_report(first_release.despite(error, place, overwrite or update), as_json)
         return
+    if old and classes is not None:  # so that an order which the update cannot follow is refused
+        of_write |= {"classes": opened.classes}
     with dask_executor(scheduler) as executor:
         report = tfr.write(opened, place, executor=executor, overwrite=overwrite, update=update, **of_write)
     _print_report(report, as_json, update, overwrite)

@@ -245,3 +245,25 @@ def test_a_new_file_is_not_taken_for_one_of_its_name_that_has_left_another_split
     tfr.write({"train": named(0, 1, 2, 3), "val": named(10, 11)}, out)
     report = tfr.write({"train": named(0, 1, 2), "val": named(10, 11, 13)}, out, update=True)
     assert (report.splits, report.added, report.removed, report.moved) == ({"train": 3, "val": 3}, 1, 1, 0)
+
+
+@pytest.mark.parametrize("kind", ["yolo", "list"])
+def test_ids_whose_gaps_were_closed_stay_closed(tmp_path, out, kind):
+    def source(ids):
+        files = dict.fromkeys(f"{n}.png" for n in ids)
+        if kind == "list":
+            return folder_of(tmp_path, files | {"l.txt": "".join(f"{n}.png {n}\n" for n in ids)}) / "l.txt"
+        return folder_of(tmp_path, files | {f"{n}.txt": f"{n} 0.5 0.5 0.5 0.5\n" for n in ids})
+
+    path = source([0, 2, 15])
+    before = tfr.write(tfr.from_yolo(path) if kind == "yolo" else path, out, classes=["0", "2", "15"]).manifest.classes
+    report = tfr.write(source([0, 2, 15, 4]), out, update=True)
+    assert (report.added, report.changed, report.manifest.classes) == (1, 0, [*before, "4"])
+
+
+def test_an_order_of_classes_that_an_update_cannot_follow_is_named(pets, out):
+    tfr.write(pets, out)
+    done = cli("convert", pets, out, "--update", "--classes", "dog,cat")
+    assert done.returncode == 2 and "Begin --classes with cat, dog" in done.stderr
+    report = tfr.write(tfr.from_folders(pets, classes=["dog", "cat"]), out, update=True)
+    assert report.manifest.classes == ["cat", "dog"] and "each has kept its id" in messages(report)

@@ -124,7 +124,7 @@ def unused_ids(source: Source) -> list[Problem]:
         f"their ids, {list_first(sorted(ids))}, have gaps, so a model needs {len(source.classes):,} outputs. To number "
         f"these {len(ids)} classes without gaps, {fix}."
     )
-    return [Problem("the classes", message, "noted")]
+    return [Problem("the class ids", message, "noted")]
 
 
 def near_twins(classes: Sequence[str]) -> list[Problem]:

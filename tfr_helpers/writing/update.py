@@ -64,7 +64,8 @@ def plan_update(
 
     plan = _plan_for(candidates, collected, fresh, options, old)
     notes += update_checks.notes(candidates, options, old, plan.draft)
-    problems = [problem for problem in fresh.problems if problem.file != "split="]  # that division is not used
+    # These two are about the splits and the ids that a new data set would have.
+    problems = [problem for problem in fresh.problems if problem.file not in ("split=", "the class ids")]
     return plan._replace(problems=[*problems, *(Problem("update=True", note, "noted") for note in notes)])
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from tfr_helpers._support.names import natural
 from tfr_helpers._support.problems import UsageError, list_first
 from tfr_helpers.class_lists import BACKGROUND, disagreement, merged
 from tfr_helpers.sample import Sample
+from tfr_helpers.sources.classes import names_in
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing.agreement import by_name, has_ids
 from tfr_helpers.writing.collect import Collected
@@ -17,6 +19,8 @@ def with_old_ids(collected: Collected, classes: list[str], old: list[str], out: 
     """
     source = replace(collected.source, classes=classes)
     notes: list[str] = []
+    if _were_numbered_anew(old, source):
+        return _by_name(source, old), notes
     if source.format == "yolo":  # its reader has put names in place of the ids in the files
         source = _by_id(source)
     if has_ids(source):
@@ -31,8 +35,36 @@ def with_old_ids(collected: Collected, classes: list[str], old: list[str], out: 
             f"{out}: the classes here and those of the input disagree: {reason}. Begin classes= with "
             f"{list_first(old)}; or pass overwrite=True instead, which deals the splits anew."
         )
-    known = set(old)
-    return replace(by_name(source), classes=old + [name for name in source.classes if name not in known]), notes
+    if reason and _has_an_order_of_its_own(source.classes):
+        notes.append(f"the input orders its classes otherwise ({reason}), but each has kept its id.")
+    return _by_name(source, old), notes
+
+
+def _has_an_order_of_its_own(classes: list[str]) -> bool:
+    """A reader puts names into their natural order, unless `classes=` or a class file gives another."""
+    names = [name for name in classes if name != BACKGROUND]
+    return names != sorted(names, key=natural)
+
+
+def _starts_alike(one: list[str], other: list[str]) -> bool:
+    return all(first == second for first, second in zip(one, other, strict=False))
+
+
+def _were_numbered_anew(old: list[str], source: Source) -> bool:
+    """Whether the input's ids, which have gaps, were made names before, as with `classes=["3", "7"]`."""
+    first = int(source.format == "yolo")  # the id of its class "0"
+    if source.classes[first:] != list(map(str, range(len(source.classes) - first))):
+        return False
+    are_numbers = all(name.isdecimal() for name in old[first:]) and not any(one.mask is not None for one in source)
+    return are_numbers and not _starts_alike(source.classes, old)
+
+
+def _by_name(source: Source, old: list[str]) -> Source:
+    """A number that no sample has only fills a gap, and is no class."""
+    source, known = by_name(source), set(old)
+    used = names_in(source, source.label_mode)
+    new = [name for name in source.classes if name not in known and (name in used or not name.isdecimal())]
+    return replace(source, classes=old + new)
 
 
 def _by_id(source: Source) -> Source:

@@ -107,7 +107,7 @@ def convert(
     shards: Annotated[int | None, _option("N", "Files for each split. The default is one for each 100 MB.")] = None,
     compression: Annotated[str | None, _option("gzip|zlib", "Compress the files. It pays for raw storage.")] = None,
     check: Annotated[str | None, _option("full|header", "Decode every image (the default), or its header.")] = None,
-    on_error: Annotated[str, _option("skip|raise", "Name and skip a bad sample (the default), or stop.")] = "skip",
+    on_error: Annotated[str | None, _option("skip|raise", "Name and skip a bad sample (the default), or stop.")] = None,
     seed: Annotated[int | None, _option("N", "Decides the split and the order. The default is 0.")] = None,
     workers: Annotated[int | None, _option("N", "Threads. The default is one a core.")] = None,
     scheduler: Annotated[str | None, _option("ADDRESS", "Write on this Dask cluster, which sees the images.")] = None,

@@ -132,7 +132,8 @@ def test_a_stated_encoding_and_stated_names_that_look_like_ids_are_kept(tmp_path
 def test_a_new_class_follows_those_that_were_stated(pets, out):
     tfr.write(pets, out, classes=["dog", "cat"])
     save(pets / "ant/a.jpg")
-    assert tfr.write(pets, out, update=True).manifest.classes == ["dog", "cat", "ant"]
+    report = tfr.write(pets, out, update=True)
+    assert report.manifest.classes == ["dog", "cat", "ant"] and "stated before lack 'ant'" in messages(report)
 
 
 @pytest.mark.parametrize(
@@ -267,3 +268,43 @@ def test_an_order_of_classes_that_an_update_cannot_follow_is_named(pets, out):
     assert done.returncode == 2 and "Begin --classes with cat, dog" in done.stderr
     report = tfr.write(tfr.from_folders(pets, classes=["dog", "cat"]), out, update=True)
     assert report.manifest.classes == ["cat", "dog"] and "each has kept its id" in messages(report)
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], ["background", "road", "car"]], ids=str)
+def test_the_colours_of_masks_are_kept(tmp_path, out, names):
+    def folder(count):
+        files = dict.fromkeys((f"images/{n}.png" for n in range(count)), picture(1, 3))
+        return folder_of(tmp_path, files | {f"masks/{n}.png": np.uint8([[0, 100, 200]]) for n in range(count)})
+
+    colors = {(grey,) * 3: name for grey, name in zip((0, 100, 200), names, strict=True)}
+    classes = tfr.write(tfr.from_masks(folder(2), colors=colors), out).manifest.classes
+    assert tfr.write(folder(2), out, update=True).unchanged
+    assert tfr.write(folder(3), out, update=True).manifest.classes == classes
+    assert {tuple(example["mask"].ravel()) for example in by_name(out).values()} == {(0, 1, 2)}
+
+
+def test_a_pattern_for_file_names_is_kept(tmp_path, out):
+    folder = folder_of(tmp_path, dict.fromkeys(["cat_red_0.png", "dog_blue_1.png"]))
+    tfr.write(tfr.from_filenames(folder, pattern="^([a-z]+)_"), out)
+    save(folder / "cat_blue_2.png")
+    report = tfr.write(folder, out, update=True)
+    assert (report.added, report.changed, report.manifest.classes) == (1, 0, ["cat", "dog"])
+
+
+def test_a_change_of_most_labels_is_named(tmp_path, out):
+    tfr.write(table(tmp_path, range(12)), out)
+    report = tfr.write(tfr.from_list(table(tmp_path, range(12)), label_column="coat"), out, update=True)
+    assert "12 of the 12 stored samples have another class" in messages(report)
+
+
+def test_on_error_is_kept(pets, out):
+    tfr.write(pets, out, on_error="raise")
+    save(pets / "cat/0.jpg", b"")
+    assert cli("convert", pets, out, "--update").returncode == 1 and tfr.count(out) == 20
+
+
+def test_the_export_of_a_grouped_table_can_update_it(tmp_path, out):
+    tfr.write(table(tmp_path, range(20)), out, split=SPLIT, group="patient")
+    before = homes(out, "extra/patient")
+    tfr.write(tfr.export(out, tmp_path / "earlier").path, out, update=True)
+    assert homes(out, "extra/patient") == before

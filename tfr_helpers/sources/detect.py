@@ -12,7 +12,7 @@ from tfr_helpers.images.formats import has_image_suffix
 from tfr_helpers.sources import archives, box_table, coco, folders, lists, mask_files, pairs, voc, yolo
 from tfr_helpers.sources.classes import given_classes
 from tfr_helpers.sources.clues import Clues
-from tfr_helpers.sources.files import existing
+from tfr_helpers.sources.files import existing, is_file
 from tfr_helpers.sources.mixed_splits import refuse_mixed_splits
 from tfr_helpers.sources.source import Source
 from tfr_helpers.sources.table_files import TABLE_SUFFIXES
@@ -62,7 +62,9 @@ def open_source(
     accepted = list(signature(read).parameters)[1:]
     if unused := [name for name in stated if name not in (*accepted, "encoding", "label_mode")]:
         raise UsageError(f"{path}: it is read as {format}, which has no use for {unused[0]}=. Leave that out.")
-    if group and "extras" in accepted:
+    if is_file(path / "extras.jsonl"):  # an export, whose extras are in that file and not in its table
+        options["extras"] = stated.get("extras", ())
+    elif group and "extras" in accepted:
         options["extras"] = list(dict.fromkeys([*options.get("extras", ()), group]))
     try:
         source = read(path, **{name: value for name, value in options.items() if name in accepted})
@@ -88,6 +90,8 @@ def _implied(path: PathLike, options: dict[str, Any]) -> str | None:
     """A table of quantities may well have a column x, which would otherwise be taken for a box's."""
     if "masks" in options:
         return "masks"
+    if "pattern" in options:
+        return "filenames"
     is_table = str(path).lower().endswith(TABLE_SUFFIXES)
     return "list" if is_table and options.get("label_mode", "class") != "class" else None
 

@@ -64,6 +64,8 @@ def from_filenames(folder: PathLike, *, classes: Classes = None, pattern: str | 
         raise DataError(
             f"{source[0].where}: no file name holds a label, as cat.0.jpg does. Describe them with pattern=."
         )
+    if pattern:
+        source = replace(source, read_with={"pattern": pattern})
     return accounted(with_classes(source, classes), tree, overruled(tree, classes), None)
 
 

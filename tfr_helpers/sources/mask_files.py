@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfr_helpers._support.names import Parts, fold, split_in, split_of, stem
 from tfr_helpers._support.problems import DataError, PathLike, Problem, list_first
@@ -74,6 +74,7 @@ def from_masks(
     image_files, as_named = [_file(tree, p) for p in image_parts], [_file(mask_tree, p) for p in mask_parts]
     mask_files, renderings = _sorted_out(image_files, as_named)
     regrouped = by_image_sets(tree, "segmentation", _pair(image_files, mask_files, problems), encoding, problems)
+    are_colors_given = colors is not None
     value_tables = _value_tables(tree) if classes is None else []
     if classes is None:
         classes = agreed_class_file(class_files_in(tree.root, mask_tree.root) + value_tables, encoding)
@@ -85,11 +86,15 @@ def from_masks(
     names, by_color = given_classes(classes, encoding), None
     if colors is not None:
         by_color, names = color_map(colors, names, encoding)
+    read_with: dict[str, Any] = {}
+    if by_color and are_colors_given:
+        read_with = {"colors": [[*color, number] for color, number in by_color.items()], "classes": names}
 
     source = replace(
         gather("masks", tree.root, regrouped.groups, problems),
         classes=names or [],
         colors=by_color,
+        read_with=read_with,
         left_out=["the masks in SegmentationObject"] if any(map(_is_of_objects, tree.images)) else [],
         read_anew=regrouped.read_anew or bool(value_tables) or not set(mask_files) <= set(as_named),
     )

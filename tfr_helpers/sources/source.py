@@ -76,7 +76,8 @@ def gather(
     problems = list(problems)
     groups = {name: samples for name, samples in groups.items() if samples}
     if not groups:
-        reason = f"The first of {counted(len(problems), 'problem')}: {problems[0]}" if problems else "Check the path."
+        first = min(problems, key=lambda problem: problem.action != "skipped", default=None)
+        reason = f"The first of {counted(len(problems), 'problem')}: {first}" if first else "Check the path."
         raise DataError(f"{where}: no sample was found when reading it as {format}. {reason}")
     if None in groups and len(groups) > 1:
         if "train" in groups:

@@ -96,8 +96,9 @@ def refuse_loss(out: Location, old: Manifest, plan: Plan) -> None:
     if left < had and lost > skipped_before and (lost - skipped_before > left or any(map(is_gone, folders))):
         raise DataError(
             f"{out}: its {had:,} records would be replaced by {left:,}, because the files of {counted(lost, 'sample')} "
-            f"are missing or incomplete, such as {min(plan.files.absent or skipped)}. Connect their drive; or, if they "
-            "are gone for good, take them out of the input or write to another folder."
+            f"are missing or incomplete, such as {min(plan.files.absent or skipped)}. Connect their drive, or say "
+            "again where they are, with images=. If they are gone for good, take them out of the input, or "
+            "write to another folder."
         )
 
 

@@ -50,6 +50,7 @@ class Options:
             "split": self.split and {name: float(fraction) for name, fraction in self.split.items()},
             "group": True if callable(self.group) else self.group_name,
             "shards": self.shards,
+            "on_error": self.on_error,
             "annotated_on": self.annotated_on,
         }
 

@@ -17,6 +17,7 @@ from tfr_helpers.writing.options import Options
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_RECORDED = ("split", "group", "shards", "on_error", "annotated_on")
 _NONE_IS_A_CHOICE = ("size", "max_side", "shards", "compression")  # elsewhere, None leaves the choice to `write`
 
 
@@ -43,7 +44,9 @@ def how_it_was_read(old: Manifest | None) -> dict[str, Any]:
     """The options for `open_source` that the stored data set's input was read with."""
     if old is None:
         return {}
-    reading = dict((old.arguments or {}).get("reading", {}))
+    reading = {name: value for name, value in (old.arguments or {}).get("reading", {}).items() if value is not None}
+    if "colors" in reading:
+        reading["colors"] = {tuple(color): number for *color, number in reading["colors"]}
     if any("box_masks" in split.parts for split in old.splits.values()):
         reading["instance_masks"] = True
     return reading
@@ -81,7 +84,8 @@ def without_stored_split(options: Options, old: Manifest, source: Source) -> Opt
 def _stored(old: Manifest) -> dict[str, Any]:
     stored = {name: old.settings[name] for name in ("size", "max_side", "seed", "index")}
     stored |= {"storage": old.layout["storage"], "compression": old.compression, "check": old.check}
-    stored |= {name: (old.arguments or {}).get(name) for name in ("split", "group", "shards", "annotated_on")}
+    recorded = old.arguments or {}
+    stored |= {name: recorded[name] for name in _RECORDED if name in recorded}
     for mode in ("tags", "number"):
         if any(mode in split.parts for split in old.splits.values()):
             stored["label_mode"] = mode

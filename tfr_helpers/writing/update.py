@@ -63,6 +63,7 @@ def plan_update(
         update_checks.refuse_parted_groups(out, candidates)
 
     plan = _plan_for(candidates, collected, fresh, options, old)
+    notes += update_checks.on_classes(candidates, history, old, plan.draft)
     notes += update_checks.notes(candidates, options, old, plan.draft)
     # These two are about the splits and the ids that a new data set would have.
     problems = [problem for problem in fresh.problems if problem.file not in ("split=", "the class ids")]

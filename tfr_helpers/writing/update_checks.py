@@ -57,6 +57,16 @@ def asks_for_other_splits(options: Options, old: Manifest) -> bool:
     return not options.split.keys() <= old.splits.keys()
 
 
+def on_classes(candidates: Sequence[Candidate], history: Sequence[Held], old: Manifest, new: Manifest) -> Iterator[str]:
+    if (added := new.classes[len(old.classes) :]) and (old.arguments or {}).get("reading", {}).get("classes"):
+        yield f"the classes that were stated before lack {list_first(map(repr, added))}, which now come last."
+    if old.task == "classification":
+        pairs = [(history[c.was], c.seen) for c in candidates if c.was is not None and history[c.was].label is not None]
+        changed = sum(before.label != now.label for before, now in pairs)
+        if 2 * changed > len(pairs):
+            yield f"{changed:,} of the {len(pairs):,} stored samples have another class now. Is that meant?"
+
+
 def notes(candidates: Sequence[Candidate], options: Options, old: Manifest, new: Manifest) -> Iterator[str]:
     stated = {candidate.seen.split for candidate in candidates if not candidate.is_free}
     free = [candidate for candidate in candidates if candidate.is_free]

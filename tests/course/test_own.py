@@ -264,6 +264,28 @@ def test_a_tables_column_can_be_the_group(tmp_path):
     save(tmp_path / "t.csv", "file,label,who\n" + "".join(f"photos/{n}.png,{n % 2},{n // 3}\n" for n in range(15)))
     records = own("t.csv", group="who").records
     assert len({example["who"] for example in by_name(records, "val").values()}) == 1
+    assert own("t.csv", update=True).records == records and "who" in by_name(records)["photos/0.png"]
+
+
+def test_the_options_for_reading_reach_the_reader(tmp_path):
+    class_folders(tmp_path, ["photos"], each=12)
+    save(tmp_path / "t.csv", "file,label\n" + "".join(f"photos/{n}.png,{n}.5\n" for n in range(12)))
+    assert own("t.csv", label_mode="number").task == "regression"
+
+
+def test_what_an_option_cannot_do_is_said(pets, capsys):
+    own("pets", update=True)
+    assert "no records from this place to update" in capsys.readouterr().out
+    with pytest.raises(tfr.DataError, match="needs the splits train and val"):
+        own("pets", split={"train": 0.8, "test": 0.2})
+
+
+def test_saving_another_data_sets_model_is_questioned(pets, tmp_path, capsys):
+    model = tiny_model()
+    class_folders(tmp_path / "cars", ["bus", "van"])
+    for name in ("pets", "cars"):
+        own(name).save(model)
+    assert capsys.readouterr().out.count("This is the model of my_work/12_pets") == 1
 
 
 class Unsavable(keras.layers.Identity):

@@ -20,12 +20,14 @@ from tfr_helpers.course.saving import save_model
 from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder
 from tfr_helpers.course.work_folders import short
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
+from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
 from tfr_helpers.writing import identity
 from tfr_helpers.writing.collect import collect
 from tfr_helpers.writing.plan import parts_of
+from tfr_helpers.writing.remembered import how_it_was_read, with_stored
 from tfr_helpers.writing.report import WriteReport
 from tfr_helpers.writing.spool import Spool
 from tfr_helpers.writing.write import write
@@ -104,12 +106,14 @@ def own_data(
     """
     if isinstance(data, Mapping):
         data = _joined(data)
+    is_update = options.pop("update", False)
+    options.pop("overwrite", None)
     if isinstance(data, str | os.PathLike):
         path, where = beside_notebook(data).resolve(), os.fspath(data)
-        source = open_source(path, group=options["group"] if isinstance(options.get("group"), str) else None)
+        origin = work_folders.of_path(path, lesson)
+        source = _opened(path, options, work_folders.last_written(origin) if is_update else None)
         if from_coco and source.format == "coco":
             source = from_coco(path)
-        origin = work_folders.of_path(path, lesson)
     else:
         source = data if isinstance(data, Source) else _source_of([copy.deepcopy(one) for one in data])
         origin, where = work_folders.of_samples(source, lesson), "MY_DATA"
@@ -118,9 +122,9 @@ def own_data(
         task = found if found in LABEL_TASKS else "classification"
     source = _with_train(source, task, where)
 
-    is_update = options.pop("update", False)
-    options.pop("overwrite", None)
     usual: dict[str, Any] = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
+    if usual and not {"train", "val"} <= set((usual | options)["split"] or ()):
+        raise DataError(f"A lesson needs the splits train and val. Give split= both, as in {usual['split']}.")
     new = notebook_folder() / "my_work" / f".new_{origin.names[0]}"
     with contextlib.chdir(notebook_folder()):  # so that messages have the short path
         report = write(source, short(new), overwrite=True, **usual | options)
@@ -141,6 +145,14 @@ def own_data(
     if said and not origin.is_stand_in:
         print(said)
     return OwnData(folder, report.manifest.classes, origin.is_stand_in, task)
+
+
+def _opened(path: Path, options: dict[str, Any], old: Manifest | None) -> Source:
+    """Read a path as `write` would with these options, where it updates `old`."""
+    options = with_stored(options, old, path)
+    reading = {name: options.get(name) for name in ("classes", "encoding", "label_mode")}
+    group = options["group"] if isinstance(options.get("group"), str) else None
+    return open_source(path, group=group, before=how_it_was_read(old), **reading)
 
 
 def _require_trainable(report: WriteReport, task: str, where: str) -> None:

@@ -22,6 +22,10 @@ def save_model(model: Any, classes: Sequence[str], task: str, folder: Path) -> N
     earlier = notes_in(folder)
     if model.weights and earlier.get("weights") == weights and earlier.get("classes") != marks["classes"]:
         raise DataError(f"This model was saved before with other classes than {list_first(classes)}. {_TRAIN_AGAIN}")
+    for other in filter(Path.is_dir, folder.parent.iterdir()):
+        notes = notes_in(other)
+        if model.weights and notes.get("weights") == weights and notes.get("classes") != marks["classes"]:
+            print(f"This is the model of my_work/{other.name}, whose classes are others. Was it trained on this data?")
 
     new = folder / ".new_model"
     new.mkdir(parents=True, exist_ok=True)

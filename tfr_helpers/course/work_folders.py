@@ -98,12 +98,23 @@ def _samples_in(records: Path) -> list[Held]:
     return held.held_in(open_records(records).files, None)
 
 
+def _folders_from(origin: Origin) -> list[Path]:
+    """The folders that were made from the same place, and then those whose place is unknown."""
+    own_name = re.compile(f"({'|'.join(map(re.escape, origin.names))})(_[0-9]+)?")
+    folders = [folder for folder in sorted(notebook_folder().glob("my_work/*")) if own_name.fullmatch(folder.name)]
+    return [folder for place in (origin.place, None) for folder in folders if notes_in(folder).get("place") == place]
+
+
+def last_written(origin: Origin) -> Manifest | None:
+    """The records whose options an update of this data starts from."""
+    found = (manifest.load(folder / "records", unless_damaged=True) for folder in _folders_from(origin))
+    return next(filter(None, found), None)
+
+
 def folder_for(origin: Origin, new: Path, is_update: bool) -> Path:
     """The folder beside the records `new` that holds the same data, or else the first free one."""
     work = new.parent
-    own_name = re.compile(f"({'|'.join(map(re.escape, origin.names))})(_[0-9]+)?")
-    folders = [folder for folder in sorted(work.iterdir()) if own_name.fullmatch(folder.name)]
-    for folder in sorted(folders, key=lambda folder: not notes_in(folder)):
+    for folder in _folders_from(origin):
         if _holds_the_same(folder, origin, new, is_update):
             return folder
     numbered = (f"{origin.names[-1]}_{number}" for number in count(2))
@@ -113,8 +124,6 @@ def folder_for(origin: Origin, new: Path, is_update: bool) -> Path:
 def _holds_the_same(folder: Path, origin: Origin, new: Path, is_update: bool) -> bool:
     """In doubt it does not, since a folder too many loses nothing."""
     place = notes_in(folder).get("place")
-    if place not in (origin.place, None):
-        return False
     try:
         before, now = manifest.load(folder / "records"), manifest.load(new)
         if before is None or now is None or before.task != now.task:
@@ -139,6 +148,8 @@ def _pixels(records: Manifest) -> object:
 
 def what_happens(folder: Path, origin: Origin, is_update: bool) -> str | None:
     if not folder.exists():
+        if is_update:
+            return "There were no records from this place to update, so these are new, with splits of their own."
         if folder.name != origin.names[0]:
             return f"my_work/{origin.names[0]} holds other data, and stays as it is."
         return None

@@ -42,7 +42,7 @@ def test_splits_in_different_formats_get_a_call_that_reads_them_all(tmp_path, mo
 
 def test_an_archive_of_such_splits_is_to_be_unpacked_first(tmp_path, out):
     archive = shutil.make_archive(tmp_path / "tiny", "zip", folder_of(tmp_path, MIXED["Tiny ImageNet"]))
-    with pytest.raises(tfr.DataError, match="Unpack it, and read each"):
+    with pytest.raises(tfr.DataError, match="Unpack it.*UNPACKED/train"):
         tfr.write(archive, out)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tfr_helpers._support.problems import DataError, Fault, Problem, UsageError, list_first
+from tfr_helpers.sample import RESERVED
 from tfr_helpers.sources.list_doubts import RUN_LENGTHS, holds_run_lengths
 from tfr_helpers.sources.table import LABEL_COLUMNS, SPLIT_COLUMNS, Row, Table, column_key
 
@@ -105,8 +106,9 @@ def unknown_label(table: Table, wanted: Sequence[str] | None) -> DataError:
         return UsageError(f"{table.path}: it has no column {missing!r} ({columns}). Correct label_column=.")
     return DataError(
         f"{table.path}: cannot tell which of the columns {columns} is the label. Head it 'label', or name it with "
-        'tfr.from_list(path, label_column="NAME"). For columns of 0 and 1, pass label_mode="tags"; for a quantity, '
-        'label_mode="number"; and if there is no label, tfr.from_list(path, label_column=[]).'
+        'tfr.from_list(path, label_column="NAME"). For columns of 0 and 1, add label_mode="tags"; for quantities, '
+        'label_mode="number". Both take several columns. If there is no label, pass '
+        "tfr.from_list(path, label_column=[])."
     )
 
 
@@ -119,7 +121,8 @@ def unused_columns(table: Table, label: list[int], extras: Sequence[str]) -> lis
         heads = list_first(repr(table.header[column]) for column in label)
         message = f"the label is the {'column' if len(label) == 1 else 'columns'} {heads}"
     message += f"; {list_first(unused)} {'was' if len(unused) == 1 else 'were'} not stored."
-    message += f" To keep a column, pass tfr.from_list(path, extras={unused[:1]})."
+    if keepable := [name for name in unused if name not in RESERVED]:
+        message += f" To keep a column, pass tfr.from_list(path, extras={[*extras, keepable[0]]})."
     if masks := [name for name in unused if holds_run_lengths(table, table.header.index(name))]:
         message += f" {masks[0]} holds {RUN_LENGTHS}"
     return [Problem(str(table.path), message, "noted")]

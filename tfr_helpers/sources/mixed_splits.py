@@ -28,7 +28,7 @@ def refuse_mixed_splits(clues: Clues, given: str) -> None:
         readers |= {split: "from_list" for split, reader in readers.items() if reader == "from_box_table"}
 
     is_archive = not Path(given).expanduser().is_dir()
-    root = Path(clues.path.name if is_archive else given)
+    root = Path("UNPACKED" if is_archive else given)
     calls = []
     for split, top in splits.items():
         paths = [root / top]
@@ -36,7 +36,7 @@ def refuse_mixed_splits(clues: Clues, given: str) -> None:
             paths.insert(0, root / table.path.relative_to(clues.path))
         arguments = ", ".join(repr(path.as_posix()) for path in paths)
         calls.append(f"{split!r}: tfr.{readers[split] or 'from_folders'}({arguments})")
-    first = "Unpack it, and read" if is_archive else "Read"
+    first = "Unpack it, so that a folder UNPACKED holds the splits, and read" if is_archive else "Read"
     raise MixedSplitsError(
         f"{clues.path}: its splits are in different formats. {first} each in its own, in Python: "
         f"tfr.write({{{', '.join(calls)}}}, 'records')"

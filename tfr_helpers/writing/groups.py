@@ -47,7 +47,7 @@ def _by_extra(source: Source, name: str) -> tuple[Keys, int]:
     if lacking := next((sample for sample in needing if name not in sample.extra), None):
         has = f"only {list_first(lacking.extra)}" if lacking.extra else "none"
         raise UsageError(
-            f"group={name!r} names no extra: {lacking.where} has {has}. Keep the column with "
+            f"group={name!r} names no extra: {lacking.where} has {has}. Keep a table's column with "
             f"tfr.from_list(path, extras=[{name!r}]), or give each Sample that extra."
         )
     keys, unknown = {}, 0

@@ -34,7 +34,7 @@ def as_fractions(split: Mapping[str, float] | Sequence[str] | None) -> Mapping[s
 
 
 def _checked_fractions(split: object) -> Mapping[str, float]:
-    example = 'such as {"train": 0.8, "val": 0.2}'
+    example = 'as in split={"train": 0.8, "val": 0.2}'
     if not isinstance(split, Mapping) or not all(isinstance(part, Real) and float(part) > 0 for part in split.values()):
         raise UsageError(f"split={split!r} is not allowed. Give each split a fraction above 0, {example}.")
     for name in split:
@@ -57,7 +57,8 @@ def divide(
         members[key].append(position)
     if len(members) < len(fractions):
         raise DataError(
-            f"{counted(len(members), 'image')} or group cannot fill {len(fractions)} splits. Ask for fewer."
+            f"{counted(len(members), 'group' if len(members) < len(groups) else 'image')} cannot fill "
+            f"{len(fractions)} splits. Ask for fewer."
         )
     in_turn = largest_first or _nearly_all_of_one_size(members.values())
     frequency = Counter(strata)

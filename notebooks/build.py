@@ -20,6 +20,8 @@ import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from tfr_helpers.projects import cutting
+
 HERE = Path(__file__).parent
 SETUP = HERE / "src" / "setup_cell.py"
 METADATA = {
@@ -40,12 +42,9 @@ def sources() -> list[Path]:
 
 
 def _text(source: Path) -> str:
-    """A lesson's source. A recipe that several lessons have is imported there, and is pasted in here."""
-
-    def recipe(found: re.Match[str]) -> str:
-        return (HERE / "src" / "recipes" / f"{found[1]}.py").read_text("utf-8")
-
-    return re.sub(r"^from recipes\.(\w+) import \w+\n", recipe, source.read_text("utf-8"), flags=re.MULTILINE)
+    """A lesson's source. It imports each of its recipes, whose text is pasted in here."""
+    recipe = re.compile(r"^from tfr_helpers\.recipes\.(\w+) import (\w+)\n", re.MULTILINE)
+    return recipe.sub(lambda found: cutting.cell(found[1], found[2]), source.read_text("utf-8"))
 
 
 def _link(source: Path) -> str:

@@ -1,6 +1,7 @@
 """The rules of docs/contributing.md. Imports count wherever they stand: in a function, or only for annotations."""
 
 import ast
+import sys
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
@@ -10,12 +11,12 @@ from tests.support import ROOT, python
 
 PACKAGE = ROOT / "tfr_helpers"
 FLOORS = [
-    ["_support"],
+    ["_support", "recipes"],
     ["sample", "images", "storage", "class_lists", "bundled"],
     ["sources", "records"],
     ["writing", "reading"],
     ["inspection", "exporting", "plots"],
-    ["__init__", "__main__", "cli", "course"],
+    ["__init__", "__main__", "cli", "course", "projects"],
 ]
 FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms}
 TREES = {path: ast.parse(path.read_text("utf-8")) for path in [*PACKAGE.rglob("*.py"), PACKAGE / "__init__.pyi"]}
@@ -62,7 +63,7 @@ def test_no_floor_imports_from_one_above():
     assert not pairs & {("sources", "records"), ("records", "sources"), ("writing", "reading"), ("reading", "writing")}
 
 
-def test_only_the_readers_and_the_deep_check_load_tensorflow():
+def test_only_the_readers_the_recipes_and_the_deep_check_load_tensorflow():
     """Each is imported with TensorFlow barred, so it does not matter by which way or through which module it asks."""
     modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in TREES if path.stem[:2] != "__"]
     code = """
@@ -75,7 +76,16 @@ for name in sys.argv[1:]:
         print(name)
 """
     needing = python(code, *modules).split()
-    assert [name for name in needing if ".reading." not in name] == ["tfr_helpers.inspection.contents"]
+    assert [name for name in needing if name.split(".")[1] not in ("reading", "recipes")] == [
+        "tfr_helpers.inspection.contents"
+    ]
+
+
+def test_the_recipes_and_the_toolkit_know_nothing_of_each_other():
+    allowed = {"tensorflow", "keras", "numpy", "PIL", "pycocotools", "huggingface_hub", "safetensors"}
+    imported = {name[0] for path in TREES if room_of(path) == "recipes" for name in imported_names(path)}
+    assert "keras" in imported and imported - sys.stdlib_module_names <= allowed
+    assert {room_of(importer) for importer, used in IMPORTS if room_of(used) == "recipes"} <= {"course"}
 
 
 def test_record_files_are_reached_only_through_storage():

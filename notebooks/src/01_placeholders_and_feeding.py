@@ -341,26 +341,7 @@ and do nothing. Their effect on a GPU was not run.
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: choose a GPU and limit its memory
-import tensorflow as tf
-
-
-def use_gpu(index=0, megabytes=None):
-    """Use one GPU, taking memory as needed, or a fixed amount. Return it, or None if there is none.
-
-    Assumes that TensorFlow has not run anything yet: call it right after the import.
-    """
-    gpus = tf.config.list_physical_devices("GPU")
-    if not gpus:
-        return None
-    gpu = gpus[index]
-    tf.config.set_visible_devices(gpu, "GPU")
-    if megabytes is None:
-        tf.config.experimental.set_memory_growth(gpu, True)
-    else:
-        limit = tf.config.LogicalDeviceConfiguration(memory_limit=megabytes)
-        tf.config.set_logical_device_configuration(gpu, [limit])
-    return gpu
+from tfr_helpers.recipes.training import use_gpu
 
 
 # %% [markdown]
@@ -375,26 +356,7 @@ print(chosen)
 assert ("GPU" in chosen) == bool(tf.config.list_physical_devices("GPU"))
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: feed arrays to a TensorFlow 1 graph
-import numpy as np
-import tensorflow as tf
-
-
-def run_in_batches(build, array, batch_size=32):
-    """Build a graph once with build(placeholder), feed it the array in batches, and join the results.
-
-    Assumes that build returns one tensor, with one row for each row that it is fed.
-    """
-    v1 = tf.compat.v1
-    with tf.Graph().as_default() as graph, v1.Session() as session:
-        batch = v1.placeholder(array.dtype, [None, *array.shape[1:]], name="batch")
-        result = build(batch)
-        session.run(v1.global_variables_initializer())
-        graph.finalize()  # from here on, adding an operation is an error
-        starts = range(0, len(array), batch_size)
-        return np.concatenate(
-            [session.run(result, {batch: array[i : i + batch_size]}) for i in starts]
-        )
+from tfr_helpers.recipes.tf1 import run_in_batches
 
 
 # %%

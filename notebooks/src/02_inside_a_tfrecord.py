@@ -360,53 +360,11 @@ len(list(tf.data.TFRecordDataset("open.tfrecord")))
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: turn a dict into a record
-import numpy as np
-import tensorflow as tf
-
-
-def to_record(values, types):
-    """Serialize {key: value} as a tf.train.Example. types has tf.string, tf.int64 or tf.float32 by key.
-
-    Assumes values, lists, arrays or tensors. The types are stated, and not read off the values, so
-    that a weight of 2 and one of 2.5 are stored alike. Arrays are flattened: store their shapes too.
-    """
-    if values.keys() != types.keys():
-        raise ValueError(
-            f"These keys lack a value or a type: {sorted(values.keys() ^ types.keys())}"
-        )
-    example = tf.train.Example()
-    for key, value in values.items():
-        value = value.numpy() if tf.is_tensor(value) else value
-        items = np.ravel(np.asarray(value, object if types[key] == tf.string else None))
-        feature = example.features.feature[key]
-        if types[key] == tf.string and all(isinstance(item, bytes | str) for item in items):
-            feature.bytes_list.value.extend(map(tf.compat.as_bytes, items))
-        elif types[key] == tf.float32 and items.dtype.kind in "biuf":
-            feature.float_list.value.extend(items.astype(np.float32).tolist())
-        elif types[key] == tf.int64 and (items.dtype.kind in "biu" or not len(items)):
-            feature.int64_list.value.extend(map(int, items))
-        else:
-            raise TypeError(f"{key!r} cannot be stored as {types[key]!r}: {items[:3]}")
-    return example.SerializeToString(deterministic=True)
+from tfr_helpers.recipes.records import to_record
 
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: read records as dicts, with no feature description
-import tensorflow as tf
-
-
-def records_as_dicts(path, compression=""):
-    """Yield each record as {key: list of values}. It is for looking; train with a parser.
-
-    Assumes a file of tf.train.Example records. compression is "", "GZIP" or "ZLIB".
-    """
-    for record in tf.data.TFRecordDataset(str(path), compression).as_numpy_iterator():
-        values = {}
-        for key, feature in sorted(tf.train.Example.FromString(record).features.feature.items()):
-            kind = feature.WhichOneof("kind")
-            values[key] = list(getattr(feature, kind).value) if kind else []
-        yield values
+from tfr_helpers.recipes.records import records_as_dicts
 
 
 # %%

@@ -382,70 +382,11 @@ tag that tells viewers to turn a photograph; [lesson 06](06_detection.ipynb) sho
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: store an image encoded or raw
-from pathlib import Path
-
-import numpy as np
-import tensorflow as tf
-from PIL import Image
-
-
-def image_record(path, raw=False):
-    """Return a serialized Example with the file's bytes, or with its RGB pixels if raw.
-
-    Assumes an 8-bit JPEG or PNG file that needs no EXIF rotation.
-    """
-    with Image.open(path) as image:
-        kind = {"JPEG": "jpeg", "MPO": "jpeg", "PNG": "png"}.get(image.format)  # MPO: phones' JPEG
-        if not kind or image.mode.startswith("I") or image.getexif().get(0x0112, 1) > 1:
-            raise ValueError(
-                f"{path} is no 8-bit JPEG or PNG, or has EXIF rotation. Convert it first"
-            )
-        pixels = np.asarray(image.convert("RGB"))  # decoding also finds a file that is cut short
-    texts = {
-        "image/encoded": pixels.tobytes() if raw else Path(path).read_bytes(),
-        "image/format": b"raw" if raw else kind.encode(),
-        "image/filename": Path(path).name.encode(),
-    }
-    sides = zip(("image/height", "image/width", "image/channels"), pixels.shape, strict=True)
-    example = tf.train.Example()
-    for key, text in texts.items():
-        example.features.feature[key].bytes_list.value.append(text)
-    for key, side in sides:
-        example.features.feature[key].int64_list.value.append(side)
-    return example.SerializeToString()
+from tfr_helpers.recipes.records import image_record
 
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: decode an image from either storage
-import tensorflow as tf
-
-
-def parse_image(record):
-    """Return a record's image as uint8 [height, width, 3]. Use it as dataset.map(parse_image).
-
-    Assumes TF-Slim's keys. Raw pixels must be uint8, grey or RGB, and have a height and a width.
-    """
-    feature_description = {
-        "image/encoded": tf.io.FixedLenFeature([], tf.string),
-        "image/format": tf.io.FixedLenFeature([], tf.string, default_value=""),
-        # These may be missing beside an encoded file, which states its own size.
-        "image/height": tf.io.FixedLenFeature([], tf.int64, default_value=-1),
-        "image/width": tf.io.FixedLenFeature([], tf.int64, default_value=-1),
-    }
-    example = tf.io.parse_single_example(record, feature_description)
-    data, height, width = (example[f"image/{key}"] for key in ("encoded", "height", "width"))
-
-    def from_raw():
-        pixels = tf.reshape(tf.io.decode_raw(data, tf.uint8), (height, width, -1))
-        return tf.broadcast_to(pixels, tf.stack([height, width, 3]))
-
-    def from_file():
-        return tf.io.decode_image(data, channels=3, expand_animations=False)
-
-    is_raw = tf.strings.lower(example["image/format"]) == "raw"
-    image = tf.cond(is_raw, from_raw, from_file)  # a pipeline's if and else
-    return tf.ensure_shape(image, (None, None, 3))
+from tfr_helpers.recipes.records import parse_image
 
 
 # %%

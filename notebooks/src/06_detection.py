@@ -271,78 +271,15 @@ of it, and write the shards.
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: read a Pascal VOC file
-from pathlib import Path
-from xml.etree import ElementTree
-
-from PIL import Image
-
-
-def read_voc(xml_path, images):
-    """Return (the image's path, its boxes as x1, y1, x2, y2 in pixels, their class names).
-
-    Assumes that the folder images has the file that the XML names, in the size that it states.
-    """
-    root = ElementTree.parse(xml_path).getroot()
-    path = Path(images, root.findtext("filename", "").strip())
-    stated = tuple(int(root.findtext(f"size/{side}", "0")) for side in ("width", "height"))
-    with Image.open(path) as image:
-        if stated not in (image.size, (0, 0)):
-            raise ValueError(f"{xml_path} states the size {stated}, but {path} is {image.size}")
-    corners, names = [], []
-    for found in root.findall("object"):
-        sides = [found.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
-        if not all(sides) or not found.findtext("name"):
-            raise ValueError(f"{xml_path} has an object without a name or a whole bndbox")
-        corners.append([float(side) for side in sides])
-        names.append(found.findtext("name").strip())
-    return path, corners, names
+from tfr_helpers.recipes.detection import read_voc
 
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: store an image with its boxes
-import warnings
-from pathlib import Path
-
-import numpy as np
-import tensorflow as tf
-from PIL import Image
-
-
-def box_record(path, corners, labels):
-    """Return a serialized Example with the Object Detection API's image, box and label keys.
-
-    Assumes a JPEG or PNG with no EXIF rotation, corners as x1, y1, x2, y2 in pixels, and class ids
-    from 1. There may be no boxes. One that overhangs is clipped, with a warning.
-    """
-    with Image.open(path) as image:
-        (width, height), kind = image.size, {"JPEG": b"jpeg", "MPO": b"jpeg", "PNG": b"png"}
-        if image.format not in kind or image.getexif().get(0x0112, 1) > 1:
-            raise ValueError(f"{path} is no JPEG or PNG, or has EXIF rotation. Convert it first")
-        image.load()  # a file that is cut short fails here, and not in training
-    given = np.reshape(corners, (-1, 4)) / [width, height, width, height]
-    boxes = given.clip(0, 1)
-    if len(boxes) and np.max(corners) <= 1:
-        raise ValueError(f"{path}: the corners {corners} are normalized. Pass pixels")
-    if len(boxes) != len(labels) or 0 in labels or not (boxes[:, :2] < boxes[:, 2:]).all():
-        raise ValueError(f"{path}: a box is reversed, empty, outside, or has no id from 1")
-    if (boxes != given).any():
-        warnings.warn(f"{path}: a box overhangs the image, and was clipped", stacklevel=2)
-    example = tf.train.Example()
-    feature = example.features.feature
-    feature["image/encoded"].bytes_list.value.append(Path(path).read_bytes())
-    feature["image/format"].bytes_list.value.append(kind[image.format])
-    feature["image/filename"].bytes_list.value.append(Path(path).name.encode())
-    feature["image/height"].int64_list.value.append(height)
-    feature["image/width"].int64_list.value.append(width)
-    feature["image/object/class/label"].int64_list.value.extend(labels)
-    for side, values in zip(("xmin", "ymin", "xmax", "ymax"), boxes.T, strict=True):
-        feature[f"image/object/bbox/{side}"].float_list.value.extend(values)
-    return example.SerializeToString()
+from tfr_helpers.recipes.detection import box_record
 
 
 # %% tags=["recipe"]
-from recipes.write_shards import write_shards
+from tfr_helpers.recipes.records import write_shards
 
 # %%
 annotated = [read_voc(xml, chess / "images") for xml in sorted(chess.glob("annotations/*.xml"))]
@@ -355,44 +292,7 @@ for split, chosen in splits.items():
     print(*write_shards(records, "from_recipes", split, classes=CLASSES))
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: read padded batches of boxes
-import glob
-from pathlib import Path
-
-import tensorflow as tf
-
-
-def box_batches(files, size, batch_size=8, flip=False, shuffle=False):
-    """Return batches of (RGB images in 0..1, boxes [b, n, 4], labels [b, n] padded with -1).
-
-    Assumes a file, a pattern or a list, with encoded images and the Object Detection API's keys.
-    """
-    if isinstance(files, str | Path):
-        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
-    if not (files := [str(file) for file in files]):
-        raise FileNotFoundError("No record file was given, or none matches the pattern")
-    sides = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
-    feature_description = {key: tf.io.RaggedFeature(tf.float32) for key in sides}
-    feature_description["image/object/class/label"] = tf.io.RaggedFeature(tf.int64)
-    feature_description["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
-
-    def parse(record):
-        example = tf.io.parse_single_example(record, feature_description)
-        image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
-        image = tf.image.resize(image, size, antialias=True) / 255
-        ymin, xmin, ymax, xmax = (example[key] for key in sides)
-        if flip:
-            toss = tf.random.uniform([]) < 0.5
-            image = tf.where(toss, image[:, ::-1], image)
-            xmin, xmax = tf.where(toss, 1 - xmax, xmin), tf.where(toss, 1 - xmin, xmax)
-        return image, tf.stack([ymin, xmin, ymax, xmax], 1), example["image/object/class/label"]
-
-    records = tf.data.TFRecordDataset(files)
-    count = int(records.reduce(0, lambda count, _: count + 1))  # Keras needs the length
-    records = records.apply(tf.data.experimental.assert_cardinality(count))
-    examples = (records.shuffle(2000) if shuffle else records).map(parse, tf.data.AUTOTUNE)
-    padding = (0.0, 0.0, tf.constant(-1, tf.int64))
-    return examples.padded_batch(batch_size, padding_values=padding).prefetch(tf.data.AUTOTUNE)
+from tfr_helpers.recipes.detection import box_batches
 
 
 # %% [markdown]
@@ -434,7 +334,7 @@ all the boxes of a batch at once. Where two boxes claim one cell, the smaller bo
 """
 
 # %% tags=["recipe"]
-from recipes.to_cells import to_cells
+from tfr_helpers.recipes.detection import to_cells
 
 # %%
 images, boxes, labels = next(iter(box_batches("from_recipes/val-*", SIZE)))
@@ -455,7 +355,7 @@ probabilities.
 """
 
 # %% tags=["recipe"]
-from recipes.cell_loss import cell_loss
+from tfr_helpers.recipes.detection import cell_loss
 
 # %% [markdown]
 """
@@ -531,10 +431,10 @@ files to named boxes.
 """
 
 # %% tags=["recipe"]
-from recipes.to_boxes import to_boxes
+from tfr_helpers.recipes.detection import to_boxes
 
 # %% tags=["recipe"]
-from recipes.predict_files import predict_files
+from tfr_helpers.recipes.serving import predict_files
 
 # %%
 val_paths = [path for path, _, _ in splits["val"]]

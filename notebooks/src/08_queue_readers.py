@@ -427,44 +427,7 @@ An `AttributeError` on one of these names is usually the first thing that an old
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: read batches through queue runners
-import glob
-from pathlib import Path
-
-import tensorflow as tf
-
-
-def run_queues(files, step, size, batch_size=32, epochs=1, shuffle=False):
-    """Call step(images, labels) on each batch, and stop every thread afterwards. Images are 0..1.
-
-    Assumes a file, a pattern or a list: uncompressed, with JPEG or PNG and a label as in TF-Slim.
-    """
-    if isinstance(files, str | Path):
-        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
-    if not (files := [str(file) for file in files]):
-        raise FileNotFoundError("No record file was given, or none matches the pattern")
-    v1 = tf.compat.v1
-    feature_description = {"image/encoded": v1.FixedLenFeature([], tf.string)}
-    feature_description["image/class/label"] = v1.FixedLenFeature([], tf.int64)
-    with tf.Graph().as_default(), v1.Session() as session:
-        names = v1.train.string_input_producer(files, epochs, shuffle)
-        example = v1.parse_single_example(v1.TFRecordReader().read(names)[1], feature_description)
-        image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
-        pair = [tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]]
-        options = {"capacity": 1000 + 3 * batch_size, "allow_smaller_final_batch": True}
-        options |= {"min_after_dequeue": 1000, "num_threads": 2} if shuffle else {}
-        batch = (v1.train.shuffle_batch if shuffle else v1.train.batch)(pair, batch_size, **options)
-        session.run(v1.local_variables_initializer())
-        coordinator = tf.train.Coordinator()
-        threads = v1.train.start_queue_runners(session, coordinator)
-        try:
-            while True:
-                step(*session.run(batch))
-        except tf.errors.OutOfRangeError:
-            pass  # the end of the data; or a runner died, and join raises its error
-        finally:
-            coordinator.request_stop()
-            coordinator.join(threads)
+from tfr_helpers.recipes.tf1 import run_queues
 
 
 # %%

@@ -486,43 +486,7 @@ steps_in_each_epoch(train.repeat(), steps_per_epoch=16, validation_data=val)
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: a complete tf.data training pipeline
-import glob
-from pathlib import Path
-
-import tensorflow as tf
-
-
-def training_pipeline(files, count, size, batch_size=32, seed=None):
-    """Return shuffled batches of (RGB images in 0..1, labels) that know their length.
-
-    Assumes a file, a pattern or a list: exactly count uncompressed records, shuffled when written,
-    each with JPEG or PNG bytes and a label under TF-Slim's keys. size is (height, width).
-    """
-    if isinstance(files, str | Path):
-        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
-    if not (files := [str(file) for file in files]):
-        raise FileNotFoundError("No record file was given, or none matches the pattern")
-    feature_description = {
-        "image/encoded": tf.io.FixedLenFeature([], tf.string),
-        "image/class/label": tf.io.FixedLenFeature([], tf.int64),
-    }
-
-    def parse(record):
-        example = tf.io.parse_single_example(record, feature_description)
-        image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
-        return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
-
-    names = tf.data.Dataset.from_tensor_slices(files)
-    return (
-        names.shuffle(len(names), seed)
-        .interleave(tf.data.TFRecordDataset, cycle_length=8, num_parallel_calls=tf.data.AUTOTUNE)
-        .apply(tf.data.experimental.assert_cardinality(count))
-        .shuffle(min(count, 2000), seed)
-        .map(parse, num_parallel_calls=tf.data.AUTOTUNE)
-        .batch(batch_size)
-        .prefetch(tf.data.AUTOTUNE)
-    )
+from tfr_helpers.recipes.pipelines import training_pipeline
 
 
 # %% [markdown]

@@ -178,55 +178,14 @@ the next record: a false match comes only once in four billion tries.
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: list the keys of an unknown file
-from collections import Counter
-
-import tensorflow as tf
-
-
-def key_summary(path, compression="", limit=1000):
-    """Return {(key, type, number of values): in how many of the first records}.
-
-    Assumes tf.train.Example records. compression is "", "GZIP" or "ZLIB".
-    """
-    counts = Counter()
-    for record in tf.data.TFRecordDataset(str(path), compression).take(limit).as_numpy_iterator():
-        for key, feature in tf.train.Example.FromString(record).features.feature.items():
-            kind = feature.WhichOneof("kind")
-            counts[key, kind or "none", len(getattr(feature, kind).value) if kind else 0] += 1
-    return dict(sorted(counts.items()))
+from tfr_helpers.recipes.records import key_summary
 
 
 # %%
 key_summary("data.record")
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: find which shard is corrupt
-import glob
-from pathlib import Path
-
-import tensorflow as tf
-
-
-def corrupt_files(files, compression=""):
-    """Return {file: the number of records before its first fault}, for the corrupt files.
-
-    Assumes a file, a pattern or a list, all with the given compression. It cannot notice a cut
-    between two records.
-    """
-    if isinstance(files, str | Path):
-        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
-    if not (files := [str(file) for file in files]):
-        raise FileNotFoundError("No record file was given, or none matches the pattern")
-    corrupt = {}
-    for file in files:
-        count = 0
-        try:
-            for _ in tf.data.TFRecordDataset(file, compression):
-                count += 1
-        except tf.errors.DataLossError:
-            corrupt[file] = count
-    return corrupt
+from tfr_helpers.recipes.records import corrupt_files
 
 
 # %%

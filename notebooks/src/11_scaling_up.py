@@ -170,30 +170,7 @@ Shard first, and shuffle afterwards.
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: give each worker its own records
-import glob
-from pathlib import Path
-
-import tensorflow as tf
-
-
-def worker_records(files, worker, workers, seed=None):
-    """Return this worker's share of the serialized records, shuffled. Parse and batch it afterwards.
-
-    Assumes uncompressed files of about equal length, and the same list on every worker. If they do
-    not divide evenly, each worker reads all the files and keeps every n-th record.
-    """
-    if isinstance(files, str | Path):
-        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
-    if not (files := [str(file) for file in files]):
-        raise FileNotFoundError("No record file was given, or none matches the pattern")
-    names = tf.data.Dataset.from_tensor_slices(sorted(files))
-    if len(names) % workers == 0:
-        own = names.shard(workers, worker).shuffle(len(names), seed)
-        records = own.interleave(tf.data.TFRecordDataset, 4, num_parallel_calls=tf.data.AUTOTUNE)
-    else:
-        records = names.flat_map(tf.data.TFRecordDataset).shard(workers, worker)
-    return records.shuffle(2000, seed)
+from tfr_helpers.recipes.pipelines import worker_records
 
 
 # %%

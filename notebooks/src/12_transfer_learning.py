@@ -76,7 +76,7 @@ once. After that, an epoch takes a blink.
 """
 
 # %% tags=["recipe"]
-from recipes.train_head import train_head
+from tfr_helpers.recipes.training import train_head
 
 # %%
 LOSS = "sparse_categorical_crossentropy"
@@ -144,7 +144,7 @@ ImageNet, stay frozen. The features now change with every step, so an epoch cost
 """
 
 # %% tags=["recipe"]
-from recipes.fine_tune import fine_tune
+from tfr_helpers.recipes.training import fine_tune
 
 # %% [markdown]
 """
@@ -260,7 +260,7 @@ does not hold the class names, so keep `labels.txt` from the records beside it.
 """
 
 # %% tags=["recipe"]
-from recipes.predict_files import predict_files
+from tfr_helpers.recipes.serving import predict_files
 
 # %% tags=["nbval-ignore-output"]
 model.save("flowers.keras")

@@ -68,33 +68,7 @@ top of what they lie in.
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: paint COCO's polygons into a class mask
-import numpy as np
-from pycocotools import mask as coco
-
-
-def paint(segmentations, ids, size):
-    """Return a uint8 mask of size (height, width), in which 0 is what no object covers.
-
-    Assumes each object's "segmentation" from a COCO file, as polygons or run lengths, and its id
-    from 0 to 255. Where objects overlap, the smaller one wins.
-    """
-
-    def encoded(segmentation):
-        if isinstance(segmentation, dict):  # run lengths, as a list or as text
-            is_list = isinstance(segmentation["counts"], list)
-            return coco.frPyObjects(segmentation, *size) if is_list else segmentation
-        if not segmentation or min(map(len, segmentation)) < 6:
-            raise ValueError(f"An object has no outline of three corners or more: {segmentation}")
-        return coco.merge(coco.frPyObjects(segmentation, *size))
-
-    if not set(ids) <= set(range(256)):
-        raise ValueError(f"A mask holds ids from 0 to 255, and these go up to {max(ids)}")
-    objects = list(zip(map(encoded, segmentations), ids, strict=True))
-    mask = np.zeros(size, np.uint8)
-    for region, number in sorted(objects, key=lambda found: -int(coco.area(found[0]))):
-        mask[coco.decode(region) > 0] = number
-    return mask
+from tfr_helpers.recipes.segmentation import paint
 
 
 # %% [markdown]
@@ -231,10 +205,10 @@ Fine-tuning takes them all, and is left to a GPU.
 """
 
 # %% tags=["recipe"]
-from recipes.train_head import train_head
+from tfr_helpers.recipes.training import train_head
 
 # %% tags=["recipe"]
-from recipes.fine_tune import fine_tune
+from tfr_helpers.recipes.training import fine_tune
 
 # %%
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
@@ -271,25 +245,7 @@ it, divided by the number where either has. Their average over the classes is th
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: the IoU of each class
-import numpy as np
-
-
-def class_ious(model, batches, class_count):
-    """Return each class's IoU over all the pixels. A class that is nowhere gets NaN.
-
-    Assumes batches of (images, masks of ids), in which 255 is ignored, and a model that gives a score
-    for each class at each pixel.
-    """
-    counts = np.zeros((class_count, class_count), np.int64)  # the confusion matrix
-    for images, masks in batches:
-        predicted = model.predict_on_batch(images).argmax(axis=-1).ravel()
-        truth = np.ravel(masks)
-        counted = truth != 255
-        np.add.at(counts, (truth[counted], predicted[counted]), 1)
-    both = np.diag(counts)
-    either = counts.sum(axis=0) + counts.sum(axis=1) - both
-    return np.where(either > 0, both / np.maximum(either, 1), np.nan)
+from tfr_helpers.recipes.segmentation import class_ious
 
 
 # %% tags=["nbval-ignore-output"]

@@ -84,10 +84,10 @@ class and a box. These are that lesson's recipes for the cells' targets and for 
 """
 
 # %% tags=["recipe"]
-from recipes.to_cells import to_cells
+from tfr_helpers.recipes.detection import to_cells
 
 # %% tags=["recipe"]
-from recipes.cell_loss import cell_loss
+from tfr_helpers.recipes.detection import cell_loss
 
 # %% [markdown]
 """
@@ -124,10 +124,10 @@ with random crops of itself.
 """
 
 # %% tags=["recipe"]
-from recipes.train_head import train_head
+from tfr_helpers.recipes.training import train_head
 
 # %% tags=["recipe"]
-from recipes.fine_tune import fine_tune
+from tfr_helpers.recipes.training import fine_tune
 
 
 # %%
@@ -168,7 +168,7 @@ at most 1, so a limit of 1 switches the suppression off.
 """
 
 # %% tags=["recipe"]
-from recipes.to_boxes import to_boxes
+from tfr_helpers.recipes.detection import to_boxes
 
 # %%
 val = list(tfr.read("records", "val").as_numpy_iterator())
@@ -195,44 +195,7 @@ too, since it tries every level of confidence.
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: COCO's mAP, with pycocotools
-import contextlib
-import io
-
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
-
-
-def coco_map(detections, truths):
-    """Return (the mAP over IoU 0.5 to 0.95, the mAP at IoU 0.5).
-
-    Assumes a dict for each image, with normalized ymin, xmin, ymax, xmax as "boxes", and with
-    "box_labels". A detection also has "scores", and a truth may have "is_crowd".
-    """
-
-    def indexed(images):
-        rows = []
-        for image, found in enumerate(images):
-            for n, (y1, x1, y2, x2) in enumerate(found["boxes"].tolist()):
-                box = [x1, y1, x2 - x1, y2 - y1]  # IoU is the same in any unit
-                row = {"id": len(rows) + 1, "image_id": image, "bbox": box, "area": box[2] * box[3]}
-                row["category_id"] = int(found["box_labels"][n])
-                row["iscrowd"] = int("is_crowd" in found and found["is_crowd"][n])
-                rows.append(row | {"score": float(found["scores"][n]) if "scores" in found else 1})
-        coco = COCO()
-        coco.dataset = {"annotations": rows, "images": [{"id": n} for n in range(len(images))]}
-        coco.dataset["categories"] = [{"id": n} for n in {row["category_id"] for row in rows}]
-        coco.createIndex()
-        return coco
-
-    if len(detections) != len(truths) or not any(len(truth["boxes"]) for truth in truths):
-        raise ValueError("Pass one detection for each truth, and truths that have some boxes")
-    with contextlib.redirect_stdout(io.StringIO()):  # it prints a table of twelve figures
-        evaluation = COCOeval(indexed(truths), indexed(detections), "bbox")
-        evaluation.evaluate()
-        evaluation.accumulate()
-        evaluation.summarize()
-    return float(evaluation.stats[0]), float(evaluation.stats[1])
+from tfr_helpers.recipes.detection import coco_map
 
 
 # %% tags=["nbval-ignore-output"]

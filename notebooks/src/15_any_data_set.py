@@ -110,28 +110,7 @@ that end on the pretrained network of [lesson 12](12_transfer_learning.ipynb).
 """
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: the last layer, the loss and the metric for each kind of label
-import keras
-
-
-def compiled(features, task, outputs):
-    """Return a model that ends the layers `features` as the task needs.
-
-    Assumes labels that are integer ids ("classification"), multi-hot floats ("multi-label") or floats
-    ("regression"), and `outputs` classes, tags or numbers.
-    """
-    activation, loss, metric = {
-        "classification": ("softmax", "sparse_categorical_crossentropy", "accuracy"),
-        "multi-label": (
-            "sigmoid",
-            "binary_crossentropy",
-            keras.metrics.AUC(multi_label=True, name="auc"),
-        ),
-        "regression": (None, "mean_squared_error", keras.metrics.R2Score(name="r2")),
-    }[task]
-    model = keras.Sequential([*features, keras.layers.Dense(outputs, activation)])
-    model.compile(keras.optimizers.Adam(3e-3), loss, metrics=[metric])
-    return model
+from tfr_helpers.recipes.classification import compiled
 
 
 # %%
@@ -250,25 +229,7 @@ with course.expect_error(tfr.DataError):
     tfr.write("competition/cars.csv", "cars")
 
 # %% tags=["recipe"]
-# Recipe, ready to copy: a mask from run lengths
-import numpy as np
-
-
-def decode_runs(text, size, order="F"):
-    """Return a uint8 mask of size (height, width), with 1 in each run.
-
-    Assumes pairs of a start, counted from 1, and a length; an empty cell or NaN is an empty mask. With
-    order="F" the pixels are counted down the columns, and with "C" along the rows.
-    """
-    numbers = [] if text != text else [int(number) for number in text.split()]  # NaN != NaN
-    if len(numbers) % 2:
-        raise ValueError(f"Run lengths come in pairs, and these are {len(numbers)} numbers")
-    mask = np.zeros(size[0] * size[1], np.uint8)
-    for start, length in zip(numbers[::2], numbers[1::2], strict=True):
-        if start < 1 or length < 0 or start - 1 + length > mask.size:
-            raise ValueError(f"The run of {length} from {start} does not fit a mask of {size}")
-        mask[start - 1 : start - 1 + length] = 1
-    return mask.reshape(size, order=order)
+from tfr_helpers.recipes.segmentation import decode_runs
 
 
 # %% [markdown]

@@ -1,9 +1,11 @@
-# Recipe, ready to copy: predict for image files, by name
+"""Using a trained model: from image files to its answers."""
+
 import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageOps
 
 
+# Recipe, ready to copy: predict for image files, by name
 def predict_files(model, paths, size, batch_size=32):
     """Yield (path, the model's output) for each image file. size is (height, width).
 

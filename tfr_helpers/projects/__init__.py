@@ -1,0 +1,1 @@
+"""Taking recipes out of the package, for a lesson's cell or a file of one's own."""

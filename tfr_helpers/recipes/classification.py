@@ -1,0 +1,135 @@
+"""Classification: from class folders to labelled records, and from those to batches."""
+
+import glob
+import random
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from PIL import Image, ImageOps
+
+
+# Recipe, ready to copy: list class folders and split them
+def split_class_folders(root, val_fraction=0.2, seed=0):
+    """Return (class names, train items, val items). Items are (path, class id), shuffled.
+
+    Assumes root/class/image. Hidden files and Windows' own are passed over; any other file must be
+    an image that Pillow reads. Each class is split on its own.
+    """
+
+    def visible(folder):
+        hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
+        return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))
+
+    rng, train, val = random.Random(seed), [], []
+    classes = sorted(path.name for path in visible(Path(root)) if path.is_dir())
+    if len(classes) < 2:
+        raise ValueError(f"{root} needs a folder for each class, and has {classes}")
+    for label, name in enumerate(classes):
+        paths = visible(Path(root, name))
+        others = [
+            path for path in paths if path.suffix.lower() not in Image.registered_extensions()
+        ]
+        if others or not paths:
+            raise ValueError(f"{Path(root, name)} must hold images alone, and has {others[:3]}")
+        rng.shuffle(paths)
+        cut = round(len(paths) * val_fraction)
+        val += [(path, label) for path in paths[:cut]]
+        train += [(path, label) for path in paths[cut:]]
+    rng.shuffle(train)
+    rng.shuffle(val)
+    return classes, train, val
+
+
+# Recipe, ready to copy: store an image with its label
+def labelled_record(path, label):
+    """Return a serialized Example with TF-Slim's keys.
+
+    Assumes one picture of 8 bits. An upright JPEG or PNG keeps its bytes. Any other is turned
+    upright, and stored as RGB: a JPEG as a JPEG of quality 95, and the rest as PNG.
+    """
+    with Image.open(path) as image:
+        kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"  # MPO is many a phone's JPEG
+        if image.mode.startswith(("I", "F")) or (
+            kind == "png" and getattr(image, "n_frames", 1) > 1
+        ):
+            raise ValueError(f"{path} has more than 8 bits, or several frames. Convert it first")
+        is_kept = image.format in ("JPEG", "MPO", "PNG") and image.getexif().get(0x0112, 1) < 2
+        pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))  # a cut file fails here
+    encode = tf.io.encode_jpeg if kind == "jpeg" else tf.io.encode_png
+    data = Path(path).read_bytes() if is_kept else encode(pixels).numpy()
+    example = tf.train.Example()
+    feature = example.features.feature
+    feature["image/encoded"].bytes_list.value.append(data)
+    feature["image/format"].bytes_list.value.append(kind.encode())
+    feature["image/filename"].bytes_list.value.append(Path(path).name.encode())
+    feature["image/height"].int64_list.value.append(pixels.shape[0])
+    feature["image/width"].int64_list.value.append(pixels.shape[1])
+    feature["image/class/label"].int64_list.value.append(label)
+    return example.SerializeToString()
+
+
+# Recipe, ready to copy: read labelled images in batches
+def labelled_batches(files, size, batch_size=32, shuffle=False):
+    """Return batches of (RGB images in 0..1, class ids). size is (height, width).
+
+    Assumes a file, a pattern or a list: uncompressed records with JPEG or PNG bytes and a label.
+    """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
+    feature_description = {
+        "image/encoded": tf.io.FixedLenFeature([], tf.string),
+        "image/class/label": tf.io.FixedLenFeature([], tf.int64),
+    }
+
+    def parse(record):
+        example = tf.io.parse_single_example(record, feature_description)
+        image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
+        return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
+
+    records = tf.data.TFRecordDataset(files)
+    count = records.reduce(0, lambda count, _: count + 1)  # Keras needs the length
+    records = records.apply(tf.data.experimental.assert_cardinality(int(count)))
+    if shuffle:
+        records = records.shuffle(2000)
+    return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
+
+
+# Recipe, ready to copy: augment a batch of images
+def augment(images, labels):
+    """Crop, flip and brighten each image at random. Use it as batches.map(augment).
+
+    Assumes images in 0..1, and labels that stay true in a mirror.
+    """
+    count, size = tf.shape(images)[0], images.shape[1:3]
+    top_left = tf.random.uniform([count, 2], 0.0, 0.15)
+    bottom_right = tf.random.uniform([count, 2], 0.85, 1.0)
+    windows = tf.concat([top_left, bottom_right], axis=1)
+    images = tf.image.crop_and_resize(images, windows, tf.range(count), size)
+    images = tf.image.random_flip_left_right(images)
+    images += tf.random.uniform([count, 1, 1, 1], -0.1, 0.1)
+    return tf.clip_by_value(images, 0, 1), labels
+
+
+# Recipe, ready to copy: the last layer, the loss and the metric for each kind of label
+def compiled(features, task, outputs):
+    """Return a model that ends the layers `features` as the task needs.
+
+    Assumes labels that are integer ids ("classification"), multi-hot floats ("multi-label") or floats
+    ("regression"), and `outputs` classes, tags or numbers.
+    """
+    activation, loss, metric = {
+        "classification": ("softmax", "sparse_categorical_crossentropy", "accuracy"),
+        "multi-label": (
+            "sigmoid",
+            "binary_crossentropy",
+            keras.metrics.AUC(multi_label=True, name="auc"),
+        ),
+        "regression": (None, "mean_squared_error", keras.metrics.R2Score(name="r2")),
+    }[task]
+    model = keras.Sequential([*features, keras.layers.Dense(outputs, activation)])
+    model.compile(keras.optimizers.Adam(3e-3), loss, metrics=[metric])
+    return model

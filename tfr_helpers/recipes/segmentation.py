@@ -1,0 +1,154 @@
+"""Segmentation: masks from files, polygons or run lengths, their records, and their score."""
+
+import glob
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+from pycocotools import mask as coco
+
+
+# Recipe, ready to copy: pair images and masks by name
+def pair_by_name(images, masks, ending=""):
+    """Return (image path, mask path) for the files of two folders.
+
+    Assumes that the mask of a.jpg is a + ending, with any suffix. A file without a partner raises.
+    """
+
+    def by_stem(folder, ending):
+        paths = sorted(path for path in Path(folder).glob("[!.]*") if path.name != "Thumbs.db")
+        found = {path.stem.removesuffix(ending): path for path in paths}
+        if not paths or len(found) < len(paths):
+            raise ValueError(f"{folder} has no files, or two that differ only in their suffix")
+        return found
+
+    images, masks = by_stem(images, ""), by_stem(masks, ending)
+    if alone := sorted(images.keys() ^ masks.keys()):
+        raise ValueError(f"{len(alone)} files have no partner, such as {alone[:3]}")
+    return [(images[stem], masks[stem]) for stem in images]
+
+
+# Recipe, ready to copy: paint COCO's polygons into a class mask
+def paint(segmentations, ids, size):
+    """Return a uint8 mask of size (height, width), in which 0 is what no object covers.
+
+    Assumes each object's "segmentation" from a COCO file, as polygons or run lengths, and its id
+    from 0 to 255. Where objects overlap, the smaller one wins.
+    """
+
+    def encoded(segmentation):
+        if isinstance(segmentation, dict):  # run lengths, as a list or as text
+            is_list = isinstance(segmentation["counts"], list)
+            return coco.frPyObjects(segmentation, *size) if is_list else segmentation
+        if not segmentation or min(map(len, segmentation)) < 6:
+            raise ValueError(f"An object has no outline of three corners or more: {segmentation}")
+        return coco.merge(coco.frPyObjects(segmentation, *size))
+
+    if not set(ids) <= set(range(256)):
+        raise ValueError(f"A mask holds ids from 0 to 255, and these go up to {max(ids)}")
+    objects = list(zip(map(encoded, segmentations), ids, strict=True))
+    mask = np.zeros(size, np.uint8)
+    for region, number in sorted(objects, key=lambda found: -int(coco.area(found[0]))):
+        mask[coco.decode(region) > 0] = number
+    return mask
+
+
+# Recipe, ready to copy: a mask from run lengths
+def decode_runs(text, size, order="F"):
+    """Return a uint8 mask of size (height, width), with 1 in each run.
+
+    Assumes pairs of a start, counted from 1, and a length; an empty cell or NaN is an empty mask. With
+    order="F" the pixels are counted down the columns, and with "C" along the rows.
+    """
+    numbers = [] if text != text else [int(number) for number in text.split()]  # NaN != NaN
+    if len(numbers) % 2:
+        raise ValueError(f"Run lengths come in pairs, and these are {len(numbers)} numbers")
+    mask = np.zeros(size[0] * size[1], np.uint8)
+    for start, length in zip(numbers[::2], numbers[1::2], strict=True):
+        if start < 1 or length < 0 or start - 1 + length > mask.size:
+            raise ValueError(f"The run of {length} from {start} does not fit a mask of {size}")
+        mask[start - 1 : start - 1 + length] = 1
+    return mask.reshape(size, order=order)
+
+
+# Recipe, ready to copy: store an image with its mask
+def mask_record(image_path, mask_path, white_is_class_1=None):
+    """Return a serialized Example with the image as JPEG or PNG, and the mask as a PNG of class ids.
+
+    Assumes an 8-bit image with no EXIF rotation, and a grey or palette mask of ids up to 255. For
+    black and white masks, say whether white is class 1 (True) or "ignore" (False).
+    """
+    with Image.open(image_path) as image, Image.open(mask_path) as mask:
+        if max(file.getexif().get(0x0112, 1) for file in (image, mask)) > 1:
+            raise ValueError(f"{image_path} or its mask has EXIF rotation. Turn both upright first")
+        if image.mode.startswith(("I", "F")) or mask.format == "JPEG" or image.size != mask.size:
+            raise ValueError(f"{image_path} needs 8 bits, and a lossless mask of size {image.size}")
+        pixels, data = np.asarray(image.convert("RGB")), Path(image_path).read_bytes()
+        if image.format not in ("JPEG", "MPO", "PNG"):
+            data = tf.io.encode_png(pixels).numpy()
+        as_grey = white_is_class_1 and mask.mode in ("RGB", "P")
+        ids = np.asarray(mask.convert("L") if as_grey else mask)
+    values = set(np.unique(ids).tolist())
+    if ids.ndim != 2 or not values <= set(range(256)):
+        raise ValueError(f"{mask_path} has colours, or values outside 0..255. Map them to ids")
+    if white_is_class_1 and not (values <= {0, 255} or values <= {0, 1}):
+        raise ValueError(f"{mask_path} is not black and white: it has {sorted(values)[:9]}")
+    if white_is_class_1 is None and values == {0, 255}:
+        raise ValueError(f"{mask_path} is black and white. Pass white_is_class_1=True or False")
+    png = tf.io.encode_png(np.uint8(ids > 0 if white_is_class_1 else ids)[..., None]).numpy()
+    texts = {"encoded": data, "filename": Path(image_path).name.encode()}
+    texts |= {"segmentation/class/encoded": png, "segmentation/class/format": b"png"}
+    example = tf.train.Example()
+    for key, text in texts.items():
+        example.features.feature[f"image/{key}"].bytes_list.value.append(text)
+    return example.SerializeToString()
+
+
+# Recipe, ready to copy: read images and masks, resized and flipped together
+def mask_batches(files, size, batch_size=8, flip=False, shuffle=False):
+    """Return batches of (RGB images in 0..1, uint8 masks [b, h, w, 1]). size is (height, width).
+
+    Assumes a file, a pattern or a list, with encoded images and grey PNGs under DeepLab's keys.
+    """
+    if isinstance(files, str | Path):
+        files = [files] if Path(files).is_file() else sorted(glob.glob(str(files)))
+    if not (files := [str(file) for file in files]):
+        raise FileNotFoundError("No record file was given, or none matches the pattern")
+    keys = ("image/encoded", "image/segmentation/class/encoded")
+    feature_description = {key: tf.io.FixedLenFeature([], tf.string) for key in keys}
+
+    def parse(record):
+        example = tf.io.parse_single_example(record, feature_description)
+        image = tf.io.decode_image(example[keys[0]], channels=3, expand_animations=False)
+        image = tf.image.resize(image, size, antialias=True) / 255
+        mask = tf.image.resize(tf.io.decode_png(example[keys[1]], channels=1), size, "nearest")
+        if flip:
+            toss = tf.random.uniform([]) < 0.5
+            image, mask = tf.where(toss, image[:, ::-1], image), tf.where(toss, mask[:, ::-1], mask)
+        return image, mask
+
+    records = tf.data.TFRecordDataset(files)
+    count = records.reduce(0, lambda count, _: count + 1)  # Keras needs the length
+    records = records.apply(tf.data.experimental.assert_cardinality(int(count)))
+    if shuffle:
+        records = records.shuffle(2000)
+    return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
+
+
+# Recipe, ready to copy: the IoU of each class
+def class_ious(model, batches, class_count):
+    """Return each class's IoU over all the pixels. A class that is nowhere gets NaN.
+
+    Assumes batches of (images, masks of ids), in which 255 is ignored, and a model that gives a score
+    for each class at each pixel.
+    """
+    counts = np.zeros((class_count, class_count), np.int64)  # the confusion matrix
+    for images, masks in batches:
+        predicted = model.predict_on_batch(images).argmax(axis=-1).ravel()
+        truth = np.ravel(masks)
+        counted = truth != 255
+        np.add.at(counts, (truth[counted], predicted[counted]), 1)
+    both = np.diag(counts)
+    either = counts.sum(axis=0) + counts.sum(axis=1) - both
+    return np.where(either > 0, both / np.maximum(either, 1), np.nan)

@@ -1,6 +1,8 @@
-"""The recipes, as they stand in the stored notebooks."""
+"""The recipes: as the package has them, and as they stand in the stored notebooks."""
 
 import ast
+import importlib
+import pkgutil
 from functools import wraps
 from types import SimpleNamespace
 
@@ -17,17 +19,6 @@ RECIPES = [
 COVERED, _RETURNED = set(), set()
 
 
-def recipes(lesson):
-    """The lesson's recipe functions. Each has its own namespace, so none can lean on another."""
-    functions = {}
-    for source in (source for number, source in RECIPES if number == lesson):
-        namespace = {}
-        exec(source, namespace)
-        name = name_of(source)
-        functions |= namespace | {name: _noting(namespace[name])}
-    return SimpleNamespace(**functions)
-
-
 def name_of(source):
     """A recipe is known by its last function."""
     return ast.parse(source).body[-1].name
@@ -41,6 +32,15 @@ def _noting(recipe):
         return result
 
     return noted
+
+
+def _all_recipes():
+    for found in pkgutil.iter_modules([ROOT / "tfr_helpers/recipes"]):
+        module = importlib.import_module(f"tfr_helpers.recipes.{found.name}")
+        yield from (value for value in vars(module).values() if getattr(value, "__module__", "") == module.__name__)
+
+
+recipes = SimpleNamespace(**{recipe.__name__: _noting(recipe) for recipe in _all_recipes()})
 
 
 def covers(*names):

@@ -16,10 +16,12 @@ from tests.support import by_name, picture, rgb, save, stock, task_samples, writ
 
 @pytest.mark.parametrize(("lesson", "source"), RECIPES, ids=[source.split("\n")[0][25:] for _, source in RECIPES])
 def test_a_recipe_stands_alone(lesson, source):
-    assert source.startswith("# Recipe, ready to copy: ") and len(source.split("\n")) <= 40
+    assert source.startswith("# Recipe, ready to copy: ")
     assert "tfr_helpers" not in source
     body = ast.parse(source).body
     assert all(isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef) for node in body)
+    signature_lines = body[-1].body[0].lineno - body[-1].lineno
+    assert len(source.split("\n")) - (signature_lines - 1) <= 40
     assert "Assumes" in ast.get_docstring(body[-1])
     namespace = {}
     exec(source, namespace)

@@ -2,6 +2,7 @@
 
 import glob
 import random
+from collections.abc import Iterable
 from pathlib import Path
 
 import keras
@@ -11,14 +12,16 @@ from PIL import Image, ImageOps
 
 
 # Recipe, ready to copy: list class folders and split them
-def split_class_folders(root, val_fraction=0.2, seed=0):
+def split_class_folders(
+    root: str | Path, val_fraction: float = 0.2, seed: int = 0
+) -> tuple[list[str], list, list]:
     """Return (class names, train items, val items). Items are (path, class id), shuffled.
 
     Assumes root/class/image. Hidden files and Windows' own are passed over; any other file must be
     an image that Pillow reads. Each class is split on its own.
     """
 
-    def visible(folder):
+    def visible(folder: Path) -> list[Path]:
         hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
         return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))
 
@@ -43,7 +46,7 @@ def split_class_folders(root, val_fraction=0.2, seed=0):
 
 
 # Recipe, ready to copy: store an image with its label
-def labelled_record(path, label):
+def labelled_record(path: str | Path, label: int) -> bytes:
     """Return a serialized Example with TF-Slim's keys.
 
     Assumes one picture of 8 bits. An upright JPEG or PNG keeps its bytes. Any other is turned
@@ -71,7 +74,9 @@ def labelled_record(path, label):
 
 
 # Recipe, ready to copy: read labelled images in batches
-def labelled_batches(files, size, batch_size=32, shuffle=False):
+def labelled_batches(
+    files: str | Path | Iterable, size: tuple[int, int], batch_size: int = 32, shuffle: bool = False
+) -> tf.data.Dataset:
     """Return batches of (RGB images in 0..1, class ids). size is (height, width).
 
     Assumes a file, a pattern or a list: uncompressed records with JPEG or PNG bytes and a label.
@@ -85,7 +90,7 @@ def labelled_batches(files, size, batch_size=32, shuffle=False):
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
     }
 
-    def parse(record):
+    def parse(record: tf.Tensor) -> tuple:
         example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
@@ -99,7 +104,7 @@ def labelled_batches(files, size, batch_size=32, shuffle=False):
 
 
 # Recipe, ready to copy: augment a batch of images
-def augment(images, labels):
+def augment(images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Crop, flip and brighten each image at random. Use it as batches.map(augment).
 
     Assumes images in 0..1, and labels that stay true in a mirror.
@@ -115,7 +120,7 @@ def augment(images, labels):
 
 
 # Recipe, ready to copy: the last layer, the loss and the metric for each kind of label
-def compiled(features, task, outputs):
+def compiled(features: list[keras.Layer], task: str, outputs: int) -> keras.Model:
     """Return a model that ends the layers `features` as the task needs.
 
     Assumes labels that are integer ids ("classification"), multi-hot floats ("multi-label") or floats

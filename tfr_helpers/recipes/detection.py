@@ -4,6 +4,7 @@ import contextlib
 import glob
 import io
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,7 +17,7 @@ from pycocotools.cocoeval import COCOeval
 
 
 # Recipe, ready to copy: read a Pascal VOC file
-def read_voc(xml_path, images):
+def read_voc(xml_path: str | Path, images: str | Path) -> tuple[Path, list[list[float]], list[str]]:
     """Return (the image's path, its boxes as x1, y1, x2, y2 in pixels, their class names).
 
     Assumes that the folder images has the file that the XML names, in the size that it states.
@@ -29,16 +30,16 @@ def read_voc(xml_path, images):
             raise ValueError(f"{xml_path} states the size {stated}, but {path} is {image.size}")
     corners, names = [], []
     for found in root.findall("object"):
-        sides = [found.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
+        sides = [found.findtext(f"bndbox/{side}", "") for side in ("xmin", "ymin", "xmax", "ymax")]
         if not all(sides) or not found.findtext("name"):
             raise ValueError(f"{xml_path} has an object without a name or a whole bndbox")
         corners.append([float(side) for side in sides])
-        names.append(found.findtext("name").strip())
+        names.append(found.findtext("name", "").strip())
     return path, corners, names
 
 
 # Recipe, ready to copy: store an image with its boxes
-def box_record(path, corners, labels):
+def box_record(path: str | Path, corners: list[list[float]], labels: list[int]) -> bytes:
     """Return a serialized Example with the Object Detection API's image, box and label keys.
 
     Assumes a JPEG or PNG with no EXIF rotation, corners as x1, y1, x2, y2 in pixels, and class ids
@@ -71,7 +72,13 @@ def box_record(path, corners, labels):
 
 
 # Recipe, ready to copy: read padded batches of boxes
-def box_batches(files, size, batch_size=8, flip=False, shuffle=False):
+def box_batches(
+    files: str | Path | Iterable,
+    size: tuple[int, int],
+    batch_size: int = 8,
+    flip: bool = False,
+    shuffle: bool = False,
+) -> tf.data.Dataset:
     """Return batches of (RGB images in 0..1, boxes [b, n, 4], labels [b, n] padded with -1).
 
     Assumes a file, a pattern or a list, with encoded images and the Object Detection API's keys.
@@ -85,7 +92,7 @@ def box_batches(files, size, batch_size=8, flip=False, shuffle=False):
     feature_description["image/object/class/label"] = tf.io.RaggedFeature(tf.int64)
     feature_description["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
 
-    def parse(record):
+    def parse(record: tf.Tensor) -> tuple:
         example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         image = tf.image.resize(image, size, antialias=True) / 255
@@ -105,7 +112,7 @@ def box_batches(files, size, batch_size=8, flip=False, shuffle=False):
 
 
 # Recipe, ready to copy: turn boxes into a target for each cell of a grid
-def to_cells(boxes, labels, grid):
+def to_cells(boxes: tf.Tensor, labels: tf.Tensor, grid: tuple[int, int]) -> tf.Tensor:
     """Return [b, rows, columns, 5]: a box's offset in y and x, its log height and width, its class.
 
     Assumes normalized boxes [b, n, 4], labels [b, n] from 1 and padded with -1, and a grid of
@@ -137,7 +144,7 @@ def to_cells(boxes, labels, grid):
 
 
 # Recipe, ready to copy: the loss of a grid detector
-def cell_loss(cells, output):
+def cell_loss(cells: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
     """Return the error in class of all cells, plus that in box of the cells with an object.
 
     Assumes cells from to_cells, and an output with the same four numbers and then class logits.
@@ -156,14 +163,14 @@ def cell_loss(cells, output):
 
 
 # Recipe, ready to copy: turn a grid's output back into boxes
-def to_boxes(output, min_score=0.4, max_overlap=0.4):
+def to_boxes(output: np.ndarray, min_score: float = 0.4, max_overlap: float = 0.4) -> dict:
     """Return one image's normalized boxes, class ids and scores, the most confident first.
 
     Assumes [rows, columns, 4 + classes], as cell_loss trains it. Of boxes whose IoU is above
     max_overlap, only the best is kept.
     """
     grid = output.shape[:2]
-    middles = np.stack(np.indices(grid), axis=-1) + 0.5
+    middles = np.indices(grid).transpose(1, 2, 0) + 0.5
     centres, sizes = middles + output[..., :2], np.exp(output[..., 2:4])  # in cells
     corners = np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
     boxes = (corners / (*grid, *grid)).reshape(-1, 4).clip(0, 1).astype(np.float32)
@@ -178,15 +185,15 @@ def to_boxes(output, min_score=0.4, max_overlap=0.4):
 
 
 # Recipe, ready to copy: COCO's mAP, with pycocotools
-def coco_map(detections, truths):
+def coco_map(detections: list[dict], truths: list[dict]) -> tuple[float, float]:
     """Return (the mAP over IoU 0.5 to 0.95, the mAP at IoU 0.5).
 
     Assumes a dict for each image, with normalized ymin, xmin, ymax, xmax as "boxes", and with
     "box_labels". A detection also has "scores", and a truth may have "is_crowd".
     """
 
-    def indexed(images):
-        rows = []
+    def indexed(images: list[dict]) -> COCO:
+        rows: list[dict] = []
         for image, found in enumerate(images):
             for n, (y1, x1, y2, x2) in enumerate(found["boxes"].tolist()):
                 box = [x1, y1, x2 - x1, y2 - y1]  # IoU is the same in any unit

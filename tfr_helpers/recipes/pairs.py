@@ -2,15 +2,17 @@
 
 import csv
 import glob
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageOps
 
 
 # Recipe, ready to copy: read a table of tracking pairs
-def read_pair_table(path):
+def read_pair_table(path: str | Path) -> tuple[list[tuple], dict[int, list[str]]]:
     """Return ([(target path, search path, box)], {line number: row} for the rows with no box).
 
     Assumes target,search,x1,y1,x2,y2 rows, with paths that start in the table's folder.
@@ -32,7 +34,7 @@ def read_pair_table(path):
 
 
 # Recipe, ready to copy: store a tracking pair
-def pair_record(target_path, search_path, box):
+def pair_record(target_path: str | Path, search_path: str | Path, box: Sequence[float]) -> bytes:
     """Return a serialized Example with both files' bytes and paths, and the normalized box.
 
     Assumes JPEG or PNG files with no EXIF rotation; box is x1, y1, x2, y2 in search pixels.
@@ -58,7 +60,13 @@ def pair_record(target_path, search_path, box):
 
 
 # Recipe, ready to copy: read tracking pairs in batches
-def pair_batches(files, target_size, search_size, batch_size=32, shuffle=False):
+def pair_batches(
+    files: str | Path | Iterable,
+    target_size: tuple[int, int],
+    search_size: tuple[int, int],
+    batch_size: int = 32,
+    shuffle: bool = False,
+) -> tf.data.Dataset:
     """Return batches of ({"target": ..., "search": ...}, boxes). Images are RGB in 0..1.
 
     Assumes a file, a pattern or a list, with encoded images, the target under image/target/, and
@@ -73,7 +81,7 @@ def pair_batches(files, target_size, search_size, batch_size=32, shuffle=False):
     feature_description = {key: tf.io.FixedLenFeature([], tf.string) for key in keys.values()}
     feature_description |= {key: tf.io.FixedLenFeature([], tf.float32) for key in sides}
 
-    def parse(record):
+    def parse(record: tf.Tensor) -> tuple:
         example, inputs = tf.io.parse_single_example(record, feature_description), {}
         for name, size in (("target", target_size), ("search", search_size)):
             image = tf.io.decode_image(example[keys[name]], channels=3, expand_animations=False)
@@ -89,7 +97,7 @@ def pair_batches(files, target_size, search_size, batch_size=32, shuffle=False):
 
 
 # Recipe, ready to copy: find a target in a search image
-def find_target(model, target_path, search_path):
+def find_target(model: keras.Model, target_path: str | Path, search_path: str | Path) -> tuple:
     """Return the target's box as x1, y1, x2, y2, in pixels of the upright search image.
 
     Assumes 8-bit images, and a model with the inputs "target" and "search" of fixed sizes, which

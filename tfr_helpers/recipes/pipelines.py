@@ -1,13 +1,20 @@
 """Input pipelines with tf.data, on one machine or on several."""
 
 import glob
+from collections.abc import Iterable
 from pathlib import Path
 
 import tensorflow as tf
 
 
 # Recipe, ready to copy: a complete tf.data training pipeline
-def training_pipeline(files, count, size, batch_size=32, seed=None):
+def training_pipeline(
+    files: str | Path | Iterable,
+    count: int,
+    size: tuple[int, int],
+    batch_size: int = 32,
+    seed: int | None = None,
+) -> tf.data.Dataset:
     """Return shuffled batches of (RGB images in 0..1, labels) that know their length.
 
     Assumes a file, a pattern or a list: exactly count uncompressed records, shuffled when written,
@@ -22,7 +29,7 @@ def training_pipeline(files, count, size, batch_size=32, seed=None):
         "image/class/label": tf.io.FixedLenFeature([], tf.int64),
     }
 
-    def parse(record):
+    def parse(record: tf.Tensor) -> tuple:
         example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example["image/encoded"], channels=3, expand_animations=False)
         return tf.image.resize(image, size, antialias=True) / 255, example["image/class/label"]
@@ -40,7 +47,9 @@ def training_pipeline(files, count, size, batch_size=32, seed=None):
 
 
 # Recipe, ready to copy: give each worker its own records
-def worker_records(files, worker, workers, seed=None):
+def worker_records(
+    files: str | Path | Iterable, worker: int, workers: int, seed: int | None = None
+) -> tf.data.Dataset:
     """Return this worker's share of the serialized records, shuffled. Parse and batch it afterwards.
 
     Assumes uncompressed files of about equal length, and the same list on every worker. If they do

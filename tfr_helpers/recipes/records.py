@@ -3,8 +3,10 @@
 import glob
 import tempfile
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,7 +14,7 @@ from PIL import Image
 
 
 # Recipe, ready to copy: turn a dict into a record
-def to_record(values, types):
+def to_record(values: dict[str, Any], types: dict[str, tf.DType]) -> bytes:
     """Serialize {key: value} as a tf.train.Example. types has tf.string, tf.int64 or tf.float32 by key.
 
     Assumes values, lists, arrays or tensors. The types are stated, and not read off the values, so
@@ -39,7 +41,7 @@ def to_record(values, types):
 
 
 # Recipe, ready to copy: read records as dicts, with no feature description
-def records_as_dicts(path, compression=""):
+def records_as_dicts(path: str | Path, compression: str = "") -> Iterator[dict[str, list]]:
     """Yield each record as {key: list of values}. It is for looking; train with a parser.
 
     Assumes a file of tf.train.Example records. compression is "", "GZIP" or "ZLIB".
@@ -53,13 +55,14 @@ def records_as_dicts(path, compression=""):
 
 
 # Recipe, ready to copy: store an image encoded or raw
-def image_record(path, raw=False):
+def image_record(path: str | Path, raw: bool = False) -> bytes:
     """Return a serialized Example with the file's bytes, or with its RGB pixels if raw.
 
     Assumes an 8-bit JPEG or PNG file that needs no EXIF rotation.
     """
     with Image.open(path) as image:
-        kind = {"JPEG": "jpeg", "MPO": "jpeg", "PNG": "png"}.get(image.format)  # MPO: phones' JPEG
+        # MPO is many a phone's JPEG.
+        kind = {"JPEG": "jpeg", "MPO": "jpeg", "PNG": "png"}.get(str(image.format))
         if not kind or image.mode.startswith("I") or image.getexif().get(0x0112, 1) > 1:
             raise ValueError(
                 f"{path} is no 8-bit JPEG or PNG, or has EXIF rotation. Convert it first"
@@ -80,7 +83,7 @@ def image_record(path, raw=False):
 
 
 # Recipe, ready to copy: decode an image from either storage
-def parse_image(record):
+def parse_image(record: tf.Tensor) -> tf.Tensor:
     """Return a record's image as uint8 [height, width, 3]. Use it as dataset.map(parse_image).
 
     Assumes TF-Slim's keys. Raw pixels must be uint8, grey or RGB, and have a height and a width.
@@ -95,11 +98,11 @@ def parse_image(record):
     example = tf.io.parse_single_example(record, feature_description)
     data, height, width = (example[f"image/{key}"] for key in ("encoded", "height", "width"))
 
-    def from_raw():
+    def from_raw() -> tf.Tensor:
         pixels = tf.reshape(tf.io.decode_raw(data, tf.uint8), (height, width, -1))
         return tf.broadcast_to(pixels, tf.stack([height, width, 3]))
 
-    def from_file():
+    def from_file() -> tf.Tensor:
         return tf.io.decode_image(data, channels=3, expand_animations=False)
 
     is_raw = tf.strings.lower(example["image/format"]) == "raw"
@@ -108,7 +111,13 @@ def parse_image(record):
 
 
 # Recipe, ready to copy: write records into shards
-def write_shards(records, out, split, shards=1, classes=()):
+def write_shards(
+    records: Iterable[bytes],
+    out: str | Path,
+    split: str,
+    shards: int = 1,
+    classes: Sequence[str] = (),
+) -> list[Path]:
     """Deal serialized records out to out/split-*.tfrecord, and return those files.
 
     Assumes that the records come shuffled. The split's older shards are replaced once all the new
@@ -136,12 +145,12 @@ def write_shards(records, out, split, shards=1, classes=()):
 
 
 # Recipe, ready to copy: list the keys of an unknown file
-def key_summary(path, compression="", limit=1000):
+def key_summary(path: str | Path, compression: str = "", limit: int = 1000) -> dict[tuple, int]:
     """Return {(key, type, number of values): in how many of the first records}.
 
     Assumes tf.train.Example records. compression is "", "GZIP" or "ZLIB".
     """
-    counts = Counter()
+    counts: Counter = Counter()
     for record in tf.data.TFRecordDataset(str(path), compression).take(limit).as_numpy_iterator():
         for key, feature in tf.train.Example.FromString(record).features.feature.items():
             kind = feature.WhichOneof("kind")
@@ -150,7 +159,7 @@ def key_summary(path, compression="", limit=1000):
 
 
 # Recipe, ready to copy: find which shard is corrupt
-def corrupt_files(files, compression=""):
+def corrupt_files(files: str | Path | Iterable, compression: str = "") -> dict[str, int]:
     """Return {file: the number of records before its first fault}, for the corrupt files.
 
     Assumes a file, a pattern or a list, all with the given compression. It cannot notice a cut

@@ -1,8 +1,11 @@
 """Segmentation: masks from files, polygons or run lengths, their records, and their score."""
 
 import glob
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
+import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image
@@ -10,13 +13,15 @@ from pycocotools import mask as coco
 
 
 # Recipe, ready to copy: pair images and masks by name
-def pair_by_name(images, masks, ending=""):
+def pair_by_name(
+    images: str | Path, masks: str | Path, ending: str = ""
+) -> list[tuple[Path, Path]]:
     """Return (image path, mask path) for the files of two folders.
 
     Assumes that the mask of a.jpg is a + ending, with any suffix. A file without a partner raises.
     """
 
-    def by_stem(folder, ending):
+    def by_stem(folder: str | Path, ending: str) -> dict[str, Path]:
         paths = sorted(path for path in Path(folder).glob("[!.]*") if path.name != "Thumbs.db")
         found = {path.stem.removesuffix(ending): path for path in paths}
         if not paths or len(found) < len(paths):
@@ -30,14 +35,14 @@ def pair_by_name(images, masks, ending=""):
 
 
 # Recipe, ready to copy: paint COCO's polygons into a class mask
-def paint(segmentations, ids, size):
+def paint(segmentations: list, ids: list[int], size: tuple[int, int]) -> np.ndarray:
     """Return a uint8 mask of size (height, width), in which 0 is what no object covers.
 
     Assumes each object's "segmentation" from a COCO file, as polygons or run lengths, and its id
     from 0 to 255. Where objects overlap, the smaller one wins.
     """
 
-    def encoded(segmentation):
+    def encoded(segmentation: list | dict) -> dict:
         if isinstance(segmentation, dict):  # run lengths, as a list or as text
             is_list = isinstance(segmentation["counts"], list)
             return coco.frPyObjects(segmentation, *size) if is_list else segmentation
@@ -55,7 +60,7 @@ def paint(segmentations, ids, size):
 
 
 # Recipe, ready to copy: a mask from run lengths
-def decode_runs(text, size, order="F"):
+def decode_runs(text: str, size: tuple[int, int], order: Literal["F", "C"] = "F") -> np.ndarray:
     """Return a uint8 mask of size (height, width), with 1 in each run.
 
     Assumes pairs of a start, counted from 1, and a length; an empty cell or NaN is an empty mask. With
@@ -73,7 +78,9 @@ def decode_runs(text, size, order="F"):
 
 
 # Recipe, ready to copy: store an image with its mask
-def mask_record(image_path, mask_path, white_is_class_1=None):
+def mask_record(
+    image_path: str | Path, mask_path: str | Path, white_is_class_1: bool | None = None
+) -> bytes:
     """Return a serialized Example with the image as JPEG or PNG, and the mask as a PNG of class ids.
 
     Assumes an 8-bit image with no EXIF rotation, and a grey or palette mask of ids up to 255. For
@@ -96,7 +103,8 @@ def mask_record(image_path, mask_path, white_is_class_1=None):
         raise ValueError(f"{mask_path} is not black and white: it has {sorted(values)[:9]}")
     if white_is_class_1 is None and values == {0, 255}:
         raise ValueError(f"{mask_path} is black and white. Pass white_is_class_1=True or False")
-    png = tf.io.encode_png(np.uint8(ids > 0 if white_is_class_1 else ids)[..., None]).numpy()
+    ids = ids > 0 if white_is_class_1 else ids
+    png = tf.io.encode_png(ids[..., None].astype(np.uint8)).numpy()
     texts = {"encoded": data, "filename": Path(image_path).name.encode()}
     texts |= {"segmentation/class/encoded": png, "segmentation/class/format": b"png"}
     example = tf.train.Example()
@@ -106,7 +114,13 @@ def mask_record(image_path, mask_path, white_is_class_1=None):
 
 
 # Recipe, ready to copy: read images and masks, resized and flipped together
-def mask_batches(files, size, batch_size=8, flip=False, shuffle=False):
+def mask_batches(
+    files: str | Path | Iterable,
+    size: tuple[int, int],
+    batch_size: int = 8,
+    flip: bool = False,
+    shuffle: bool = False,
+) -> tf.data.Dataset:
     """Return batches of (RGB images in 0..1, uint8 masks [b, h, w, 1]). size is (height, width).
 
     Assumes a file, a pattern or a list, with encoded images and grey PNGs under DeepLab's keys.
@@ -118,7 +132,7 @@ def mask_batches(files, size, batch_size=8, flip=False, shuffle=False):
     keys = ("image/encoded", "image/segmentation/class/encoded")
     feature_description = {key: tf.io.FixedLenFeature([], tf.string) for key in keys}
 
-    def parse(record):
+    def parse(record: tf.Tensor) -> tuple:
         example = tf.io.parse_single_example(record, feature_description)
         image = tf.io.decode_image(example[keys[0]], channels=3, expand_animations=False)
         image = tf.image.resize(image, size, antialias=True) / 255
@@ -137,7 +151,7 @@ def mask_batches(files, size, batch_size=8, flip=False, shuffle=False):
 
 
 # Recipe, ready to copy: the IoU of each class
-def class_ious(model, batches, class_count):
+def class_ious(model: keras.Model, batches: Iterable, class_count: int) -> np.ndarray:
     """Return each class's IoU over all the pixels. A class that is nowhere gets NaN.
 
     Assumes batches of (images, masks of ids), in which 255 is ignored, and a model that gives a score

@@ -1,18 +1,24 @@
 """Using a trained model: from image files to its answers."""
 
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageOps
 
 
 # Recipe, ready to copy: predict for image files, by name
-def predict_files(model, paths, size, batch_size=32):
+def predict_files(
+    model: keras.Model, paths: Iterable[str | Path], size: tuple[int, int], batch_size: int = 32
+) -> Iterator[tuple]:
     """Yield (path, the model's output) for each image file. size is (height, width).
 
     Assumes a list of 8-bit images, and a model that takes RGB in 0..1. Photos are turned upright.
     """
 
-    def load(path):
+    def load(path: str | Path) -> tf.Tensor:
         with Image.open(path) as image:
             if image.mode.startswith(("I", "F")):
                 raise ValueError(f"{path} has more than 8 bits. Scale it as you did for training")

@@ -1,6 +1,7 @@
 """TensorFlow 1's ways into a graph, as they still run: feeding, and queues."""
 
 import glob
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 
 # Recipe, ready to copy: feed arrays to a TensorFlow 1 graph
-def run_in_batches(build, array, batch_size=32):
+def run_in_batches(build: Callable, array: np.ndarray, batch_size: int = 32) -> np.ndarray:
     """Build a graph once with build(placeholder), feed it the array in batches, and join the results.
 
     Assumes that build returns one tensor, with one row for each row that it is fed.
@@ -26,7 +27,14 @@ def run_in_batches(build, array, batch_size=32):
 
 
 # Recipe, ready to copy: read batches through queue runners
-def run_queues(files, step, size, batch_size=32, epochs=1, shuffle=False):
+def run_queues(
+    files: str | Path | Iterable,
+    step: Callable,
+    size: tuple[int, int],
+    batch_size: int = 32,
+    epochs: int = 1,
+    shuffle: bool = False,
+) -> None:
     """Call step(images, labels) on each batch, and stop every thread afterwards. Images are 0..1.
 
     Assumes a file, a pattern or a list: uncompressed, with JPEG or PNG and a label as in TF-Slim.

@@ -1,6 +1,7 @@
 """Training: the GPU's settings, a new head on a frozen network, and fine-tuning."""
 
 import math
+from collections.abc import Callable
 
 import keras
 import numpy as np
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 
 # Recipe, ready to copy: choose a GPU and limit its memory
-def use_gpu(index=0, megabytes=None):
+def use_gpu(index: int = 0, megabytes: int | None = None) -> tf.config.PhysicalDevice | None:
     """Use one GPU, taking memory as needed, or a fixed amount. Return it, or None if there is none.
 
     Assumes that TensorFlow has not run anything yet: call it right after the import.
@@ -27,13 +28,22 @@ def use_gpu(index=0, megabytes=None):
 
 
 # Recipe, ready to copy: train a new head on a frozen network
-def train_head(backbone, head, train, val, loss, epochs, learning_rate=0.01, metrics=None):
+def train_head(
+    backbone: keras.Model,
+    head: keras.Model,
+    train: tf.data.Dataset,
+    val: tf.data.Dataset,
+    loss: str | Callable,
+    epochs: int,
+    learning_rate: float = 0.01,
+    metrics: list | None = None,
+) -> keras.callbacks.History:
     """Run the backbone over the images once, train the head on its features, return the history.
 
     Assumes datasets of (images, targets) batches, whose features all fit in memory together.
     """
 
-    def features_of(batches):
+    def features_of(batches: tf.data.Dataset) -> tuple:
         pairs = [(backbone.predict_on_batch(images), targets) for images, targets in batches]
         # Join the batches. A backbone may have several outputs, and each is joined by itself.
         return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *pairs)
@@ -53,7 +63,16 @@ def train_head(backbone, head, train, val, loss, epochs, learning_rate=0.01, met
 
 
 # Recipe, ready to copy: fine-tune a pretrained network
-def fine_tune(model, backbone, train, val, loss, epochs, first_layer=None, metrics=None):
+def fine_tune(
+    model: keras.Model,
+    backbone: keras.Model,
+    train: tf.data.Dataset,
+    val: tf.data.Dataset,
+    loss: str | Callable,
+    epochs: int,
+    first_layer: str | None = None,
+    metrics: list | None = None,
+) -> keras.callbacks.History:
     """Unfreeze the backbone from first_layer on, or all of it; train; and return the history.
 
     Assumes that the model's head is trained already, and that train knows its length. The model

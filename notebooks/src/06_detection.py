@@ -425,9 +425,10 @@ assert is_inside, "With the lesson's settings, the predicted centre lies on the 
 # %% [markdown]
 """
 Its neighbours report nearly the same box. Two boxes are compared by *intersection over union*, IoU: their
-overlap, divided by the area that they cover together. Of the boxes that have a high IoU with each other,
-*non-maximum suppression* keeps only the most confident. With that, the last two recipes go from image
-files to named boxes.
+overlap, divided by the area that they cover together. Of the boxes of one class that have a high IoU
+with each other, *non-maximum suppression* keeps only the most confident. Boxes of different classes
+may overlap, as those of a rider and a horse do. With that, the last two recipes go from image files to
+named boxes.
 """
 
 # %% tags=["recipe"]

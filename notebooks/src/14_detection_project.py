@@ -162,9 +162,9 @@ model = train_detector("records", SIZE, epochs=6)
 ## Non-maximum suppression
 
 Every cell near a piece's centre reports it. *Non-maximum suppression* goes through the boxes from the
-most confident down, and drops each that overlaps a kept one too much. The overlap is measured as *IoU*,
-intersection over union: the area that two boxes share, divided by the area that they cover together. It is
-at most 1, so a limit of 1 switches the suppression off.
+most confident down, and drops each that overlaps a kept one of its class too much. The overlap is measured
+as *IoU*, intersection over union: the area that two boxes share, divided by the area that they cover
+together. It is at most 1, so a limit of 1 switches the suppression off.
 """
 
 # %% tags=["recipe"]

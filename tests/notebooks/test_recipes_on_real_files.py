@@ -184,6 +184,14 @@ def test_06_boxes_come_back_from_their_cells_also_where_they_overlap():
     assert not np.any(empty[..., 4]) and np.isfinite(recipes.cell_loss(empty, np.zeros((2, 4, 4, 6), "float32")))
 
 
+@pytest.mark.parametrize(("second", "expected"), [(2, [1, 2]), (1, [1])], ids=["two classes", "one class"])
+def test_06_suppression_stays_within_a_class(second, expected):
+    output = np.zeros((1, 2, 7), np.float32)
+    output[0, :, 1] = 0.5, -0.5  # both cells give the very same box
+    output[0, 0, 4 + 1], output[0, 1, 4 + second] = 9, 8
+    assert recipes.to_boxes(output)["box_labels"].tolist() == expected
+
+
 @covers("read_pair_table")
 def test_07_reads_the_table_as_the_package_does(tmp_path):
     pairs, invalid = recipes.read_pair_table(tfr.sample_data("pairs") / "pairs.txt")

@@ -166,8 +166,8 @@ def cell_loss(cells: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
 def to_boxes(output: np.ndarray, min_score: float = 0.4, max_overlap: float = 0.4) -> dict:
     """Return one image's normalized boxes, class ids and scores, the most confident first.
 
-    Assumes [rows, columns, 4 + classes], as cell_loss trains it. Of boxes whose IoU is above
-    max_overlap, only the best is kept.
+    Assumes [rows, columns, 4 + classes], as cell_loss trains it. Of boxes of one class whose IoU
+    is above max_overlap, only the best is kept. So a rider does not remove the horse.
     """
     grid = output.shape[:2]
     middles = np.indices(grid).transpose(1, 2, 0) + 0.5
@@ -179,8 +179,10 @@ def to_boxes(output: np.ndarray, min_score: float = 0.4, max_overlap: float = 0.
     chances = tf.nn.softmax(output[..., 4:]).numpy().reshape(len(boxes), -1)
     labels, scores = chances[:, 1:].argmax(1) + 1, chances[:, 1:].max(1)
 
+    # Each class is shifted to a place of its own, where it overlaps no other.
+    apart = boxes + 2 * labels[:, None].astype(np.float32)
     limits = float(max_overlap), float(min_score)
-    kept = tf.image.non_max_suppression(boxes, scores, 100, *limits).numpy()
+    kept = tf.image.non_max_suppression(apart, scores, 100, *limits).numpy()
     return {"boxes": boxes[kept], "box_labels": labels[kept], "scores": scores[kept]}
 
 

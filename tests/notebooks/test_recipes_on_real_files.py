@@ -261,6 +261,16 @@ def test_12_a_head_learns_from_features_and_fine_tuning_starts_at_the_named_laye
     ]
 
 
+def test_12_batch_normalization_stays_frozen_in_a_model_inside_the_backbone():
+    dense, normalization = keras.layers.Dense(2), keras.layers.BatchNormalization()
+    backbone = keras.Sequential([keras.Input((2,)), keras.Sequential([keras.Sequential([dense, normalization])])])
+    backbone.trainable, before = False, (dense.kernel.numpy(), normalization.get_weights())
+    data = tf.data.Dataset.from_tensor_slices((np.float32([[1, 2], [5, 3]] * 4), np.ones((8, 2)))).batch(2)
+    recipes.fine_tune(keras.Sequential([backbone]), backbone, data, data, "mse", 1)
+    assert not np.array_equal(dense.kernel, before[0])
+    np.testing.assert_equal(normalization.get_weights(), before[1])
+
+
 @covers("class_ious", "paint")
 def test_13_paints_small_objects_last_and_scores_without_the_ignored_pixels():
     small, large = [[2, 0, 4, 0, 4, 1, 2, 1]], {"size": [1, 6], "counts": [1, 5]}

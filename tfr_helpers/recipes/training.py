@@ -78,13 +78,20 @@ def fine_tune(
     Assumes that the model's head is trained already, and that train knows its length. The model
     ends with the weights of the epoch that had the lowest validation loss.
     """
+
+    def freeze_normalization(layer: keras.Layer) -> None:
+        # It keeps the statistics of ImageNet, which small batches would spoil.
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.trainable = False
+        for inner in getattr(layer, "layers", ()):  # a layer may be a model itself
+            freeze_normalization(inner)
+
     names = [layer.name for layer in backbone.layers]
     first = names.index(first_layer) if first_layer else 0
     backbone.trainable = True
     for number, layer in enumerate(backbone.layers):
-        # Batch normalization keeps the statistics of ImageNet, which small batches would spoil.
-        is_normalization = isinstance(layer, keras.layers.BatchNormalization)
-        layer.trainable = number >= first and not is_normalization
+        layer.trainable = number >= first
+    freeze_normalization(backbone)
 
     # The learning rate rises from 0 over the first tenth of the steps, and then falls back.
     tenth = epochs * len(train) / 10

@@ -15,7 +15,9 @@ def predict_files(
 ) -> Iterator[tuple]:
     """Yield (path, the model's output) for each image file. size is (height, width).
 
-    Assumes a list of 8-bit images, and a model that takes RGB in 0..1. Photos are turned upright.
+    Assumes a list of 8-bit images, and a model that takes RGB in 0..1. Photos are turned upright,
+    and stretched to size as the recipes for batches do. A model that was trained on padded or
+    cropped photos needs those here too.
     """
 
     def load(path: str | Path) -> tf.Tensor:

@@ -7,7 +7,7 @@ from functools import wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
-from tfr_helpers._support.problems import UsageError
+from tfr_helpers._support.problems import DataError, MachineFault, UsageError
 from tfr_helpers.records import manifest
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.sources.source import Source
@@ -36,8 +36,11 @@ def remembering(write: Callable[Arguments, Result]) -> Callable[Arguments, Resul
 
 
 def stored_manifest(out: Location) -> Manifest | None:
-    with work_folder(out):  # completes an update that was killed while it published
-        return manifest.load(out)
+    try:
+        with work_folder(out):  # completes an update that was killed while it published
+            return manifest.load(out)
+    except MachineFault as fault:
+        raise DataError(str(fault)) from fault.__cause__
 
 
 def how_it_was_read(old: Manifest | None) -> dict[str, Any]:

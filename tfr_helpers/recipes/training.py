@@ -1,10 +1,14 @@
-"""Training: the GPU's settings, a new head on a frozen network, and fine-tuning."""
+"""Training: from scratch, a new head on a frozen network, fine-tuning, and going on after a stop."""
 
-import math
-from collections.abc import Callable
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 
@@ -27,39 +31,73 @@ def use_gpu(index: int = 0, megabytes: int | None = None) -> tf.config.PhysicalD
     return gpu
 
 
+# Recipe, ready to copy: train a model
+def train_model(
+    model: keras.Model,
+    train: tf.data.Dataset,
+    val: tf.data.Dataset,
+    loss: str | Callable,
+    epochs: int,
+    learning_rate: float = 0.005,
+    metrics: list | None = None,
+    **options: Any,
+) -> keras.callbacks.History:
+    """Train the model, and return the history. The options, such as callbacks, go to fit.
+
+    Assumes a model that was made with keras.Model(inputs, outputs), and datasets of (inputs, targets)
+    batches. train must know its length, and shuffle itself.
+    """
+    # The learning rate, the size of training's steps, falls smoothly to 0.
+    rate = keras.optimizers.schedules.CosineDecay(learning_rate, epochs * len(train))
+    # A twin with the same layers is compiled. Saved with a loss of your own, a model would not load.
+    twin = keras.Model(model.input, model.output)
+    twin.compile(keras.optimizers.Adam(rate), loss, metrics=metrics, jit_compile=False)
+    return twin.fit(train, validation_data=val, epochs=epochs, shuffle=False, **options)
+
+
 # Recipe, ready to copy: train a new head on a frozen network
 def train_head(
     backbone: keras.Model,
     head: keras.Model,
     train: tf.data.Dataset,
     val: tf.data.Dataset,
-    loss: str | Callable,
+    loss: Any,
     epochs: int,
     learning_rate: float = 0.01,
     metrics: list | None = None,
+    folder: str | Path = ".",
+    **options: Any,
 ) -> keras.callbacks.History:
-    """Run the backbone over the images once, train the head on its features, return the history.
+    """Run the backbone over the images once, and train the head on its features. Options go to fit.
 
-    Assumes datasets of (images, targets) batches, whose features all fit in memory together.
+    Assumes (images, targets) batches that know their length, and room in folder for the features.
     """
 
-    def features_of(batches: tf.data.Dataset) -> tuple:
-        pairs = [(backbone.predict_on_batch(images), targets) for images, targets in batches]
-        # Join the batches. A backbone may have several outputs, and each is joined by itself.
-        return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *pairs)
+    def features_of(batches: tf.data.Dataset, file: str) -> tf.data.Dataset:
+        progress = keras.utils.Progbar(len(batches), verbose=options.get("verbose", 1))
+        with tf.io.TFRecordWriter(file) as writer:
+            for images, targets in batches:
+                parts = [*tf.nest.flatten(backbone.predict_on_batch(images)), targets]
+                for part in parts:
+                    writer.write(tf.io.serialize_tensor(part).numpy())
+                progress.add(1)
+        shapes = [(None, *part.shape[1:]) for part in parts]
 
-    features, targets = features_of(train)
-    # The learning rate falls smoothly to 0.
-    schedule = keras.optimizers.schedules.CosineDecay(learning_rate, epochs * len(train))
-    head.compile(keras.optimizers.Adam(schedule), loss, metrics=metrics, jit_compile=False)
-    return head.fit(
-        features,
-        targets,
-        batch_size=math.ceil(len(targets) / len(train)),  # as in train
-        epochs=epochs,
-        validation_data=features_of(val),
-        verbose=0,
-    )
+        def parse(records: tf.Tensor) -> tuple:
+            tensors = [tf.io.parse_tensor(records[n], part.dtype) for n, part in enumerate(parts)]
+            *features, targets = map(tf.ensure_shape, tensors, shapes)
+            return tuple(features), targets
+
+        stored = tf.data.TFRecordDataset(file).batch(len(parts)).map(parse)
+        return stored.apply(tf.data.experimental.assert_cardinality(len(batches)))
+
+    with tempfile.TemporaryDirectory(prefix="features_", dir=folder) as disk:
+        train, val = features_of(train, f"{disk}/0").shuffle(16), features_of(val, f"{disk}/1")
+        inputs = tuple(keras.Input(feature.shape[1:]) for feature in train.element_spec[0])
+        twin = keras.Model(inputs, head(list(inputs) if len(inputs) > 1 else inputs[0]))
+        rate = keras.optimizers.schedules.CosineDecay(learning_rate, epochs * len(train))
+        twin.compile(keras.optimizers.Adam(rate), loss, metrics=metrics, jit_compile=False)
+        return twin.fit(train, validation_data=val, epochs=epochs, shuffle=False, **options)
 
 
 # Recipe, ready to copy: fine-tune a pretrained network
@@ -72,11 +110,14 @@ def fine_tune(
     epochs: int,
     first_layer: str | None = None,
     metrics: list | None = None,
+    learning_rate: float = 1e-3,
+    callbacks: Sequence = (),
+    **options: Any,
 ) -> keras.callbacks.History:
-    """Unfreeze the backbone from first_layer on, or all of it; train; and return the history.
+    """Unfreeze the backbone from first_layer on, or all of it, and train. The options go to fit.
 
     Assumes that the model's head is trained already, and that train knows its length. The model
-    ends with the weights of the epoch that had the lowest validation loss.
+    ends with the weights of the epoch that had the lowest validation loss, unless a callback chooses.
     """
 
     def freeze_normalization(layer: keras.Layer) -> None:
@@ -86,8 +127,7 @@ def fine_tune(
         for inner in getattr(layer, "layers", ()):  # a layer may be a model itself
             freeze_normalization(inner)
 
-    names = [layer.name for layer in backbone.layers]
-    first = names.index(first_layer) if first_layer else 0
+    first = [layer.name for layer in backbone.layers].index(first_layer) if first_layer else 0
     backbone.trainable = True
     for number, layer in enumerate(backbone.layers):
         layer.trainable = number >= first
@@ -95,12 +135,93 @@ def fine_tune(
 
     # The learning rate rises from 0 over the first tenth of the steps, and then falls back.
     tenth = epochs * len(train) / 10
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, 9 * tenth, warmup_target=1e-4, warmup_steps=tenth
-    )
-    # Only compiling again makes the change of `trainable` take effect.
-    model.compile(keras.optimizers.Adam(rate), loss, metrics=metrics, jit_compile=False)
+    warm_up = {"warmup_target": learning_rate, "warmup_steps": tenth}
+    rate = keras.optimizers.schedules.CosineDecay(0.0, 9 * tenth, **warm_up)
+    # A twin with the same layers is compiled. Saved with a loss of your own, a model would not load.
+    twin = keras.Model(model.inputs[0], model.outputs[0])
+    twin.compile(keras.optimizers.Adam(rate), loss, metrics=metrics, jit_compile=False)
     best = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
-    return model.fit(
-        train, validation_data=val, epochs=epochs, callbacks=[best], shuffle=False, verbose=0
-    )
+    options |= {"epochs": epochs, "callbacks": [best, *callbacks], "shuffle": False}
+    return twin.fit(train, validation_data=val, **options)
+
+
+# Recipe, ready to copy: keep the best weights on disk
+def keep_best(folder: str | Path, score: Callable | None = None) -> keras.callbacks.Callback:
+    """Return a callback that saves folder/best.weights.h5, and loads it when training ends.
+
+    Assumes a folder for this model and data alone. Best is the lowest val_loss, or highest score().
+    """
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    weights, note = Path(folder, "best.weights.h5"), Path(folder, "best.json")
+    new = Path(folder, "new.weights.h5")
+
+    class KeepBest(keras.callbacks.Callback):
+        def keep_if_best(self, epoch: int, value: float) -> None:
+            value = max(-1e9, value)  # NaN becomes the worst of scores
+            if not note.exists() or value >= json.loads(note.read_bytes())["score"]:
+                self.model.save_weights(new)
+                new.replace(weights)  # a file gets its name only once it is whole
+                new.write_text(json.dumps({"epoch": epoch, "score": value}))
+                new.replace(note)
+
+        def on_train_begin(self, logs: dict) -> None:
+            if score and not note.exists():  # the weights that it starts with compete too
+                self.model.optimizer.build(self.model.trainable_variables)  # it is saved too
+                self.keep_if_best(0, float(score()))
+
+        def on_epoch_end(self, epoch: int, logs: dict) -> None:
+            if score:
+                logs["val_score"] = float(score())
+            self.keep_if_best(epoch + 1, logs.get("val_score", -logs["val_loss"]))
+
+        def on_train_end(self, logs: dict) -> None:
+            self.model.load_weights(weights)
+
+    return KeepBest()
+
+
+# Recipe, ready to copy: go on from the last epoch after a stop
+def resuming(folder: str | Path, *callbacks: keras.callbacks.Callback) -> dict:
+    """Return options for fit, with the callbacks, by which it goes on where it was last stopped.
+
+    Assumes that the folder is for this model and data alone. Delete it to start again.
+    """
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    new = Path(folder, "new.weights.h5")
+    last = max(Path(folder).glob("epoch_*.weights.h5"), default=None)
+    epochs_done = int(last.name.removeprefix("epoch_").split(".")[0]) if last else 0
+
+    class Resume(keras.callbacks.Callback):
+        def on_train_begin(self, logs: dict) -> None:
+            if last:
+                print(f"Going on after epoch {epochs_done}, from {folder}")
+                self.model.optimizer.build(self.model.trainable_variables)  # it is loaded too
+                self.model.load_weights(last)
+
+        def on_epoch_end(self, epoch: int, logs: dict) -> None:
+            earlier = list(Path(folder).glob("epoch_*.weights.h5"))
+            # The file gets its name only once it is whole, so a kill at any moment leaves a good one.
+            self.model.save_weights(new)
+            new.replace(Path(folder, f"epoch_{epoch + 1:05d}.weights.h5"))
+            for file in earlier:
+                file.unlink()
+
+    return {"initial_epoch": epochs_done, "callbacks": [*callbacks, Resume()]}
+
+
+# Recipe, ready to copy: a folder for checkpoints that cannot be stale
+def run_folder(out: str | Path, files: Iterable[str | Path], settings: object = None) -> Path:
+    """Return out/run_DIGEST, which is another folder whenever a file or the settings have changed.
+
+    Assumes that the files, such as the records and your code, are all that training depends on. The
+    folders of other runs are removed.
+    """
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in sorted(files):
+        with open(path, "rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    folder = Path(out, f"run_{digest.hexdigest()[:12]}")
+    for other in set(Path(out).glob("run_" + 12 * "[0-9a-f]")) - {folder}:
+        shutil.rmtree(other)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -139,7 +139,8 @@ def write_shards(
         names = [f"{split}-{n:05d}-of-{len(writers):05d}.tfrecord" for n in range(len(writers))]
         files = [Path(unfinished, str(n)).rename(Path(out, name)) for n, name in enumerate(names)]
     if classes:
-        lines = "".join(f"{number}:{name}\n" for number, name in enumerate(classes))
+        names = [" ".join(name.splitlines()) for name in classes]  # a break would shift the ids
+        lines = "".join(f"{n}:{name}\n" for n, name in enumerate(names))
         Path(out, "labels.txt").write_text(lines, encoding="utf-8")
     return files
 

@@ -17,32 +17,34 @@ def split_class_folders(
 ) -> tuple[list[str], list, list]:
     """Return (class names, train items, val items). Items are (path, class id), shuffled.
 
-    Assumes root/class/image. Hidden files and Windows' own are passed over; any other file must be
-    an image that Pillow reads. Each class is split on its own.
+    Assumes root/class/image, or root/train/class/image. A val folder beside train is kept as it is;
+    without one, each class is split on its own. A file that is not hidden must be an image.
     """
 
     def visible(folder: Path) -> list[Path]:
         hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
         return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))
 
-    rng, train, val = random.Random(seed), [], []
-    classes = sorted(path.name for path in visible(Path(root)) if path.is_dir())
+    # The last / asks for folders, since a train that holds images is a class.
+    given_train = {path.parent for path in Path(root).glob("[Tt]rain*/[!.]*/")}
+    given_val = {path.parent for path in Path(root).glob("[Vv]al*/[!.]*/") if given_train}
+    tops = sorted(given_train | given_val) or [Path(root)]
+    folders = [path for top in tops for path in visible(top) if path.is_dir()]
+    classes = sorted({folder.name for folder in folders})
     if len(classes) < 2:
         raise ValueError(f"{root} needs a folder for each class, and has {classes}")
-    for label, name in enumerate(classes):
-        paths = visible(Path(root, name))
-        others = [
-            path for path in paths if path.suffix.lower() not in Image.registered_extensions()
-        ]
-        if others or not paths:
-            raise ValueError(f"{Path(root, name)} must hold images alone, and has {others[:3]}")
-        rng.shuffle(paths)
-        cut = round(len(paths) * val_fraction)
-        val += [(path, label) for path in paths[:cut]]
-        train += [(path, label) for path in paths[cut:]]
-    rng.shuffle(train)
-    rng.shuffle(val)
-    return classes, train, val
+    rng, train, val = random.Random(seed), [], []
+    for folder in folders:
+        paths, suffixes = visible(folder), Image.registered_extensions()
+        if others := [path.name for path in paths if path.suffix.lower() not in suffixes]:
+            raise ValueError(f"{folder} must hold images alone. Move {others[:3]} out of it")
+        items = [(path, classes.index(folder.name)) for path in paths]
+        rng.shuffle(items)
+        fraction = (folder.parent in given_val) if given_val else val_fraction
+        cut = round(len(items) * fraction)
+        val += items[:cut]
+        train += items[cut:]
+    return classes, rng.sample(train, len(train)), rng.sample(val, len(val))
 
 
 # Recipe, ready to copy: store an image with its label
@@ -104,17 +106,18 @@ def labelled_batches(
 
 
 # Recipe, ready to copy: augment a batch of images
-def augment(images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def augment(images: tf.Tensor, labels: tf.Tensor, flip: bool = True) -> tuple:
     """Crop, flip and brighten each image at random. Use it as batches.map(augment).
 
-    Assumes images in 0..1, and labels that stay true in a mirror.
+    Assumes images in 0..1, and with flip, labels that stay true in a mirror.
     """
     count, size = tf.shape(images)[0], images.shape[1:3]
     top_left = tf.random.uniform([count, 2], 0.0, 0.15)
     bottom_right = tf.random.uniform([count, 2], 0.85, 1.0)
     windows = tf.concat([top_left, bottom_right], axis=1)
     images = tf.image.crop_and_resize(images, windows, tf.range(count), size)
-    images = tf.image.random_flip_left_right(images)
+    if flip:
+        images = tf.image.random_flip_left_right(images)
     images += tf.random.uniform([count, 1, 1, 1], -0.1, 0.1)
     return tf.clip_by_value(images, 0, 1), labels
 
@@ -138,3 +141,32 @@ def compiled(features: list[keras.Layer], task: str, outputs: int) -> keras.Mode
     model = keras.Sequential([*features, keras.layers.Dense(outputs, activation)])
     model.compile(keras.optimizers.Adam(3e-3), loss, metrics=[metric])
     return model
+
+
+# Recipe, ready to copy: a small network that classifies
+def small_classifier(class_count: int) -> keras.Model:
+    """Return an untrained network that gives a probability for each class.
+
+    Assumes RGB images in 0..1, of any size. Train it with "sparse_categorical_crossentropy".
+    """
+    images = keras.Input((None, None, 3))
+    x = keras.layers.Rescaling(2, offset=-1)(images)
+    for filters in (16, 32, 48):
+        x = keras.layers.Conv2D(filters, 3, strides=2, padding="same", activation="relu")(x)
+    x = keras.layers.GlobalAveragePooling2D()(x)
+    return keras.Model(images, keras.layers.Dense(class_count, activation="softmax")(x))
+
+
+# Recipe, ready to copy: put a head for classes on a pretrained network
+def with_class_head(network: keras.Model, class_count: int, size: tuple[int, int]) -> tuple:
+    """Return (the model, its backbone, its head). The model gives a probability for each class.
+
+    Assumes a network that turns images into a grid of features. size is (height, width).
+    """
+    layers = keras.layers
+    backbone = keras.Model(network.input, layers.GlobalAveragePooling2D()(network.output))
+    # The last layer stays in float32, also under mixed precision.
+    last = layers.Dense(class_count, activation="softmax", dtype="float32")
+    head = keras.Sequential([layers.Dropout(0.2), last])
+    images = keras.Input((*size, 3))
+    return keras.Model(images, head(backbone(images))), backbone, head

@@ -1,37 +1,64 @@
 """Segmentation: masks from files, polygons or run lengths, their records, and their score."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image
-from pycocotools import mask as coco
 
 
 # Recipe, ready to copy: pair images and masks by name
 def pair_by_name(
     images: str | Path, masks: str | Path, ending: str = ""
 ) -> list[tuple[Path, Path]]:
-    """Return (image path, mask path) for the files of two folders.
+    """Return (image path, mask path) for the files of two folders, and of the folders in them.
 
-    Assumes that the mask of a.jpg is a + ending, with any suffix. A file without a partner raises.
+    Assumes that the mask of a.jpg is a or a + ending, with any suffix. A file that is alone raises.
     """
 
-    def by_stem(folder: str | Path, ending: str) -> dict[str, Path]:
-        paths = sorted(path for path in Path(folder).glob("[!.]*") if path.name != "Thumbs.db")
-        found = {path.stem.removesuffix(ending): path for path in paths}
-        if not paths or len(found) < len(paths):
+    def by_stem(folder: str | Path) -> dict[str, Path]:
+        hidden = (".", "Thumbs.db", "desktop.ini")
+        names = [path.relative_to(folder) for path in Path(folder).rglob("*") if path.is_file()]
+        names = [name for name in names if not any(part.startswith(hidden) for part in name.parts)]
+        found = {name.with_suffix("").as_posix(): folder / name for name in sorted(names)}
+        if not names or len(found) < len(names):
             raise ValueError(f"{folder} has no files, or two that differ only in their suffix")
         return found
 
-    images, masks = by_stem(images, ""), by_stem(masks, ending)
-    if alone := sorted(images.keys() ^ masks.keys()):
-        raise ValueError(f"{len(alone)} files have no partner, such as {alone[:3]}")
+    images, masks = by_stem(images), by_stem(masks)
+    if images.keys() != masks.keys():
+        masks = {stem.removesuffix(ending): path for stem, path in masks.items()}
+    if alone := [str((images | masks)[stem]) for stem in sorted(images.keys() ^ masks.keys())]:
+        raise ValueError(f"{len(alone)} files have no partner, as {alone[:3]}. Add or remove them")
     return [(images[stem], masks[stem]) for stem in images]
+
+
+# Recipe, ready to copy: find the classes of a set of masks
+def mask_classes(masks: Iterable[str | Path], names: Sequence[str] = ()) -> tuple[list[str], bool]:
+    """Return (the class names, whether white is class 1), from the values in all the masks.
+
+    Assumes masks of class ids, in which 255 means "ignore", unless all are black and white. Without
+    names, a class is called by its id. A file that is no such mask is left for mask_record to refuse.
+    """
+    seen: dict[int, str | Path] = {}  # each value, and a file that has it
+    for path in masks:
+        with suppress(OSError), Image.open(path) as mask:
+            values = np.unique(np.asarray(mask)).tolist()
+            if mask.format != "JPEG" and (len(mask.getbands()) == 1 or {*values} <= {0, 255}):
+                seen |= {int(value): path for value in values if 0 <= value <= 255}
+    if len(seen) < 2:
+        raise ValueError("The masks must be PNGs of two or more class ids, and not of colours")
+    is_black_and_white = seen.keys() == {0, 255}
+    highest = 1 if is_black_and_white else max(seen.keys() - {255})
+    if names and highest >= len(names):
+        raise ValueError(f"{seen.get(highest, path)} has the id {highest}. Add a name for it")
+    numbered = [f"class {number}" for number in range(1, highest + 1)]
+    return list(names) or ["background", *numbered], is_black_and_white
 
 
 # Recipe, ready to copy: paint COCO's polygons into a class mask
@@ -41,6 +68,7 @@ def paint(segmentations: list, ids: list[int], size: tuple[int, int]) -> np.ndar
     Assumes each object's "segmentation" from a COCO file, as polygons or run lengths, and its id
     from 0 to 255. Where objects overlap, the smaller one wins.
     """
+    from pycocotools import mask as coco
 
     def encoded(segmentation: list | dict) -> dict:
         if isinstance(segmentation, dict):  # run lengths, as a list or as text
@@ -150,6 +178,67 @@ def mask_batches(
     return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
 
 
+# Recipe, ready to copy: augment a batch of images and their masks
+def augment_masks(images: tf.Tensor, masks: tf.Tensor) -> tuple:
+    """Crop and brighten each image at random, and crop its mask alike. Use it with batches.map.
+
+    Assumes images in 0..1, and uint8 masks [b, h, w, 1].
+    """
+    count, size = tf.shape(images)[0], images.shape[1:3]
+    sides = tf.random.uniform([count, 1], 0.7, 1.0)
+    top_left = tf.random.uniform([count, 2]) * (1 - sides)
+    windows = tf.concat([top_left, top_left + sides], axis=1)
+    images = tf.image.crop_and_resize(images, windows, tf.range(count), size)
+    masks = tf.image.crop_and_resize(masks, windows, tf.range(count), size, "nearest", 255)
+    images *= tf.random.uniform([count, 1, 1, 1], 0.8, 1.2)
+    return tf.clip_by_value(images, 0, 1), tf.cast(masks, tf.uint8)
+
+
+# Recipe, ready to copy: a small U-Net
+def unet(class_count: int) -> keras.Model:
+    """Return an untrained network that gives a logit for each class at each pixel.
+
+    Assumes RGB images in 0..1, whose sides are multiples of 8.
+    """
+    layers = keras.layers
+
+    def conv(x: Any, filters: int) -> Any:
+        return layers.Conv2D(filters, 3, padding="same", activation="relu")(x)
+
+    images = keras.Input((None, None, 3))
+    x, skipped = conv(layers.Rescaling(2, offset=-1)(images), 8), []
+    for filters in (16, 24, 32):
+        skipped.append(x)
+        x = conv(layers.MaxPooling2D()(x), filters)
+    for filters in (24, 16, 8):
+        x = conv(layers.concatenate([layers.UpSampling2D()(x), skipped.pop()]), filters)
+    return keras.Model(images, layers.Conv2D(class_count, 1)(x))
+
+
+# Recipe, ready to copy: put a head for masks on a pretrained network
+def with_mask_head(network: keras.Model, class_count: int, size: tuple[int, int]) -> tuple:
+    """Return (the model, its backbone, its head). The model gives each pixel a logit for each class.
+
+    Assumes a network with the layers stride4 to stride32, and a size in multiples of 32.
+    """
+    layers = keras.layers
+    ends = [network.get_layer(f"stride{stride}").output for stride in (4, 8, 16, 32)]
+    stages = [keras.Input(end.shape[1:]) for end in ends]
+    x = layers.Conv2D(32, 1)(stages[-1])
+    for finer in reversed(stages[:-1]):
+        x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(32, 1)(finer)
+    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+    x = layers.Conv2D(32, 3, padding="same")(x)
+    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+    # The last layers stay in float32, also under mixed precision.
+    x = layers.Conv2D(class_count, 1, dtype="float32")(x)
+    logits = layers.UpSampling2D(4, interpolation="bilinear", dtype="float32")(x)
+
+    backbone, head = keras.Model(network.input, ends), keras.Model(stages, logits)
+    images = keras.Input((*size, 3))
+    return keras.Model(images, head(backbone(images))), backbone, head
+
+
 # Recipe, ready to copy: the IoU of each class
 def class_ious(model: keras.Model, batches: Iterable, class_count: int) -> np.ndarray:
     """Return each class's IoU over all the pixels. A class that is nowhere gets NaN.
@@ -162,7 +251,8 @@ def class_ious(model: keras.Model, batches: Iterable, class_count: int) -> np.nd
         predicted = model.predict_on_batch(images).argmax(axis=-1).ravel()
         truth = np.ravel(masks)
         counted = truth != 255
-        np.add.at(counts, (truth[counted], predicted[counted]), 1)
+        pairs = truth[counted].astype(np.int64) * class_count + predicted[counted]
+        counts += np.bincount(pairs, minlength=counts.size).reshape(counts.shape)
     both = np.diag(counts)
     either = counts.sum(axis=0) + counts.sum(axis=1) - both
     return np.where(either > 0, both / np.maximum(either, 1), np.nan)

@@ -96,6 +96,39 @@ def pair_batches(
     return records.map(parse, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
 
 
+# Recipe, ready to copy: a small Siamese tracker
+def tracker(target_size: tuple[int, int], search_size: tuple[int, int]) -> keras.Model:
+    """Return an untrained network that gives the target's box in the search image.
+
+    Assumes batches as pair_batches gives them. Train it with the loss "mae".
+    """
+    layers = keras.layers
+    target = keras.Input((*target_size, 3), name="target")
+    search = keras.Input((*search_size, 3), name="search")
+
+    # 1. Describe both images with one network.
+    describe = keras.Sequential([keras.Input((None, None, 3))])
+    describe.add(layers.Conv2D(16, 3, 2, padding="same", activation="relu"))
+    describe.add(layers.Conv2D(24, 3, 2, padding="same", activation="relu"))
+    describe.add(layers.Conv2D(24, 3, padding="same"))
+    wanted, places = layers.GlobalAveragePooling2D()(describe(target)), describe(search)
+
+    # 2. Match. The letters are batch, y, x and channel.
+    similarity = keras.ops.einsum("byxc,bc->byx", places, wanted)
+    weights = layers.Softmax(axis=(1, 2), name="matches")(similarity)
+
+    # 3. Propose a box at each place. Small moves keep the first steps steady.
+    rows, columns = places.shape[1:3]
+    y, x = np.indices((rows, columns), dtype=np.float32)
+    y, x = (y + 0.5) / rows, (x + 0.5) / columns  # the centres, normalized
+    own_centres = np.stack([y, x, y, x], axis=-1)[None]
+    proposals = 0.1 * layers.Conv2D(4, 3, padding="same")(places) + own_centres
+
+    # 4. Average the proposals. The letter s is the four sides.
+    box = keras.ops.einsum("byx,byxs->bs", weights, proposals)
+    return keras.Model({"target": target, "search": search}, box)
+
+
 # Recipe, ready to copy: find a target in a search image
 def find_target(model: keras.Model, target_path: str | Path, search_path: str | Path) -> tuple:
     """Return the target's box as x1, y1, x2, y2, in pixels of the upright search image.

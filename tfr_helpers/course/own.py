@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,12 @@ import numpy as np
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
 from tfr_helpers.course import work_folders
-from tfr_helpers.course.saving import save_model
+from tfr_helpers.course.saving import preparation, save_model
 from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder
 from tfr_helpers.course.work_folders import short
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.records.manifest import Manifest
+from tfr_helpers.records.opening import count
 from tfr_helpers.sample import Sample
 from tfr_helpers.sources.detect import open_source
 from tfr_helpers.sources.source import Source
@@ -52,6 +53,7 @@ class OwnData:
     classes: list[str]
     is_stand_in: bool
     task: str
+    _sizes: dict[str, tuple[int, int]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def records(self) -> Path:
@@ -65,17 +67,41 @@ class OwnData:
         examples = read(self.records, "train").take(50)
         shape = np.median([example[part].shape[:2] for example in examples], axis=0)
         height, width = np.maximum(1, np.round(shape / shape.max() * longer_side / multiple)) * multiple
-        return int(height), int(width)
+        self._sizes[part] = int(height), int(width)
+        return self._sizes[part]
 
-    def save(self, model: Any) -> None:
-        """Save the model and its class names beside the records. In Colab, also download them.
+    def save(
+        self,
+        model: Any,
+        *,
+        score: float | None = None,
+        metric: str = "score",
+        size: tuple[int, int] | None = None,
+        resize: str = "stretch",
+        scale: str = "unit",
+    ) -> None:
+        """Leave the model folder beside the records. In Colab, also download it.
 
-        A model that does not fit the classes is refused. If the save fails, an earlier model stays.
+        It has the model, its class names, `model.json`, a `predict.py` and a README. A model that does not fit the
+        classes is refused. If the save fails, an earlier model stays.
+
+        Args:
+            model: A Keras model that takes what `batches` gives.
+            score: What it reached on the split `val`.
+            metric: The name of that score.
+            size: The (height, width) that it was trained at. It is needed only if the model takes any size, and
+                was not trained at the one that `size` last gave.
+            resize: As it was given to `batches`.
+            scale: As it was given to `batches`.
         """
         folder = self.folder / "model"
         had_one = (folder / "model.keras").exists()
-        save_model(model, self.classes, self.task, self.folder)
-        print(f"Saved the model as {short(folder)}/model.keras, beside this notebook.")
+        about: dict[str, Any] = {"task": self.task, "classes": self.classes}
+        about |= preparation(model, size, self._sizes.get("image"), resize, scale)
+        if score is not None:
+            about |= {"metric": metric, "score": float(score), "split": "val", "images": count(self.records, "val")}
+        said = save_model(model, about, self.folder)
+        print(f"Saved the model as {short(folder)}/model.keras, beside this notebook.", said, sep="\n")
         if had_one and not self.is_stand_in:
             print("It replaces the model that was saved there before.")
         if in_colab() and not self.is_stand_in:  # Colab's disk is wiped when the session ends

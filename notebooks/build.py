@@ -43,8 +43,8 @@ def sources() -> list[Path]:
 
 def _text(source: Path) -> str:
     """A lesson's source. It imports each of its recipes, whose text is pasted in here."""
-    recipe = re.compile(r"^from tfr_helpers\.recipes\.(\w+) import (\w+)\n", re.MULTILINE)
-    return recipe.sub(lambda found: cutting.cell(found[1], found[2]), source.read_text("utf-8"))
+    recipe = re.compile(r"^from tfr_helpers\.recipes\.\w+ import (\w+)\n", re.MULTILINE)
+    return recipe.sub(lambda found: cutting.cell(found[1]), source.read_text("utf-8"))
 
 
 def _link(source: Path) -> str:

@@ -10,6 +10,7 @@ from .inspection.repair import repair as repair
 from .inspection.verify import verify as verify
 from .plots.browse import browse as browse
 from .plots.show import show as show
+from .projects.new import new as new
 from .reading.batches import batches as batches
 from .reading.dataset import read as read
 from .reading.features import bytes_feature as bytes_feature

@@ -306,6 +306,15 @@ def recipe(
     print(tfr.recipe(path, _names(split), **_hints(shape, dtype, keys, options)), end="")
 
 
+@app.command()
+def new(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="classification, segmentation or detection.")],
+    folder: Annotated[str, typer.Argument(metavar="FOLDER", help="Where to write. No file is overwritten.")],
+) -> None:
+    """Write a project that trains a model on your images, and runs without this package."""
+    _say(f"Wrote a {task} project to {tfr.new(task, folder)}. Its README.md says how to run it.")
+
+
 def _print_result(result: object, fields: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(fields))

@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
-from PIL import Image, ImageOps, ImageTransform
+from PIL import Image, ImageOps
 
 
 # Recipe, ready to copy: predict for image files, by name
@@ -110,10 +110,10 @@ def to_mask(scores: np.ndarray, frame: dict) -> np.ndarray:
     extent = (-x1 * across, -y1 * down, (width - x1) * across, (height - y1) * down)
     mask = np.full((height, width), 255, np.uint8)
     best = np.full((height, width), -np.inf, np.float32)
-    stretch, smooth = ImageTransform.ExtentTransform(extent), Image.Resampling.BILINEAR
+    stretch, smooth = Image.Transform.EXTENT, Image.Resampling.BILINEAR
     for number in range(scores.shape[-1]):  # one at a time, or a large photo would fill the memory
         small = Image.fromarray(scores[..., number].astype(np.float32))
-        large = small.transform((width, height), stretch, resample=smooth, fillcolor=-np.inf)
+        large = small.transform((width, height), stretch, extent, smooth, fillcolor=-np.inf)
         values = np.asarray(large)
         mask[values > best] = number
         np.maximum(best, values, out=best)

@@ -31,6 +31,8 @@ from tfr_helpers import course
 
 course.start()
 
+import runpy
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -284,17 +286,40 @@ tfr.show(mine.records, n=4)
 # %% tags=["nbval-ignore-output"]
 my_model, my_score = train_on_pretrained(mine.records, size=mine.size(224))
 print(f"Right on {my_score:.0%} of your validation photos")
-mine.save(my_model)
+mine.save(my_model, score=my_score, metric="accuracy")
 assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% [markdown]
 """
-The records and the model outlive the kernel. `keras.models.load_model` loads the model again, with no
-need of this package, and `classes.txt` beside it names its outputs.
+### Take it with you
+
+`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
+training did, and gives its class. Put the path of a photo of yours here.
+"""
+
+# %% tags=["nbval-ignore-output"]
+predict = runpy.run_path(mine.folder / "model/predict.py")["predict"]
+
+my_answer = predict(tfr.sample_data("new_flowers") / "4.jpg")
+print(my_answer)
+assert my_answer[0]["class"] in mine.classes
+
+# %% [markdown]
+"""
+In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
+printed. The other two make a project of your own: the course's recipes, joined into one program that goes
+from your files to such a folder. In a notebook's cell, start each line with `!`.
+
+```sh
+python my_work/.../model/predict.py new_photos/ --out answers
+
+tfr new classification my_project
+python my_project/train.py my_photos
+```
 
 Writing and looking also run in a terminal:
 
-```
+```sh
 tfr convert pets/ records/ --split train=0.8,val=0.2
 tfr show records/ -o look.png
 ```

@@ -24,7 +24,6 @@ import random
 from collections import Counter
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -328,34 +327,31 @@ tfr.show({"original": images, "image": augment(images, labels)[0]}, titles=["aug
 """
 ### Train, and predict by name
 
-The model is a small convolutional network, with one probability for each class. Our labels are ids,
-so the loss is the sparse one.
+The model is a small convolutional network, with one probability for each class. `train_model` trains
+it, and will serve in the next lessons too. Our labels are ids, so the loss is the sparse one. Training
+needs nothing but the folder of records: the class names are read back from its `labels.txt`.
 """
 
+# %% tags=["recipe"]
+from tfr_helpers.recipes.classification import small_classifier
 
-# %%
-def train_classifier(train, val, class_count, epochs):
-    model = keras.Sequential([keras.Input((None, None, 3)), keras.layers.Rescaling(2, offset=-1)])
-    for filters in (16, 32, 48):
-        model.add(keras.layers.Conv2D(filters, 3, strides=2, padding="same", activation="relu"))
-    model.add(keras.layers.GlobalAveragePooling2D())
-    model.add(keras.layers.Dense(class_count, activation="softmax"))
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import train_model
 
-    # The learning rate, the size of training's steps, falls smoothly to 0.
-    rate = keras.optimizers.schedules.CosineDecay(0.006, epochs * len(train))
-    model.compile(
-        keras.optimizers.Adam(rate), "sparse_categorical_crossentropy", metrics=["accuracy"]
-    )
-    history = model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0)
-    course.curves(history)
-    return model, history.history["val_accuracy"][-1]
-
+# %% tags=["recipe"]
+from tfr_helpers.recipes.preparing import read_class_names
 
 # %% tags=["nbval-ignore-output"]
+names = read_class_names("from_recipes/labels.txt")
 train = labelled_batches("from_recipes/train-*", size=(64, 64), batch_size=16, shuffle=True)
 val = labelled_batches("from_recipes/val-*", size=(64, 64)).cache()
 
-model, accuracy = train_classifier(train.map(augment), val, len(names), epochs=15)
+LOSS = "sparse_categorical_crossentropy"
+model = small_classifier(len(names))
+history = train_model(model, train.map(augment), val, LOSS, 15, metrics=["accuracy"], verbose=0)
+course.curves(history)
+
+accuracy = history.history["val_accuracy"][-1]
 print(f"Validation accuracy: {accuracy:.0%}")
 assert accuracy > 0.4, "With the lesson's settings, it gets well above the 20% of guessing."
 
@@ -455,9 +451,15 @@ my_train = tfr.batches(mine.records, "train", augment=changes, shuffle=True, **o
 my_val = tfr.batches(mine.records, "val", **options)
 
 my_epochs = max(20, 200 // len(my_train))  # few photos make short epochs, so they need more
-my_model, my_score = train_classifier(my_train, my_val, len(mine.classes), my_epochs)
+my_model = small_classifier(len(mine.classes))
+my_history = train_model(
+    my_model, my_train, my_val, LOSS, my_epochs, metrics=["accuracy"], verbose=0
+)
+course.curves(my_history)
+
+my_score = my_history.history["val_accuracy"][-1]
 print(f"Validation accuracy: {my_score:.0%}, on images of {options['size']}")
-mine.save(my_model)
+mine.save(my_model, score=my_score, metric="accuracy")
 assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% [markdown]

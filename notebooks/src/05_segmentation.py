@@ -240,13 +240,17 @@ is the left of a CT slice, so we will not teach the model otherwise.
 """
 ## Recipes
 
-These go from two folders to a trained model. The first three pair the files, make a record of each
-pair, and write the shards. The keys are DeepLab's, which other segmentation code reads too.
+These go from two folders to a trained model. The first four pair the files, look through all the masks
+for their classes, make a record of each pair, and write the shards. The keys are DeepLab's, which other
+segmentation code reads too.
 """
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.segmentation import pair_by_name
 
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.segmentation import mask_classes
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.segmentation import mask_record
@@ -270,12 +274,12 @@ def split_of(path):
 
 
 found = pair_by_name(liver / "images", liver / "masks", ending="_mask")
+classes, white_is_class_1 = mask_classes([mask for _, mask in found], ["background", "liver"])
 random.Random(0).shuffle(found)
 for split in ("train", "val"):
-    records = (
-        mask_record(*pair, white_is_class_1=True) for pair in found if split_of(pair[0]) == split
-    )
-    print(*write_shards(records, "from_recipes", split))
+    chosen = [pair for pair in found if split_of(pair[0]) == split]
+    records = (mask_record(image, mask, white_is_class_1) for image, mask in chosen)
+    print(*write_shards(records, "from_recipes", split, classes=classes))
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.segmentation import mask_batches
@@ -286,32 +290,19 @@ from tfr_helpers.recipes.segmentation import mask_batches
 ### A small U-Net
 
 A U-Net shrinks the image to see the context, grows it again, and joins in the earlier layers to get
-the edges back. It ends in one score for each class at each pixel. The loss passes over pixels whose
-id is 255.
+the edges back. It ends in one *logit* for each class at each pixel: a score that is not yet a
+probability. `train_model` is the recipe of [lesson 04](04_classification.ipynb). The loss that we give it
+passes over pixels whose id is 255.
 """
 
+# %% tags=["recipe"]
+from tfr_helpers.recipes.segmentation import unet
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import train_model
 
 # %%
-def unet(class_count):
-    def conv(x, filters):
-        return keras.layers.Conv2D(filters, 3, padding="same", activation="relu")(x)
-
-    images = keras.Input((None, None, 3))  # each side a multiple of 8
-    x, skipped = conv(keras.layers.Rescaling(2, offset=-1)(images), 8), []
-    for filters in (16, 24, 32):
-        skipped.append(x)
-        x = conv(keras.layers.MaxPooling2D()(x), filters)
-    for filters in (24, 16, 8):
-        x = conv(keras.layers.concatenate([keras.layers.UpSampling2D()(x), skipped.pop()]), filters)
-    return keras.Model(images, keras.layers.Conv2D(class_count, 1)(x))
-
-
-def fit_masks(model, train, val, epochs):
-    rate = keras.optimizers.schedules.CosineDecay(0.004, epochs * len(train))
-    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
-    model.compile(keras.optimizers.Adam(rate), loss)
-    course.curves(model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0))
-
+LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
 
 # %% [markdown]
 """
@@ -340,9 +331,10 @@ baseline = dice(np.broadcast_to(usual, val_masks.shape), val_masks)
 print(f"Dice of the usual liver: {baseline:.2f}")
 
 # %% tags=["nbval-ignore-output"]
-model = unet(class_count=2)
+model = unet(len(classes))
 train = mask_batches("from_recipes/train-*", SIZE, shuffle=True)
-fit_masks(model, train, mask_batches("from_recipes/val-*", SIZE, batch_size=24), epochs=24)
+val = mask_batches("from_recipes/val-*", SIZE, batch_size=24)
+course.curves(train_model(model, train, val, LOSS, epochs=24, learning_rate=0.004, verbose=0))
 
 predicted = model.predict_on_batch(val_images).argmax(axis=-1)[..., None]
 print(f"Dice of the U-Net: {dice(predicted, val_masks):.2f}")
@@ -364,18 +356,23 @@ show_large(examples, titles=["ground truth"] * 3 + ["predicted"] * 3, columns=3)
 This shows that the pipeline works, and nothing more. Training and validation come from one patient
 and one scanner, and one patient proves nothing about the next.
 
-The last recipe predicts for image files. We grow each answer to its image's size, and save it as a
-mask under the image's name.
+The last two recipes go from an image file to its mask. `load_photo` prepares the image as training did,
+and notes its own size in a *frame*. With that, `to_mask` enlarges the model's answer to fit the image. It
+enlarges the logits and picks the class afterwards, so the edges come out smooth and no id is invented.
 """
 
 # %% tags=["recipe"]
-from tfr_helpers.recipes.serving import predict_files
+from tfr_helpers.recipes.serving import load_photo
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import to_mask
 
 # %%
 Path("predicted").mkdir(exist_ok=True)
-for path, scores in predict_files(model, images[100:102], SIZE):
-    ids = tf.image.resize(scores, (96, 120)).numpy().argmax(axis=-1)
-    Image.fromarray(ids.astype(np.uint8)).save(f"predicted/{path.stem}.png")
+for path in images[100:102]:
+    batch, frame = load_photo(path, SIZE)
+    ids = to_mask(model.predict_on_batch(batch)[0], frame)
+    Image.fromarray(ids).save(f"predicted/{path.stem}.png")
 sorted(path.name for path in Path("predicted").iterdir())
 
 # %% [markdown]
@@ -425,14 +422,15 @@ options = {"size": mine.size(64, multiple=8), "batch_size": 4, "cache": True}
 my_train = tfr.batches(mine.records, "train", shuffle=True, **options)
 my_val = tfr.batches(mine.records, "val", **options)
 my_model = unet(len(mine.classes))
-fit_masks(my_model, my_train, my_val, epochs=20)
+my_history = train_model(my_model, my_train, my_val, LOSS, 20, learning_rate=0.004, verbose=0)
+course.curves(my_history)
 
 mean_iou = keras.metrics.MeanIoU(len(mine.classes), ignore_class=255)
 for batch, masks in my_val:
     mean_iou.update_state(masks, my_model.predict_on_batch(batch).argmax(axis=-1))
 my_score = float(mean_iou.result())
 print(f"Mean IoU: {my_score:.2f}, on images of {options['size']}")
-mine.save(my_model)
+mine.save(my_model, score=my_score, metric="mean IoU")
 assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% [markdown]

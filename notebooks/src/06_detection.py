@@ -20,10 +20,8 @@ course.start()
 
 import csv
 import json
-import random
 from xml.etree import ElementTree
 
-import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image, ImageOps
@@ -266,8 +264,26 @@ two. `tfr.write` fixes all three, and names them.
 """
 ## Recipes
 
-These go from Pascal VOC files to a trained detector. The first three read an annotation, make a record
-of it, and write the shards.
+These go from Pascal VOC files to a trained detector. The first finds the annotations, their images and
+the names of the classes. The second keeps a data set's `train` and `val` folders; ours has none, so it
+holds back a fifth.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import list_voc
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.preparing import keep_splits
+
+# %%
+piece_names, annotated = list_voc(chess)
+splits = keep_splits(annotated, chess)
+print(piece_names[:4], "...", {split: len(items) for split, items in splits.items()})
+
+# %% [markdown]
+"""
+The next three read an annotation, make a record of it, and write the shards. With your own data, a
+box's id is `piece_names.index(name)`. We take the piece's colour instead.
 """
 
 # %% tags=["recipe"]
@@ -281,14 +297,15 @@ from tfr_helpers.recipes.detection import box_record
 # %% tags=["recipe"]
 from tfr_helpers.recipes.records import write_shards
 
+
 # %%
-annotated = [read_voc(xml, chess / "images") for xml in sorted(chess.glob("annotations/*.xml"))]
-random.Random(0).shuffle(annotated)
-splits = {"train": annotated[58:], "val": annotated[:58]}
-for split, chosen in splits.items():
-    records = (
-        box_record(path, corners, [*map(colour_id, pieces)]) for path, corners, pieces in chosen
-    )
+def to_record(xml, image):
+    _, corners, pieces = read_voc(xml, image)
+    return box_record(image, corners, [colour_id(piece) for piece in pieces])
+
+
+for split, items in splits.items():
+    records = (to_record(xml, image) for xml, image in items)
     print(*write_shards(records, "from_recipes", split, classes=CLASSES))
 
 # %% tags=["recipe"]
@@ -330,7 +347,7 @@ print("the cell", cell, "predicts the offset", offset.round(2), "and log size", 
 """
 One cell for each object would be few examples to learn from, so every cell in the middle half of a box
 predicts it, each with its own offset. A small piece may still get only one. The recipe does this for
-all the boxes of a batch at once. Where two boxes claim one cell, the smaller box gets it.
+all the boxes of a batch at once. Where two boxes claim one cell, it goes to the nearer and smaller one.
 """
 
 # %% tags=["recipe"]
@@ -363,25 +380,17 @@ Three convolutions with a stride of 2 shrink the image to the grid, and two more
 layer starts out answering "background", which saves the first epochs.
 """
 
-
-# %%
-def detector(class_count):
-    model = keras.Sequential([keras.Input((None, None, 3))])  # each side a multiple of 8
-    for filters, stride in ((16, 2), (32, 2), (48, 2), (48, 1), (48, 1)):
-        model.add(keras.layers.Conv2D(filters, 3, stride, padding="same", use_bias=False))
-        model.add(keras.layers.BatchNormalization(momentum=0.8))
-        model.add(keras.layers.ReLU())
-    # To start with: no offset, a log size of 1, and a high score for the background.
-    start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))
-    model.add(keras.layers.Conv2D(4 + class_count, 1, bias_initializer=start))
-    return model
-
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import small_detector
 
 # %% [markdown]
 """
 The cells are made in the input pipeline, by `map`. So the records keep plain boxes, and serve for any
-other detector too.
+other detector too. `train_model` is the recipe of [lesson 04](04_classification.ipynb).
 """
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import train_model
 
 
 # %%
@@ -391,11 +400,9 @@ def with_cells(images, boxes, labels):
 
 
 def train_detector(train, val, class_count, epochs):
-    model = detector(class_count)
-    rate = keras.optimizers.schedules.CosineDecay(0.01, epochs * len(train))
-    model.compile(keras.optimizers.Adam(rate), cell_loss)
+    model = small_detector(class_count)
     train, val = train.map(with_cells), val.map(with_cells).cache()
-    course.curves(model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0))
+    course.curves(train_model(model, train, val, cell_loss, epochs, learning_rate=0.01, verbose=0))
     return model
 
 
@@ -427,19 +434,39 @@ assert is_inside, "With the lesson's settings, the predicted centre lies on the 
 Its neighbours report nearly the same box. Two boxes are compared by *intersection over union*, IoU: their
 overlap, divided by the area that they cover together. Of the boxes of one class that have a high IoU
 with each other, *non-maximum suppression* keeps only the most confident. Boxes of different classes
-may overlap, as those of a rider and a horse do. With that, the last two recipes go from image files to
-named boxes.
+may overlap, as those of a rider and a horse do.
 """
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.detection import to_boxes
 
+# %% [markdown]
+"""
+The last two recipes make it a program that others can use. `load_photo` prepares a photo as training did,
+and notes its own size in a *frame*. With that, `named_boxes` gives each box a name, and corners in the
+photo's own pixels.
+"""
+
 # %% tags=["recipe"]
-from tfr_helpers.recipes.serving import predict_files
+from tfr_helpers.recipes.serving import load_photo
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import named_boxes
+
+
+# %% tags=["nbval-ignore-output"]
+def detect(path):
+    batch, frame = load_photo(path, SIZE)
+    return to_boxes(model.predict_on_batch(batch)[0]), frame
+
+
+found_in_photo = named_boxes(*detect(chess / "images/150.jpg"), CLASSES)
+print(*found_in_photo, sep="\n")
+assert found_in_photo, "With the lesson's settings, the detector finds a piece."
 
 # %%
-val_paths = [path for path, _, _ in splits["val"]]
-found = {path: to_boxes(output) for path, output in predict_files(model, val_paths, SIZE)}
+val_paths = [image for _, image in splits["val"]]
+found = {path: detect(path)[0] for path in val_paths}
 
 drawn = ({"image": np.asarray(Image.open(p)), "name": p.name, **found[p]} for p in val_paths)
 tfr.show(drawn, classes=CLASSES, start=1, n=2)
@@ -555,7 +582,6 @@ def my_batches(split, **options):
 
 my_train = my_batches("train", shuffle=True, augment=["brightness", "contrast"])
 my_model = train_detector(my_train, my_batches("val"), len(mine.classes), epochs=20)
-mine.save(my_model)
 assert my_model.output_shape[-1] == 4 + len(mine.classes)
 
 # %% tags=["nbval-ignore-output"]
@@ -564,6 +590,7 @@ my_found = [to_boxes(output) for output in outputs]
 my_val = tfr.read(mine.records, "val")
 my_score = f1(my_found, my_val.as_numpy_iterator())
 print(f"F1: {my_score:.2f}, on images of {my_size}")
+mine.save(my_model, score=my_score, metric="F1")
 
 assert len(my_found) == len(my_val)
 drawn = (example | guess for example, guess in zip(my_val, my_found, strict=True))

@@ -255,80 +255,30 @@ val = pair_batches("from_recipes/val-*", *SIZES, batch_size=120).cache()
 """
 ### A model with two inputs
 
-We build it in four steps. **Describe.** One small network describes both images; sharing it is what
-*Siamese* means. It gives 24 numbers for each 4 by 4 pixels, which we call a place.
+The recipe builds it in four steps.
+
+1. **Describe.** One small network describes both images; sharing it is what *Siamese* means. It gives 24
+   numbers for each 4 by 4 pixels, which we call a place. The target's places are averaged into one
+   description.
+2. **Match.** That description's dot product with each place of the search image says how alike they are.
+   A softmax over all the places turns this into weights that add up to 1. In `einsum`, each letter names
+   an axis, and an axis that is missing on the right is summed over.
+3. **Propose.** Each place proposes a box. It starts as a box of no size at the place's own centre, and a
+   convolution moves its four sides.
+4. **Average.** The answer is the average of the proposals, weighted by how well each place matches.
 """
 
-
-# %%
-def describer():
-    return keras.Sequential(
-        [
-            keras.Input((None, None, 3)),  # any size
-            keras.layers.Conv2D(16, 3, 2, padding="same", activation="relu"),
-            keras.layers.Conv2D(24, 3, 2, padding="same", activation="relu"),
-            keras.layers.Conv2D(24, 3, padding="same"),
-        ]
-    )
-
+# %% tags=["recipe"]
+from tfr_helpers.recipes.pairs import tracker
 
 # %% [markdown]
 """
-**Match.** The target's places are averaged into one description. Its dot product with each place of the
-search image says how alike they are, and a softmax over all the places turns that into weights that add up
-to 1. In `einsum`, each letter names an axis, and an axis that is missing on the right is summed over.
+The answer is a normalized box, as the ground truth is, so the loss is simply their mean absolute
+difference, `"mae"`. `train_model` is the recipe of [lesson 04](04_classification.ipynb).
 """
 
-
-# %%
-def match(target_places, search_places):
-    wanted = keras.layers.GlobalAveragePooling2D()(target_places)
-    # batch, y, x, channel
-    similarity = keras.ops.einsum("byxc,bc->byx", search_places, wanted)
-    return keras.layers.Softmax(axis=(1, 2), name="matches")(similarity)
-
-
-# %% [markdown]
-"""
-**Propose.** Each place proposes a box. It starts as a box of no size at the place's own centre, and a
-convolution moves its four sides.
-"""
-
-
-# %%
-def propose(search_places):
-    rows, columns = search_places.shape[1:3]
-    y, x = np.indices((rows, columns), dtype=np.float32)
-    y, x = (y + 0.5) / rows, (x + 0.5) / columns  # the centres, normalized
-    own_centres = np.stack([y, x, y, x], axis=-1)[None]
-    moves = keras.layers.Conv2D(4, 3, padding="same")(search_places)
-    return 0.1 * moves + own_centres  # small moves keep the first steps steady
-
-
-# %% [markdown]
-"""
-**Average.** The answer is the average of the proposals, weighted by how well each place matches. It is a
-normalized box, as the ground truth is, so the loss is simply their mean absolute difference.
-"""
-
-
-# %%
-def tracker(target_size, search_size):
-    target = keras.Input((*target_size, 3), name="target")
-    search = keras.Input((*search_size, 3), name="search")
-
-    describe = describer()
-    target_places, search_places = describe(target), describe(search)
-    weights, proposals = match(target_places, search_places), propose(search_places)
-    box = keras.ops.einsum("byx,byxs->bs", weights, proposals)  # s is the four sides
-    return keras.Model({"target": target, "search": search}, box)
-
-
-def fit_boxes(model, train, val, epochs):
-    rate = keras.optimizers.schedules.CosineDecay(0.006, epochs * len(train))
-    model.compile(keras.optimizers.Adam(rate), "mae")
-    course.curves(model.fit(train, validation_data=val, epochs=epochs, shuffle=False, verbose=0))
-
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import train_model
 
 # %% [markdown]
 """
@@ -351,7 +301,7 @@ print(f"Mean IoU of the mean box: {baseline:.2f}")
 
 # %% tags=["nbval-ignore-output"]
 model = tracker(*SIZES)
-fit_boxes(model, train, val, epochs=20)
+course.curves(train_model(model, train, val, "mae", epochs=20, learning_rate=0.006, verbose=0))
 
 score = mean_iou(model.predict_on_batch(val_inputs), val_boxes)
 print(f"Mean IoU of the model: {score:.2f}")
@@ -430,14 +380,16 @@ tfr.show(mine.records, n=3)
 # %% tags=["nbval-ignore-output"]
 my_sizes = mine.size(24, multiple=4, part="target"), mine.size(64, multiple=4)
 options = {"target_size": my_sizes[0], "size": my_sizes[1], "batch_size": 8, "cache": True}
+my_train = tfr.batches(mine.records, "train", shuffle=True, **options)
 my_val = tfr.batches(mine.records, "val", **options)
 my_model = tracker(*my_sizes)
-fit_boxes(my_model, tfr.batches(mine.records, "train", shuffle=True, **options), my_val, epochs=20)
+my_history = train_model(my_model, my_train, my_val, "mae", 20, learning_rate=0.006, verbose=0)
+course.curves(my_history)
 
 my_boxes = np.concatenate([boxes for _, boxes in my_val])
 my_score = mean_iou(my_model.predict(my_val, verbose=0), my_boxes)
 print(f"Mean IoU: {my_score:.2f}, on targets of {my_sizes[0]} and search images of {my_sizes[1]}")
-mine.save(my_model)
+mine.save(my_model, score=my_score, metric="mean IoU")
 assert len(my_boxes) == tfr.count(mine.records, "val")
 
 # %% [markdown]

@@ -166,7 +166,9 @@ Shard first, and shuffle afterwards.
 
 # %% [markdown]
 """
-## Recipe
+## Recipes
+
+The first gives each worker its share.
 """
 
 # %% tags=["recipe"]
@@ -175,6 +177,44 @@ from tfr_helpers.recipes.pipelines import worker_records
 
 # %%
 [len(list(worker_records("small/train-*", worker, 4))) for worker in range(4)]
+
+# %% [markdown]
+"""
+Among a million files some are always bad, and one of them must not end a conversion after hours. The
+second recipe names such a file and goes on. It takes any function that makes a record, such as those of
+lessons 04 to 06.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.preparing import usable_records
+
+
+# %%
+def checked_record(path):
+    Image.open(path).load()
+    image = {"image/encoded": tfr.bytes_feature(path.read_bytes())}
+    return tf.train.Example(features=tf.train.Features(feature=image)).SerializeToString()
+
+
+Path("empty.jpg").touch()
+items = [(path,) for path in [*sorted(Path("pieces").glob("*/0.jpg")), Path("empty.jpg")]]
+print(len(list(usable_records(items, checked_record))), "of", len(items), "files became records")
+
+# %% [markdown]
+"""
+The last two shrink records that are written already. `stored_splits` gives the serialized records of a
+folder from `tfr.write`, whatever its compression, and `shrunk` makes the image in one of them smaller.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.preparing import stored_splits
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.preparing import shrunk
+
+# %%
+record = next(stored_splits("full_size", "classification")["train"])
+print("Under a fifth of the bytes:", len(shrunk(record, max_side=96)) < len(record) / 5)
 
 # %% [markdown]
 """
@@ -318,6 +358,63 @@ tfr.write("pieces", "resumed", shards=6, size=(64, 96))
 kept = [path.stat().st_mtime_ns in written_at for path in Path("resumed").glob("*.tfrecord")]
 print(sum(kept), "of", len(kept), "shards were kept.")
 print("The same bytes:", same_files("small", "resumed"))
+
+# %% [markdown]
+"""
+### Training that goes on
+
+Training is interrupted too, and on Colab often. Three recipes let the same call go on from its last epoch.
+Two are *callbacks*: objects that `fit` calls as it goes. `resuming` saves the weights after every epoch,
+with the optimizer's state, and loads them at the next start. `keep_best` keeps a second copy, of the epoch
+with the lowest validation loss, and puts that into the model at the end.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import resuming
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import keep_best
+
+# %% [markdown]
+"""
+Saved weights are called a *checkpoint*. One that was made from other data would load without complaint,
+and quietly spoil the result. So the third recipe names the folder after a *digest* of the records: a short
+number that changes whenever one of their bytes does.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.training import run_folder
+
+# %% [markdown]
+"""
+We stage a stop at the start of the fourth epoch of six. Then we make the same call again, with a new
+model, as a new session would.
+"""
+
+
+# %%
+def stop_in_the_fourth(epoch, logs):
+    if epoch == 3:
+        raise ConnectionError("The session has ended")
+
+
+def train_for_six_epochs(*callbacks):
+    run = run_folder("checkpoints", files)
+    options = resuming(run, keep_best(run), *callbacks)
+    new_model = keras.models.clone_model(model)
+    new_model.compile("adam", "sparse_categorical_crossentropy")
+    data = tfr.batches("small", batch_size=40, cache=True)
+    return new_model.fit(data, validation_data=data, epochs=6, shuffle=False, verbose=0, **options)
+
+
+# %% tags=["nbval-ignore-output"]
+shutil.rmtree("checkpoints", ignore_errors=True)
+with course.expect_error(ConnectionError):
+    train_for_six_epochs(keras.callbacks.LambdaCallback(on_epoch_begin=stop_in_the_fourth))
+
+epochs_run = [epoch + 1 for epoch in train_for_six_epochs().epoch]
+print("The second call ran the epochs", epochs_run)
+assert epochs_run == [4, 5, 6]
 
 # %% [markdown]
 """
@@ -537,7 +634,7 @@ assert tfr.verify("trial").ok
 - Aim for shards of about 100 MB, and shrink images when writing.
 - Shard first, then shuffle, and give each worker an equal share.
 - Compare with a repeated batch before you tune the input.
-- An interrupted conversion goes on with the same call, on one machine or many.
+- An interrupted conversion goes on with the same call, and with checkpoints so does training.
 - In a bucket, each object costs a request. A few large shards stream well, and many small files do not.
 
 Further reading: TensorFlow's guides to [distributed input](https://www.tensorflow.org/tutorials/distribute/input)

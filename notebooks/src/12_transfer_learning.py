@@ -18,7 +18,9 @@ from tfr_helpers import course
 
 course.start()
 
+import runpy
 import time
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -70,9 +72,36 @@ print(f"{backbone.count_params():,} weights, of which {len(backbone.trainable_we
 
 # %% [markdown]
 """
+`course.resnet18` is these two recipes, with a clear message for each way in which a download can fail. The
+first builds the layers. The second fills them with the published weights, which are in PyTorch's order.
+You need not follow each line: what matters is that the result is a plain Keras model.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.backbones import resnet18
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.backbones import pretrained
+
+# %%
+own_copy = pretrained(resnet18(), PRETRAINED)
+print("The same features:", np.array_equal(own_copy(images), backbone(images)))
+
+# %% [markdown]
+"""
 We average the features over the image, and put a *head* on them: one new layer, with an output for each
-of our classes. A frozen backbone gives the same features in every epoch, so this recipe works them out
-once. After that, an epoch takes a blink.
+of our classes. *Dropout* hides a random fifth of the features from it at each step, so that it relies on
+none too much.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.classification import with_class_head
+
+# %% [markdown]
+"""
+A frozen backbone gives the same features in every epoch, so the next recipe works them out once. They
+wait on the disk, in a record file, so a million photos need no more memory than a hundred. After that, an
+epoch takes a blink.
 """
 
 # %% tags=["recipe"]
@@ -82,15 +111,11 @@ from tfr_helpers.recipes.training import train_head
 LOSS = "sparse_categorical_crossentropy"
 
 
-def with_new_head(backbone, records, size):
-    describe = keras.Sequential([backbone, keras.layers.GlobalAveragePooling2D()])
-    outputs = len(tfr.class_names(records))
-    last = keras.layers.Dense(outputs, "softmax", dtype="float32")  # also under mixed precision
-    head = keras.Sequential([keras.layers.Dropout(0.2), last])
-
+def with_new_head(network, records, size):
+    model, backbone, head = with_class_head(network, len(tfr.class_names(records)), size)
     train, val = (tfr.batches(records, s, size=size, batch_size=16) for s in ("train", "val"))
-    history = train_head(describe, head, train, val, LOSS, epochs=20, metrics=["accuracy"])
-    return keras.Sequential([keras.Input((*size, 3)), describe, head]), history
+    history = train_head(backbone, head, train, val, LOSS, 20, metrics=["accuracy"], verbose=0)
+    return model, history
 
 
 # %% tags=["nbval-ignore-output"]
@@ -138,7 +163,7 @@ normalization inside the model, as here, so that whoever uses it later cannot fo
 ## Fine-tuning
 
 *Fine-tuning* lets the backbone learn too. Three things keep it from forgetting what it knows: the head
-is trained first, the *learning rate*, the size of training's steps, is a hundred times lower, and the
+is trained first, the *learning rate*, the size of training's steps, is ten times lower, and the
 photos are augmented. The *batch normalization* layers, which rescale the features by averages taken on
 ImageNet, stay frozen. The features now change with every step, so an epoch costs far more than before.
 """
@@ -160,9 +185,12 @@ def fine_tuned(model, backbone, records, size):
     options = {"size": size, "batch_size": 16}
     train = tfr.batches(records, "train", augment=CHANGES, shuffle=True, **options)
     val = tfr.batches(records, "val", **options)
-    if ON_GPU:
-        return fine_tune(model, backbone, train, val, LOSS, 15, metrics=["accuracy"])
-    return fine_tune(model, backbone, train.take(6), val, LOSS, 2, "layer4_1_conv1", ["accuracy"])
+    epochs, first_layer = 15, None
+    if not ON_GPU:
+        train, epochs, first_layer = train.take(6), 2, "layer4_1_conv1"
+    return fine_tune(
+        model, backbone, train, val, LOSS, epochs, first_layer, ["accuracy"], verbose=0
+    )
 
 
 # %% tags=["nbval-ignore-output"]
@@ -253,36 +281,84 @@ show_worst("records", names, truth, chances, n=8)
 
 # %% [markdown]
 """
-## Save, load and predict
+## Hand it over
 
-One `.keras` file holds the backbone, the head and the normalization. It loads with Keras alone. It
-does not hold the class names, so keep `labels.txt` from the records beside it.
+One `.keras` file holds the backbone, the head and the normalization, and loads with Keras alone. But it
+does not say what its outputs mean, or how to prepare a photo, and we have seen that a wrong guess raises no
+error. So we hand over a folder that has all of that.
+
+First comes the way from a photo to its answer. `load_photo` prepares a photo as training did, and
+`named_class` puts a name to the model's output.
 """
 
 # %% tags=["recipe"]
-from tfr_helpers.recipes.serving import predict_files
+from tfr_helpers.recipes.serving import load_photo
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import named_class
 
 # %% tags=["nbval-ignore-output"]
-model.save("flowers.keras")
-loaded = keras.models.load_model("flowers.keras", compile=False)
-
 new_flowers = tfr.sample_data("new_flowers", copy_to=".")
 paths = [new_flowers / f"{number}.jpg" for number in (4, 5, 6)]
 paths.append(tfr.sample_data("photos") / "chelsea.png")
-answers = dict(predict_files(loaded, paths, size))
-course.grid(
-    {
-        f"{p.name}: {classes[a.argmax()]}, {a.max():.0%}": keras.utils.load_img(p)
-        for p, a in answers.items()
-    }
-)
-assert np.allclose(answers[paths[0]], next(predict_files(model, paths, size))[1], atol=0.01)
+
+titled = {}
+for path in paths:
+    photo, _ = load_photo(path, size)
+    (row,) = named_class(model.predict_on_batch(photo)[0], classes)
+    titled[f"{path.name}: {row['class']}, {row['probability']:.0%}"] = keras.utils.load_img(path)
+course.grid(titled)
+assert row["class"] in classes
 
 # %% [markdown]
 """
-The model always answers with one of its five classes, even for the cat. If other things can
-turn up, give it a class of other things.
+The model always answers with one of its five classes, even for the cat. If other things can turn up, give
+it a class of other things.
 
+The other recipes of this section are packaging, and you may skip to the cell that uses them. Three go
+through a folder of photos and write the answers as a table.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import find_photos
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import answers_for
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import write_table
+
+# %% [markdown]
+"""
+Two more join those into a script, `predict.py`, and the last two describe the model and save the folder.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.model_folder import predict_program
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.model_folder import with_recipes
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.model_folder import model_notes
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.model_folder import save_model_folder
+
+# %% tags=["nbval-ignore-output"]
+about = {"task": "classification", "classes": classes}
+about |= {"size": size, "resize": "stretch", "pixel_range": [0, 1]}
+about |= {"metric": "accuracy", "score": float(accuracy), "split": "val", "images": len(truth)}
+
+used = [load_photo, named_class, find_photos, answers_for, write_table]
+script = with_recipes(predict_program("classification"), used)
+save_model_folder("flower_model", model, model_notes(about) | {"predict.py": script})
+
+print(*sorted(path.name for path in Path("flower_model").iterdir()))
+assert runpy.run_path("flower_model/predict.py")["predict"](paths[-1])[0]["class"] == row["class"]
+
+# %% [markdown]
+"""
 ## Your own data
 
 Sort your photos into one folder for each class, and set `MY_DATA` to the folder that holds those, or to
@@ -307,12 +383,12 @@ We take a fresh backbone, since the one above has been tuned to flowers.
 my_size, my_backbone = mine.size(288 if ON_GPU else 224), course.resnet18(PRETRAINED)
 my_model, my_history = with_new_head(my_backbone, mine.records, my_size)
 course.curves(my_history, fine_tuned(my_model, my_backbone, mine.records, my_size))
-mine.save(my_model)
 assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% tags=["nbval-ignore-output"]
 my_names, my_truth, my_chances = predictions(my_model, mine.records, my_size)
 my_score = float(np.mean(my_chances.argmax(axis=1) == my_truth))
+mine.save(my_model, score=my_score, metric="accuracy")
 print(f"Right on {my_score:.0%} of your {len(my_truth)} validation photos. The hardest were these:")
 
 assert len(my_truth) == tfr.count(mine.records, "val")
@@ -320,12 +396,39 @@ show_worst(mine.records, my_names, my_truth, my_chances, n=4)
 
 # %% [markdown]
 """
+### Take it with you
+
+`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
+training did, and gives its class. Put the path of a photo of yours here.
+"""
+
+# %% tags=["nbval-ignore-output"]
+predict = runpy.run_path(mine.folder / "model/predict.py")["predict"]
+
+my_answer = predict(tfr.sample_data("new_flowers") / "4.jpg")
+print(my_answer)
+assert my_answer[0]["class"] in mine.classes
+
+# %% [markdown]
+"""
+In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
+printed. The other two make a project of your own: the course's recipes, joined into one program that goes
+from your files to such a folder. In a notebook's cell, start each line with `!`.
+
+```sh
+python my_work/.../model/predict.py new_photos/ --out answers
+
+tfr new classification my_project
+python my_project/train.py my_photos
+```
+
 ## Summary
 
 - With few photos, freeze a pretrained backbone, work out its features once, and train a head.
 - Then fine-tune: with a low learning rate, augmentation, and frozen batch normalization.
 - Give the network the range of pixels that it was trained with. A wrong one raises no error.
 - Look at the confusion matrix and the worst mistakes before you change the model.
+- Hand over a folder, with the class names and the code that prepares a photo, and not a bare model.
 
 Further reading: Keras's guides to [transfer learning](https://keras.io/guides/transfer_learning/) and
 to [its pretrained networks](https://keras.io/api/applications/), and TensorFlow's to

@@ -18,6 +18,7 @@ from tfr_helpers import course
 
 course.start()
 
+import runpy
 from dataclasses import replace
 
 import keras
@@ -165,15 +166,11 @@ pixels. Its early ones are fine enough to know *where*. So we take the ends of a
 """
 
 # %%
-STAGES = ["stride4", "stride8", "stride16", "stride32"]
+resnet = course.resnet18(PRETRAINED)
+ends = {f"stride{n}": resnet.get_layer(f"stride{n}").output for n in (4, 8, 16, 32)}
+for name, features in keras.Model(resnet.input, ends)(tf.zeros((1, 160, 160, 3))).items():
+    print(name, features.shape)
 
-
-def four_stages():
-    resnet = course.resnet18(PRETRAINED)
-    return keras.Model(resnet.input, [resnet.get_layer(name).output for name in STAGES])
-
-
-[features.shape for features in four_stages()(tf.zeros((1, 160, 160, 3)))]
 
 # %% [markdown]
 """
@@ -182,26 +179,13 @@ size, adds the next finer ones, and so on. That is called a *feature pyramid*. I
 each class, which is enlarged to the size of the image.
 """
 
-
-# %%
-def decoder(backbone, class_count):
-    layers = keras.layers
-    stages = [keras.Input(output.shape[1:]) for output in backbone.outputs]
-    x = layers.Conv2D(32, 1)(stages[-1])
-    for finer in reversed(stages[:-1]):
-        x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(32, 1)(finer)
-    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    x = layers.Conv2D(32, 3, padding="same")(x)
-    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    scores = layers.UpSampling2D(4, interpolation="bilinear")(layers.Conv2D(class_count, 1)(x))
-    return keras.Model(stages, scores)
-
+# %% tags=["recipe"]
+from tfr_helpers.recipes.segmentation import with_mask_head
 
 # %% [markdown]
 """
 Training has the two steps of lesson 12, and its two recipes. First the decoder learns from the frozen
-features, which are worked out once. They must fit in memory, so that step takes at most 1,000 images.
-Fine-tuning takes them all, and is left to a GPU.
+features, which are worked out once and wait on the disk. Then comes fine-tuning, which is left to a GPU.
 """
 
 # %% tags=["recipe"]
@@ -210,23 +194,37 @@ from tfr_helpers.recipes.training import train_head
 # %% tags=["recipe"]
 from tfr_helpers.recipes.training import fine_tune
 
+# %% [markdown]
+"""
+Fine-tuning needs photos that differ in every epoch. This recipe cuts one random window out of the image
+and its mask. The upper row is as stored, and the lower is augmented: the colours must still lie on their
+objects.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.segmentation import augment_masks
+
+# %%
+plain = next(iter(tfr.batches("records", "train", size=(160, 160), batch_size=4)))
+both = tuple(np.concatenate(parts) for parts in zip(plain, augment_masks(*plain), strict=True))
+tfr.show(both, classes=CLASSES, titles=["as stored"] * 4 + ["augmented"] * 4, columns=4)
+
 # %%
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
 
 
 def train_segmenter(records, size, epochs):
-    backbone = four_stages()
-    head = decoder(backbone, len(tfr.class_names(records)))
-    images = keras.Input((*size, 3))
-    model = keras.Model(images, head(backbone(images)))
+    class_count = len(tfr.class_names(records))
+    model, backbone, head = with_mask_head(course.resnet18(PRETRAINED), class_count, size)
 
     options = {"size": size, "batch_size": 4}
     train, val = (tfr.batches(records, split, **options) for split in ("train", "val"))
-    histories = [train_head(backbone, head, train.take(250), val.take(50), LOSS, epochs)]
+    histories = [train_head(backbone, head, train, val, LOSS, epochs, verbose=0)]
     if ON_GPU:
-        changes = ["crop", "flip", "brightness"]  # take "flip" out if left and right matter
+        changes = ["flip"]  # take it out if left and right matter
         train = tfr.batches(records, "train", augment=changes, shuffle=True, **options)
-        histories.append(fine_tune(model, backbone, train, val, LOSS, epochs=20))
+        varied = train.map(augment_masks)
+        histories.append(fine_tune(model, backbone, varied, val, LOSS, epochs=20, verbose=0))
     course.curves(*histories)
     return model
 
@@ -301,7 +299,6 @@ tfr.show(mine.records, n=4)
 # %% tags=["nbval-ignore-output"]
 my_size = mine.size(384 if ON_GPU else 192)
 my_model = train_segmenter(mine.records, my_size, epochs=10)
-mine.save(my_model)
 assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% tags=["nbval-ignore-output"]
@@ -311,6 +308,7 @@ my_score = float(np.nanmean(my_ious))
 print(f"Mean IoU: {my_score:.2f}, on images of {my_size}")
 for name, iou in zip(mine.classes, my_ious, strict=True):
     print(f"  {name}: {'not in val' if np.isnan(iou) else f'{iou:.2f}'}")
+mine.save(my_model, score=my_score, metric="mean IoU")
 
 assert len(my_ious) == len(mine.classes)
 show_masks(my_model, my_val, mine.classes)
@@ -318,6 +316,38 @@ show_masks(my_model, my_val, mine.classes)
 # %% [markdown]
 """
 Our stand-in has too few images for its rare classes, which score next to nothing and pull the mean down.
+"""
+
+# %% [markdown]
+"""
+### Take it with you
+
+`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
+training did, and gives a mask of the photo's own size. Put the path of a photo of yours here.
+"""
+
+# %% tags=["nbval-ignore-output"]
+predict = runpy.run_path(mine.folder / "model/predict.py")["predict"]
+
+my_answer = predict(min(tfr.sample_data("facades").glob("valid/*.jpg")))
+print("A mask of", my_answer.shape, "with", [mine.classes[n] for n in np.unique(my_answer)])
+assert my_answer.ndim == 2
+
+# %% [markdown]
+"""
+In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
+printed. The other two make a project of your own: the course's recipes, joined into one program that goes
+from your files to such a folder. In a notebook's cell, start each line with `!`.
+
+```sh
+python my_work/.../model/predict.py new_photos/ --out answers
+
+tfr new segmentation my_project
+python my_project/train.py my_streets
+```
+
+That project reads `images` beside `masks`. For polygons, give it the folder `records` that this lesson has
+left in `my_work`.
 
 ## Summary
 

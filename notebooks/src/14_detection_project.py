@@ -18,6 +18,7 @@ from tfr_helpers import course
 
 course.start()
 
+import runpy
 from dataclasses import replace
 
 import keras
@@ -96,31 +97,39 @@ features stand for 8, 16 and 32 pixels a side, enlarge the coarser two to the gr
 fine features place a small object, and the coarse ones see the whole of a large one.
 """
 
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import with_box_head
+
+# %% [markdown]
+"""
+A few hundred photos are soon learnt by heart, so we vary them. The first recipe zooms, brightens and crops,
+mostly around an object, and moves the boxes along. The second joins four such crops into one image, a
+*mosaic*. Where the objects are small, that shows the model more of them at each step.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import augment_boxes
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import mosaic
+
 
 # %%
-def backbone_and_head(class_count):
-    resnet, layers = course.resnet18(PRETRAINED), keras.layers
-    ends = [resnet.get_layer(name).output for name in ("stride8", "stride16", "stride32")]
+def box_triples(records, split, size, batch_size=4, **options):
+    batches = tfr.batches(records, split, size=size, batch_size=batch_size, **options)
+    return batches.map(lambda images, truth: (images, truth["boxes"], truth["labels"]))
 
-    stages = [keras.Input(end.shape[1:]) for end in ends]
-    x = layers.Conv2D(64, 1)(stages[-1])
-    for finer in reversed(stages[:-1]):
-        x = layers.UpSampling2D(interpolation="bilinear")(x) + layers.Conv2D(64, 1)(finer)
-    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    x = layers.Conv2D(64, 3, padding="same")(x)
-    x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    # Each cell starts with a small box at its middle, and a high score for the background.
-    start = keras.initializers.Constant([0, 0, 1, 1, 4] + [0] * (class_count - 1))
-    output = layers.Conv2D(4 + class_count, 1, bias_initializer=start)(x)
-    return keras.Model(resnet.input, ends), keras.Model(stages, output)
 
+classes = tfr.class_names("records")
+eight = next(iter(box_triples("records", "train", (256, 384), batch_size=8)))
+images, boxes, labels = mosaic(*augment_boxes(*eight, share=0.5))
+tfr.show((images, {"boxes": boxes, "labels": labels}), classes=classes, titles=["a mosaic"] * 2)
 
 # %% [markdown]
 """
 Training has the two steps of lesson 12, and its two recipes. First the head learns from the frozen
-features, which are worked out once. They must fit in memory, so that step takes at most 1,000 images.
-Fine-tuning takes them all, and is left to a GPU. A small data set is first made up to about 100 images
-with random crops of itself.
+features, which are worked out once and wait on the disk. A small data set is made up to about 100 images
+with mosaics of itself. Then comes fine-tuning, which is left to a GPU.
 """
 
 # %% tags=["recipe"]
@@ -131,30 +140,30 @@ from tfr_helpers.recipes.training import fine_tune
 
 
 # %%
-def cell_batches(records, split, size, **options):
-    grid = size[0] // 8, size[1] // 8
-    batches = tfr.batches(records, split, size=size, batch_size=4, **options)
-    return batches.map(lambda x, truth: (x, to_cells(truth["boxes"], truth["labels"], grid)))
-
-
 def train_detector(records, size, epochs):
-    backbone, head = backbone_and_head(len(tfr.class_names(records)))
-    images = keras.Input((*size, 3))
-    model = keras.Model(images, head(backbone(images)))
+    class_count, grid = len(tfr.class_names(records)), (size[0] // 8, size[1] // 8)
+    model, backbone, head = with_box_head(course.resnet18(PRETRAINED), class_count, size)
 
-    plain, val = (cell_batches(records, split, size) for split in ("train", "val"))
-    varied = cell_batches(records, "train", size, augment=["crop", "brightness"], shuffle=True)
-    # 25 batches of 4 are 100 images, and 250 are 1,000.
-    train = plain.concatenate(varied.repeat(24 // len(plain))).take(250)
-    histories = [train_head(backbone, head, train, val.take(50), cell_loss, epochs, 0.005)]
+    def with_cells(images, boxes, labels):
+        return images, to_cells(boxes, labels, grid)
+
+    def as_mosaics(images, boxes, labels):
+        return mosaic(*augment_boxes(images, boxes, labels, share=0.5))
+
+    plain, val = (box_triples(records, split, size).map(with_cells) for split in ("train", "val"))
+    varied = box_triples(records, "train", size, batch_size=16, shuffle=True).repeat()
+    varied = varied.map(as_mosaics).map(with_cells)
+
+    train = plain.concatenate(varied.take(max(25 - len(plain), 0)))  # 25 batches are 100 images
+    histories = [train_head(backbone, head, train, val, cell_loss, epochs, 0.005, verbose=0)]
     if ON_GPU:
-        histories.append(fine_tune(model, backbone, varied, val, cell_loss, epochs=30))
+        epoch = varied.take(len(train))
+        histories.append(fine_tune(model, backbone, epoch, val, cell_loss, epochs=30, verbose=0))
     course.curves(*histories)
     return model
 
 
 # %%
-classes = tfr.class_names("records")
 model = train_detector("records", SIZE, epochs=6)
 
 # %% [markdown]
@@ -190,16 +199,20 @@ are found. Accepting less confident boxes raises the recall and lowers the preci
 precision* sums up that whole trade, and the mean over the classes is the *mAP*.
 
 Two figures are usual: the mAP at an IoU of 0.5, and COCO's stricter one, which averages over thresholds
-from 0.5 to 0.95. The details are fiddly, so use pycocotools, as papers do. Give it the doubtful boxes
-too, since it tries every level of confidence.
+from 0.5 to 0.95. The details are fiddly, so use pycocotools, as papers do. The second recipe runs
+the model over a split, and collects what the first one needs.
 """
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.detection import coco_map
 
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import detect_all
+
 
 # %% tags=["nbval-ignore-output"]
-strict, at_half = coco_map([to_boxes(output, min_score=0.05) for output in outputs], val)
+detections, truths = detect_all(model, box_triples("records", "val", SIZE), to_boxes)
+strict, at_half = coco_map(detections, truths)
 print(f"mAP at IoU 0.5: {at_half:.2f}; COCO's mAP: {strict:.2f}")
 assert at_half > 0.8, "With the lesson's settings, the mAP at IoU 0.5 is above 0.8."
 
@@ -314,41 +327,68 @@ tfr.show(mine.records, n=2)
 # %% [markdown]
 """
 The input size follows from your boxes. Small objects need large images, and large ones do better in
-small images, where the network sees all of them at once.
+small images, where the network sees all of them at once. One recipe measures the boxes, and the other
+chooses a size between two limits.
 """
 
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import box_sides
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.preparing import input_size
+
 # %% tags=["nbval-ignore-output"]
-my_boxes = np.concatenate([one["boxes"] for one in tfr.read(mine.records, "train").take(200)])
-usual_side = np.median(np.sqrt(np.prod(my_boxes[:, 2:] - my_boxes[:, :2], axis=1)))
-# A usual object is to be 40 pixels across, or 48 on a GPU.
-my_size = mine.size(
-    np.clip(48 / usual_side, 224, 640) if ON_GPU else np.clip(40 / usual_side, 160, 288)
-)
+my_files = sorted(mine.records.glob("train-*.tfrecord"))
+limits = (192, 512) if ON_GPU else (160, 224)
+my_size = input_size(my_files, *limits, box_sides(my_files))
 
 my_model = train_detector(mine.records, my_size, epochs=10)
-mine.save(my_model)
 assert my_model.output_shape[-1] == 4 + len(mine.classes)
 
 # %% tags=["nbval-ignore-output"]
-my_val = tfr.read(mine.records, "val")
-my_truths = [
-    {key: one[key] for key in ("boxes", "box_labels", "is_crowd")}
-    for one in my_val.as_numpy_iterator()
-]
-my_outputs = my_model.predict(
-    tfr.batches(mine.records, "val", size=my_size, batch_size=8), verbose=0
-)
-_, my_score = coco_map([to_boxes(output, min_score=0.05) for output in my_outputs], my_truths)
+my_val = tfr.read(mine.records, "val")  # unlike the batches, it has the boxes around crowds too
+keys = ("boxes", "box_labels", "is_crowd")
+my_truths = [{key: one[key] for key in keys} for one in my_val.as_numpy_iterator()]
+my_found, _ = detect_all(my_model, box_triples(mine.records, "val", my_size), to_boxes)
+_, my_score = coco_map(my_found, my_truths)
 print(f"mAP at IoU 0.5: {my_score:.2f}, on images of {my_size}")
+mine.save(my_model, score=my_score, metric="mAP at IoU 0.5")
+assert len(my_found) == tfr.count(mine.records, "val")
 
-assert len(my_outputs) == len(my_truths)
-drawn = (example | to_boxes(output) for example, output in zip(my_val, my_outputs, strict=True))
+my_outputs = my_model.predict(tfr.batches(mine.records, "val", size=my_size).take(1), verbose=0)
+drawn = (example | to_boxes(output) for example, output in zip(my_val, my_outputs, strict=False))
 tfr.show(drawn, classes=mine.classes, n=2)
 
 # %% [markdown]
 """
-The saved model gives the grid. To get boxes from it elsewhere, copy `to_boxes` from above, and
-`predict_files` from [lesson 06](06_detection.ipynb#Recipes).
+### Take it with you
+
+`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
+training did, and gives named boxes in the photo's own pixels. Put the path of a photo of yours here.
+"""
+
+# %% tags=["nbval-ignore-output"]
+predict = runpy.run_path(mine.folder / "model/predict.py")["predict"]
+
+my_answer = predict(tfr.sample_data("chess") / "images/150.jpg")
+print(len(my_answer), "boxes", *my_answer[:3], sep="\n")
+assert all(box["class"] in mine.classes for box in my_answer)
+
+# %% [markdown]
+"""
+In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
+printed. The other two make a project of your own: the course's recipes, joined into one program that goes
+from your files to such a folder. In a notebook's cell, start each line with `!`.
+
+```sh
+python my_work/.../model/predict.py new_photos/ --out answers
+
+tfr new detection my_project
+python my_project/train.py my_boxes
+```
+
+That project reads Pascal VOC. For another format, give it the folder `records` that this lesson has left
+in `my_work`.
 
 ## Summary
 
@@ -398,7 +438,7 @@ extra.
 """
 
 # %% tags=["exercise"]
-found, true = [to_boxes(output, min_score=0.05) for output in outputs], val
+found, true = detections, truths
 
 # The check, which you need not change.
 is_one_class = all((one["box_labels"] == 1).all() for one in [*found, *true])
@@ -411,10 +451,7 @@ def as_one_class(images):
     return [one | {"box_labels": np.ones_like(one["box_labels"])} for one in images]
 
 
-found, true = (
-    as_one_class(to_boxes(output, min_score=0.05) for output in outputs),
-    as_one_class(val),
-)
+found, true = as_one_class(detections), as_one_class(truths)
 
 # %% [markdown]
 """

@@ -133,6 +133,20 @@ is perfect. Accuracy would mislead here, since a rare tag is nearly always right
 part early: with 240 images and no pretraining, the network soon learns them by heart. That is
 *overfitting*.
 
+To use such a model, name each tag whose probability reaches a threshold. An image may get none.
+"""
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.serving import named_tags
+
+# %% tags=["nbval-ignore-output"]
+chances = model.predict_on_batch(images)[0]
+found = named_tags(chances, tfr.class_names("tags"))
+print(found)
+assert len(found) == np.sum(chances >= 0.5)
+
+# %% [markdown]
+"""
 ## A number
 
 Integers look like class ids, so say that they are quantities. They reach the model as floats.
@@ -422,18 +436,16 @@ my_outputs = len(mine.classes) or np.size(next(iter(my_val))[1][0])
 my_model = compiled(small_network(), mine.task, my_outputs)
 my_history = my_model.fit(my_train, validation_data=my_val, epochs=15, shuffle=False, verbose=0)
 course.curves(my_history)
-mine.save(my_model)
 
 my_scores = my_model.evaluate(my_val, verbose=0, return_dict=True)
-((my_metric, my_score),) = [
-    (name, max(value, 0)) for name, value in my_scores.items() if name != "loss"
-]
+((my_metric, my_score),) = [(name, value) for name, value in my_scores.items() if name != "loss"]
 print(f"{my_metric}: {my_score:.2f}")
+mine.save(my_model, score=my_score, metric=my_metric)
 assert my_model.output_shape[-1] == my_outputs
 
 # %% [markdown]
 """
-For numbers the score is R², and one below 0 is shown as 0.
+For numbers the score is R². Below 0, the model does worse than always answering the mean.
 
 ## Summary
 

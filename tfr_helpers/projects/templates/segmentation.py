@@ -17,7 +17,7 @@ FLIP = False  # True helps, unless left and right matter
 MASK_ENDING = "_mask"  # the mask of a.jpg is a.png, or a_mask.png
 HEAD_EPOCHS = 6
 TUNING_EPOCHS = 30 if ON_GPU else 4  # 0 keeps the backbone frozen
-EPOCH_MEGAPIXELS = 2000 if ON_GPU else 20  # an epoch of fine-tuning ends after so many
+EPOCH_MEGAPIXELS = 2000 if ON_GPU else 14  # an epoch of fine-tuning ends after so many
 FIRST_TUNED = None if ON_GPU else "layer2_0_conv1"  # None is the backbone's first layer
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
 

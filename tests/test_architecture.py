@@ -19,7 +19,8 @@ FLOORS = [
     ["__init__", "__main__", "cli", "course", "projects"],
 ]
 FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms}
-TREES = {path: ast.parse(path.read_text("utf-8")) for path in [*PACKAGE.rglob("*.py"), PACKAGE / "__init__.pyi"]}
+MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "templates"]  # those are users' scripts
+TREES = {path: ast.parse(path.read_text("utf-8")) for path in [*MODULES, PACKAGE / "__init__.pyi"]}
 
 
 def room_of(path):

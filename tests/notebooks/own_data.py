@@ -86,6 +86,18 @@ def overlapping_yolo_boxes(folder, count=45):
     return "yolo"
 
 
+def voc_text(name, corners):
+    sides = "".join(f"<{side}>{n}</{side}>" for side, n in zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True))
+    return f"<annotation><object><name>{name}</name><bndbox>{sides}</bndbox></object></annotation>"
+
+
+def voc(folder, count=45):
+    for number, colour, image, box in scenes(count):
+        save(folder / f"voc/{number}.png", np.asarray(image))
+        save(folder / f"voc/{number}.xml", voc_text(colour, box))
+    return "voc"
+
+
 def pairs(folder, count=45):
     rows = ["target,search,x1,y1,x2,y2"]
     for number, _, image, box in scenes(count):

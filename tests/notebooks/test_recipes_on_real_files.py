@@ -145,7 +145,7 @@ def test_05_pairs_by_name_and_refuses_a_file_that_is_alone(tmp_path):
     expected = [(save(tmp_path / f"images/{n}.jpg"), save(tmp_path / f"masks/{n}_m.png")) for n in (1, 10, 2)]
     assert recipes.pair_by_name(tmp_path / "images", tmp_path / "masks", "_m") == expected
     save(tmp_path / "images/3.jpg")
-    with pytest.raises(ValueError, match=r"no partner, such as \['3'\]"):
+    with pytest.raises(ValueError, match=r"no partner, as \['.*images/3\.jpg'\]"):
         recipes.pair_by_name(tmp_path / "images", tmp_path / "masks", "_m")
 
 

@@ -108,7 +108,8 @@ def test_in_colab_an_uploaded_zip_is_read_and_the_model_is_downloaded(tmp_path, 
     mine.save(tiny_model(3))
     course.own_data(course.stand_in("flowers"), "classification", "12").save(tiny_model())
     (archive,) = colab.downloads
-    assert sorted(zipfile.ZipFile(archive).namelist()) == ["classes.txt", "model.keras"] and not colab.mounts
+    assert sorted(zipfile.ZipFile(archive).namelist()) == ["classes.txt", "model.json", "model.keras"]
+    assert not colab.mounts
 
 
 def test_in_colab_drive_is_mounted_once_when_the_path_leads_there(pets, tmp_path, colab):

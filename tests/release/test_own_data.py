@@ -1,6 +1,8 @@
 """A learner changes `MY_DATA`, and nothing else, and runs a lesson. Run it with `make test-own-data`."""
 
+import json
 import re
+import runpy
 import shutil
 
 import keras
@@ -11,6 +13,7 @@ import pytest
 import tfr_helpers as tfr
 from notebooks import build
 from tests.notebooks import own_data
+from tests.support import save
 
 pretrained = pytest.mark.pretrained
 
@@ -33,17 +36,23 @@ def run_with(lesson, my_data, folder):
     return score, kept
 
 
-def assert_both_load(kept, class_count):
+def assert_both_load(kept, class_count, score):
     """The kernel has stopped by now."""
     assert tfr.verify(kept / "records").ok and len(tfr.class_names(kept / "records")) == class_count
     assert (kept / "model/classes.txt").read_text("utf-8").splitlines() == tfr.class_names(kept / "records")
     model = keras.models.load_model(kept / "model/model.keras")
-    if isinstance(model.input, dict):
-        sizes = {"size": model.input["search"].shape[1:3], "target_size": model.input["target"].shape[1:3]}
-    else:
-        sizes = {"size": [side or 64 for side in model.input.shape[1:3]]}
+    about = json.loads((kept / "model/model.json").read_bytes())
+    assert about["score"] == score and (kept / "model/README.md").exists()
+    sizes = {key: about[key] for key in ("size", "target_size") if key in about}
     images, _ = next(iter(tfr.batches(kept / "records", "val", batch_size=2, **sizes)))
     assert np.isfinite(model.predict_on_batch(images)).all()
+
+    photo = save(kept.parent / "new.png", own_data.scene(50, "red")[0])
+    answer = runpy.run_path(kept / "model/predict.py")["predict"](*[photo] * len(sizes))
+    if about["task"] == "segmentation":
+        assert answer.shape == (200, 101)
+    else:
+        assert all(row["class"] in about["classes"] for row in answer if about["classes"])
 
 
 @pytest.mark.parametrize(
@@ -64,7 +73,7 @@ def assert_both_load(kept, class_count):
 def test_a_lesson_makes_a_model_of_other_data(tmp_path, lesson, make, class_count, least):
     score, kept = run_with(lesson, make(tmp_path), tmp_path)
     assert least <= score <= 1
-    assert_both_load(kept, class_count)
+    assert_both_load(kept, class_count, score)
 
 
 @pretrained
@@ -81,4 +90,4 @@ def test_a_project_makes_a_model_of_other_peoples_photos(outside, tmp_path, less
     shutil.copytree(outside / "sources" / name, tmp_path / name)
     score, kept = run_with(lesson, name + inside, tmp_path)
     assert least <= score <= 1
-    assert_both_load(kept, class_count)
+    assert_both_load(kept, class_count, score)

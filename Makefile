@@ -10,7 +10,7 @@ WORKERS ?= 3
 # Each file stays in one worker, since a notebook's cells share a kernel. conftest.py sets the order.
 ALL_TESTS := -q -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(NBVAL) notebooks tests
 
-TESTS := test quick test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-model-garden
+TESTS := test quick test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-projects test-model-garden
 BUILDS := lint notebooks site bench colab
 .PHONY: install gpu lab $(TESTS) $(BUILDS)
 
@@ -73,6 +73,7 @@ bench: install
 	$(BIN)/python -m benchmarks.remote $(PHOTOS)
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.project
 
 # make colab REPO=owner/name
 colab: install
@@ -93,6 +94,10 @@ test-colab: install
 test-model-garden: install
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-model-garden tf-models-official==2.20.0 tf-keras gin-config
 	$(BIN)/pytest -q tests/release/test_model_garden.py
+
+# Trains each project of `tfr new` to its end, one at a time, so that the times which it prints mean something.
+test-projects: install
+	$(BIN)/pytest -q -rP tests/release/test_projects.py
 
 test-pins: install
 	$(BIN)/python -m pip install --quiet uv

@@ -14,7 +14,7 @@ CONTENTS = {
     "Tasks, by hand": ["notebooks/0[4567]_*"],
     "Readers": ["notebooks/0[89]_*"],
     "Living with records": ["notebooks/1[01]_*"],
-    "Projects": ["notebooks/1[2-9]_*"],
+    "Projects": ["notebooks/1[2-9]_*", "docs/projects"],
     "To look up": ["recipes", "docs/cheatsheet", "docs/glossary", "docs/errors"],
     "The package": [
         "docs/api",
@@ -34,7 +34,7 @@ TASKS = {
     "Segmentation": ["05", "13"],
     "Detection": ["06", "14"],
     "Tracking pairs": ["07"],
-    "Input pipelines, on one machine or several": ["09", "11"],
+    "Input pipelines, large data sets and checkpoints": ["09", "11"],
     "Debugging a file": ["10"],
     "GPU settings, and TensorFlow 1": ["01", "08"],
 }

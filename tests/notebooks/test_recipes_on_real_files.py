@@ -266,7 +266,7 @@ def test_12_batch_normalization_stays_frozen_in_a_model_inside_the_backbone():
     backbone = keras.Sequential([keras.Input((2,)), keras.Sequential([keras.Sequential([dense, normalization])])])
     backbone.trainable, before = False, (dense.kernel.numpy(), normalization.get_weights())
     data = tf.data.Dataset.from_tensor_slices((np.float32([[1, 2], [5, 3]] * 4), np.ones((8, 2)))).batch(2)
-    recipes.fine_tune(keras.Sequential([backbone]), backbone, data, data, "mse", 1)
+    recipes.fine_tune(keras.Sequential([keras.Input((2,)), backbone]), backbone, data, data, "mse", 1)
     assert not np.array_equal(dense.kernel, before[0])
     np.testing.assert_equal(normalization.get_weights(), before[1])
 

@@ -57,9 +57,24 @@ sides = recipes.box_sides(files["train"])
 size = recipes.input_size(files["train"], *SIDES, sides)
 train = recipes.box_batches(files["train"], size, BATCH_SIZE, flip=FLIP, shuffle=True)
 val = recipes.box_batches(files["val"], size, BATCH_SIZE)
-if np.percentile(sides, 75) < 0.3:  # for small objects, a mosaic of four crops shows four times as many
-    crops = recipes.box_batches(files["train"], size, 4 * BATCH_SIZE, flip=FLIP, shuffle=True).repeat()
-    varied = crops.map(lambda *batch: recipes.mosaic(*recipes.augment_boxes(*batch, share=0.5)))
+crops = recipes.box_batches(files["train"], size, 4 * BATCH_SIZE, flip=FLIP, shuffle=True).repeat()
+
+
+def four_crops(*batch: tf.Tensor) -> tuple:
+    return recipes.mosaic(*recipes.augment_boxes(*batch, share=0.5))
+
+
+def sixteen_crops(*batch: tf.Tensor) -> tuple:
+    quarters = [recipes.mosaic(*recipes.augment_boxes(*batch, share=0.25)) for _ in range(4)]
+    return recipes.mosaic(*(tf.concat(parts, axis=0) for parts in zip(*quarters, strict=True)))
+
+
+# A photo of small objects is mostly background. A mosaic of crops shows more objects in the same time.
+largish, boxes_per_photo = np.percentile(sides, 75), len(sides) / min(len(train) * BATCH_SIZE, 500)
+if largish < 0.2 and boxes_per_photo < 4:
+    varied = crops.map(sixteen_crops)
+elif largish < 0.3:
+    varied = crops.map(four_crops)
 else:
     varied = train.repeat().map(recipes.augment_boxes)
 network = recipes.pretrained(recipes.resnet18(), PRETRAINED)

@@ -93,6 +93,21 @@ def test_a_detector_gives_boxes_in_each_photos_own_pixels(tmp_path):
         assert rows[0]["class"].lstrip("'") == NAMES[label] and iou(rows[0], corners, stretch) > 0.5, path
 
 
+def test_a_detector_finds_a_small_lone_object_which_it_has_seen_in_mosaics(tmp_path):
+    data, folder = tmp_path / "data", project("detection", tmp_path / "p", **SHORT | {"SIDES": (128, 128)})
+    for number in range(21):
+        image, corners, label = scene(number)
+        wide = Image.new("RGB", (260, 260), (128, 128, 128))
+        wide.paste(image)
+        save(data / f"{number}.jpg" if number < 20 else tmp_path / "new/a.jpg", wide)
+        if number < 20:
+            save(data / f"{number}.xml", voc_text(NAMES[label], corners))
+    run(folder, "train.py", data)
+
+    best = predictions(folder, tmp_path / "new")["a.jpg"][0]
+    assert best["class"].lstrip("'") == NAMES[label] and iou(best, corners, 1) > 0.5
+
+
 def test_another_format_is_pointed_to_records_and_comes_in_as_those(tmp_path):
     data, folder = tmp_path / "data", project("classification", tmp_path / "p", **SHORT | {"TUNING_EPOCHS": 0})
     for number in range(30):

@@ -13,18 +13,18 @@ import tfr_helpers as tfr
 from tests.notebooks import own_data
 from tests.support import ROOT, by_name, contents, picture, save
 from tfr_helpers import course
-from tfr_helpers.course import session
+from tfr_helpers.course import folders
 
 
 @pytest.fixture(autouse=True)
 def as_in_a_lesson(tmp_path, monkeypatch):
     """The notebook lies in `tmp_path`, and Python has moved on to a scratch folder."""
     monkeypatch.chdir(tmp_path)
-    session.notebook_folder.cache_clear()
-    session.notebook_folder()
-    monkeypatch.chdir(session.scratch().name)
+    folders.notebook_folder.cache_clear()
+    folders.notebook_folder()
+    monkeypatch.chdir(folders.scratch().name)
     yield
-    session.notebook_folder.cache_clear()
+    folders.notebook_folder.cache_clear()
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def colab(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace())
     monkeypatch.setitem(sys.modules, "google.colab.files", SimpleNamespace(download=asked.downloads.append))
     monkeypatch.setitem(sys.modules, "google.colab.drive", SimpleNamespace(mount=mount))
-    monkeypatch.setattr(session, "_DRIVE", tmp_path / "drive")
+    monkeypatch.setattr(folders, "_DRIVE", tmp_path / "drive")
     return asked
 
 

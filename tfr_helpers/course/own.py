@@ -16,8 +16,8 @@ import numpy as np
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
 from tfr_helpers.course import work_folders
+from tfr_helpers.course.folders import beside_notebook, in_colab, notebook_folder
 from tfr_helpers.course.saving import preparation, save_model
-from tfr_helpers.course.session import beside_notebook, in_colab, notebook_folder
 from tfr_helpers.course.work_folders import short
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.records.manifest import Manifest

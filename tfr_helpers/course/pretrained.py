@@ -6,7 +6,7 @@ from typing import Any
 
 from tfr_helpers._support.problems import DataError, PathLike, UsageError
 from tfr_helpers._support.quiet import import_tensorflow
-from tfr_helpers.course.session import beside_notebook
+from tfr_helpers.course.folders import beside_notebook
 
 NAME = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfr_helpers._support.problems import check_choice
 from tfr_helpers.bundled import sample_data
-from tfr_helpers.course.session import scratch
+from tfr_helpers.course.folders import scratch
 
 # Of the files that match each pattern, the last so many are taken.
 _PARTS = {

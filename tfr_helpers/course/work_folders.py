@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
-from tfr_helpers.course.session import notebook_folder, scratch
+from tfr_helpers.course.folders import notebook_folder, scratch
 from tfr_helpers.records import manifest
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records

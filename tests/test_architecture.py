@@ -20,7 +20,7 @@ FLOORS = [
 ]
 FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms}
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "templates"]  # those are users' scripts
-TREES = {path: ast.parse(path.read_text("utf-8")) for path in [*MODULES, PACKAGE / "__init__.pyi"]}
+TREES = {path: ast.parse(path.read_text("utf-8")) for path in [*MODULES, *PACKAGE.rglob("__init__.pyi")]}
 
 
 def room_of(path):

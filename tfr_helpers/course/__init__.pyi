@@ -1,0 +1,14 @@
+from .folders import beside_notebook as beside_notebook
+from .layouts import laid_out as laid_out
+from .mistakes import check as check
+from .mistakes import expect_error as expect_error
+from .own import own_data as own_data
+from .pictures import bars as bars
+from .pictures import confusion as confusion
+from .pictures import curves as curves
+from .pictures import grid as grid
+from .pretrained import resnet18 as resnet18
+from .s3_server import S3Server as S3Server
+from .session import start as start
+from .sliders import slider as slider
+from .stand_ins import stand_in as stand_in

@@ -15,6 +15,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_lesson_started(monkeypatch):
+    """What one test tells `course.start` must not reach the next."""
+    from tfr_helpers.course import folders
+
+    monkeypatch.setattr(folders, "chosen", folders.Chosen())
+
+
 @pytest.fixture
 def outside():
     """The folder of files that other people and tools wrote."""

@@ -20,11 +20,7 @@ from tfr_helpers.course import folders
 def as_in_a_lesson(tmp_path, monkeypatch):
     """The notebook lies in `tmp_path`, and Python has moved on to a scratch folder."""
     monkeypatch.chdir(tmp_path)
-    folders.notebook_folder.cache_clear()
-    folders.notebook_folder()
-    monkeypatch.chdir(folders.scratch().name)
-    yield
-    folders.notebook_folder.cache_clear()
+    folders.move_away()
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ from tests.released.calls import SPLIT
 from tests.released.calls_2 import BEFORE_THE_UPDATE, CALLS, outline
 from tests.support import ROOT, by_name, cli, contents
 from tfr_helpers import course
-from tfr_helpers.course import folders
 
 MISREAD = ("table_extras_like_numbers", "yolo_pose")
 
@@ -93,11 +92,9 @@ def test_what_a_lesson_saved_loads_and_the_same_lesson_leaves_it_in_the_same_pla
     model, records = assert_is_the_frozen_model(work / "model"), outline(work / "records")
 
     monkeypatch.chdir(tmp_path / "lesson")
-    folders.notebook_folder.cache_clear()
     mine = course.own_data("pets", "classification", "04")
     shutil.rmtree(work / "model")
     mine.save(model)
-    folders.notebook_folder.cache_clear()
 
     assert (mine.folder, mine.records, mine.classes) == (work, work / "records", ["bête", "cat"])
     assert (mine.task, mine.is_stand_in) == ("classification", False)

@@ -12,6 +12,7 @@ from pycocotools import mask as coco
 
 from tfr_helpers._support.problems import check_choice
 from tfr_helpers.bundled import sample_data
+from tfr_helpers.course import folders
 from tfr_helpers.sample import Boxes, Sample
 from tfr_helpers.sources.coco import from_coco
 from tfr_helpers.sources.voc import from_voc
@@ -20,11 +21,14 @@ _TAGS = ("car", "fence", "street", "vegetation")
 
 
 def laid_out(name: str) -> Path:
-    """Make a folder of this name in the current one: a "competition", "labelme" files, or "videos"."""
+    """Make a folder of this name in the lesson's scratch folder: a "competition", "labelme" files, or "videos".
+
+    If no lesson has been named to `start`, it is made in the current folder.
+    """
     makers = {"competition": _competition, "labelme": _labelme, "videos": _videos}
     check_choice("name", name, makers)
-    folder = Path(name)
-    folder.mkdir(exist_ok=True)
+    folder = Path(folders.chosen.scratch or "", name)
+    folder.mkdir(parents=True, exist_ok=True)
     makers[name](folder)
     return folder
 

@@ -16,9 +16,8 @@ import numpy as np
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
 from tfr_helpers.course import work_folders
-from tfr_helpers.course.folders import beside_notebook, in_colab, notebook_folder
+from tfr_helpers.course.folders import beside_notebook, in_colab, is_on_drive, notebook_folder, short, work_folder
 from tfr_helpers.course.saving import preparation, save_model
-from tfr_helpers.course.work_folders import short
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import count
@@ -80,7 +79,7 @@ class OwnData:
         resize: str = "stretch",
         scale: str = "unit",
     ) -> None:
-        """Leave the model folder beside the records. In Colab, also download it.
+        """Leave the model folder beside the records. In Colab, also download it, unless it is on Drive.
 
         It has the model, its class names, `model.json`, a `predict.py` and a README. A model that does not fit the
         classes is refused. If the save fails, an earlier model stays.
@@ -101,10 +100,12 @@ class OwnData:
         if score is not None:
             about |= {"metric": metric, "score": float(score), "split": "val", "images": count(self.records, "val")}
         said = save_model(model, about, self.folder)
-        print(f"Saved the model as {short(folder)}/model.keras, beside this notebook.", said, sep="\n")
+        print(f"Saved the model as {short(folder)}/model.keras", said, sep="\n")
         if had_one and not self.is_stand_in:
             print("It replaces the model that was saved there before.")
-        if in_colab() and not self.is_stand_in:  # Colab's disk is wiped when the session ends
+        if (
+            in_colab() and not self.is_stand_in and not is_on_drive(folder)
+        ):  # Colab's disk is wiped when the session ends
             archive = shutil.make_archive(os.path.join(tempfile.mkdtemp(), self.folder.name), "zip", folder)
             importlib.import_module("google.colab.files").download(archive)
 
@@ -120,6 +121,7 @@ def own_data(
 
     Splits that the data has are kept. Otherwise a fifth becomes `val`. Data that cannot be trained on is refused,
     before anything is replaced. The same data goes to the same folder again, and other data of that name gets another.
+    A stand-in goes into the lesson's scratch folder.
 
     Args:
         data: Any path that `write` takes, a `Source` or a dict of those by split, or samples. A relative path starts
@@ -151,7 +153,7 @@ def own_data(
     usual: dict[str, Any] = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
     if usual and not {"train", "val"} <= set((usual | options)["split"] or ()):
         raise DataError(f"A lesson needs the splits train and val. Give split= both, as in {usual['split']}.")
-    new = notebook_folder() / "my_work" / f".new_{origin.names[0]}"
+    new = work_folder(origin.is_stand_in) / f".new_{origin.names[0]}"
     with contextlib.chdir(notebook_folder()):  # so that messages have the short path
         report = write(source, short(new), overwrite=True, **usual | options)
         try:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tfr_helpers._support.problems import DataError, UsageError, check_choice, counted, list_first
 from tfr_helpers._support.quiet import import_tensorflow
+from tfr_helpers.course.folders import short
 from tfr_helpers.course.work_folders import add_notes, notes_in, replace_folder
 from tfr_helpers.writing.held import digest_of
 
@@ -77,7 +78,7 @@ def save_model(model: Any, about: dict[str, Any], folder: Path) -> str:
     for other in filter(Path.is_dir, folder.parent.iterdir()):
         notes = notes_in(other)
         if model.weights and notes.get("weights") == weights and notes.get("classes") != marks["classes"]:
-            print(f"This is the model of my_work/{other.name}, whose classes are others. Was it trained on this data?")
+            print(f"This is the model of {short(other)}, whose classes are others. Was it trained on this data?")
 
     if reason := _why_no_script(model, about):
         said = f"It has no predict.py, since {reason}."

@@ -1,7 +1,6 @@
 """Starting a lesson."""
 
 import io
-import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -9,26 +8,36 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
+from tfr_helpers._support.problems import PathLike, UsageError
 from tfr_helpers._support.quiet import import_tensorflow
 from tfr_helpers._support.reports import in_notebook
-from tfr_helpers.course.folders import notebook_folder, scratch
+from tfr_helpers.course import folders
 from tfr_helpers.course.gpu import missing_gpu_advice
 
 
-def start() -> None:
-    """Import TensorFlow quietly, fix the random seeds, move to a scratch folder, and say which device will train.
+def start(lesson: str | None = None, *, my_work: PathLike | None = None) -> None:
+    """Import TensorFlow quietly, fix the random seeds, make a scratch folder, and say which device will train.
 
-    Where there is an NVIDIA driver and TensorFlow finds no GPU, it says what to install. The scratch folder is removed
-    when the kernel stops.
+    Where there is an NVIDIA driver and TensorFlow finds no GPU, it says what to install.
+
+    Args:
+        lesson: Names the folder for throwaway files, as in `scratch/04`. Git ignores that folder, and the first call
+            in each kernel empties it. Without a name, Python moves to a temporary folder, which ends with the kernel.
+        my_work: Where `own_data` and checkpoints go, if not into `my_work` beside the notebook. In Colab, give a
+            folder in `/content/drive/MyDrive`, and Drive is mounted.
     """
+    if lesson is not None:
+        folders.stay(lesson, my_work)
+    elif my_work is not None:
+        raise UsageError('With my_work=, name the lesson too, as in start("04", my_work=...).')
+    else:
+        folders.move_away()
     tf = import_tensorflow()
     gpus = tf.config.list_physical_devices("GPU")
     for gpu in gpus:
         with suppress(RuntimeError):  # it is in use already, and keeps its setting
             tf.config.experimental.set_memory_growth(gpu, True)  # so that two open lessons can share it
     tf.keras.utils.set_random_seed(0)
-    notebook_folder()
-    os.chdir(scratch().name)
     plt.close(plt.figure())  # starts the notebook's backend, which would otherwise undo what follows
     plt.rcParams.update({"figure.facecolor": "white", "figure.dpi": 90, "font.size": 9, "axes.titlesize": 9})
     if in_notebook():

@@ -24,7 +24,7 @@ def stand_in(name: str) -> Path:
     `name` is "flowers", "liver", "chess", "facades" or "pairs".
     """
     check_choice("name", name, _PARTS)
-    whole, folder = sample_data(name), Path(scratch().name, f"some_{name}")
+    whole, folder = sample_data(name), scratch() / f"some_{name}"
     patterns, count = _PARTS[name]
     files = [path.relative_to(whole) for pattern in patterns for path in sorted(whole.glob(pattern))[-count:]]
     for file in files:

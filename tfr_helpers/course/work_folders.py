@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tfr_helpers import storage
 from tfr_helpers._support.problems import DataError
-from tfr_helpers.course.folders import notebook_folder, scratch
+from tfr_helpers.course.folders import is_scratch, notebook_folder, scratch, short, work_folder
 from tfr_helpers.records import manifest
 from tfr_helpers.records.manifest import Manifest
 from tfr_helpers.records.opening import open_records
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
 
 def of_path(path: Path, lesson: str) -> Origin:
     names = [f"{lesson}_{name}" for name in (_plain_name(path), _fuller_name(path))]
-    return Origin(_place(path), names, is_path=True, is_stand_in=path.is_relative_to(_scratch()))
+    return Origin(_place(path), names, is_path=True, is_stand_in=is_scratch(path))
 
 
 def of_samples(source: Source, lesson: str) -> Origin:
@@ -66,20 +66,12 @@ def _home_of(source: Source) -> Path | None:
         return None
 
 
-def _scratch() -> Path:
-    return Path(scratch().name).resolve()
-
-
 def _place(path: Path) -> str:
     """A path as text that is the same in the next session, and after the notebook's folder has moved."""
-    for name, folder in (("scratch", _scratch()), ("notebook", notebook_folder().resolve())):
+    for name, folder in (("scratch", scratch().resolve()), ("notebook", notebook_folder().resolve())):
         if path.is_relative_to(folder):
             return f"<{name}>/{path.relative_to(folder).as_posix()}"
     return as_in_archive(str(path))
-
-
-def short(folder: Path) -> str:
-    return folder.relative_to(notebook_folder()).as_posix()
 
 
 def notes_in(folder: Path) -> dict[str, Any]:
@@ -101,7 +93,9 @@ def _samples_in(records: Path) -> list[Held]:
 def _folders_from(origin: Origin) -> list[Path]:
     """The folders that were made from the same place, and then those whose place is unknown."""
     own_name = re.compile(f"({'|'.join(map(re.escape, origin.names))})(_[0-9]+)?")
-    folders = [folder for folder in sorted(notebook_folder().glob("my_work/*")) if own_name.fullmatch(folder.name)]
+    folders = [
+        folder for folder in sorted(work_folder(origin.is_stand_in).glob("*")) if own_name.fullmatch(folder.name)
+    ]
     return [folder for place in (origin.place, None) for folder in folders if notes_in(folder).get("place") == place]
 
 
@@ -151,7 +145,7 @@ def what_happens(folder: Path, origin: Origin, is_update: bool) -> str | None:
         if is_update:
             return "There were no records from this place to update, so these are new, with splits of their own."
         if folder.name != origin.names[0]:
-            return f"my_work/{origin.names[0]} holds other data, and stays as it is."
+            return f"{short(folder.with_name(origin.names[0]))} holds other data, and stays as it is."
         return None
     said = "The records of the same data were there, and are " + ("up to date now." if is_update else "replaced.")
     if (folder / "model").exists():

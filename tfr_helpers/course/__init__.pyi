@@ -12,3 +12,4 @@ from .s3_server import S3Server as S3Server
 from .session import start as start
 from .sliders import slider as slider
 from .stand_ins import stand_in as stand_in
+from .status import progress as progress

@@ -1,11 +1,15 @@
 """The recipes' pretrained ResNet-18, with a message for each way in which its download can fail."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from tfr_helpers._support.problems import DataError, PathLike, UsageError
 from tfr_helpers._support.quiet import import_tensorflow
+from tfr_helpers.course import status
 from tfr_helpers.course.folders import beside_notebook
 
 NAME = "timm/resnet18.a1_in1k"
@@ -39,7 +43,6 @@ def resnet18(source: PathLike = NAME) -> Any:
 
 def weights_file(source: PathLike = NAME) -> Path:
     import huggingface_hub as hub
-    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     folder, name = beside_notebook(source, must_exist=False), os.fspath(source)
     if (folder / _FILE).is_file():
@@ -53,11 +56,23 @@ def weights_file(source: PathLike = NAME) -> Path:
             return Path(cached)
         # A download would try again for minutes.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, _FILE, endpoint=endpoint), timeout=_SECONDS, token=False)
-        disable_progress_bars()
-        return Path(hub.hf_hub_download(name, _FILE, endpoint=endpoint, token=False))
+        return Path(hub.hf_hub_download(name, _FILE, endpoint=endpoint, token=False, tqdm_class=_Download))
     except Exception as error:  # each version of the hub's client has its own kinds of network error
         raise DataError(
             f"{name} could not be fetched from {endpoint or 'Hugging Face'} ({type(error).__name__}). Set the "
             f"environment variable HF_ENDPOINT to a mirror; or put the model's {_FILE} into a folder, and pass that "
             'folder, as in course.resnet18("resnet18/").'
         ) from None
+    finally:
+        status.say("")
+
+
+class _Download(tqdm):  # type: ignore[type-arg]
+    """The hub's progress bar, shown in the cell's line. Its own would stay in the notebook."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
+
+    def display(self, *_: Any, **__: Any) -> None:
+        whole = f" of {self.total / 1e6:.0f}" if self.total else ""
+        status.say(f"Downloading the pretrained network: {self.n / 1e6:.0f}{whole} MB")

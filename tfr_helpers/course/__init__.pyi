@@ -13,3 +13,4 @@ from .session import start as start
 from .sliders import slider as slider
 from .stand_ins import stand_in as stand_in
 from .status import progress as progress
+from .watching import watched as watched

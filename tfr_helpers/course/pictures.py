@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, GREY, PURPLE = "#bcd9f2", "#ffd3a3", "#c3e6c0", "#e6e6e6", "#dccdf0"
 INK, STRONG = "#222222", "#3b7dbd"
@@ -54,21 +55,28 @@ def curves(*histories: Any) -> None:
 
     Several histories follow each other, divided by a dotted line.
     """
-    logs = [history.history for history in histories]
-    names = [name for name in logs[0] if f"val_{name}" in logs[0]]
-    _, axes = plt.subplots(1, len(names), figsize=(4.2 * len(names), 2.5), layout="constrained", squeeze=False)
+    draw_curves([history.history for history in histories])
+    plt.show()
+
+
+def draw_curves(logs: Sequence[Mapping[str, Sequence[float]]], epochs_to_come: int = 0) -> Figure:
+    """Each of the `logs` has a run's values by name. The axis leaves room for the epochs that are still to come."""
+    names = [name for name in logs[0] if f"val_{name}" in logs[0]] or list(logs[0])
+    size = 4.2 * len(names), 2.5
+    figure, axes = plt.subplots(1, len(names), figsize=size, layout="constrained", squeeze=False)
     for axis, name in zip(axes.flat, names, strict=True):
         for key, label, color in ((name, "training", STRONG), (f"val_{name}", "validation", "#e07b22")):
-            values = [value for log in logs for value in log[key]]
-            axis.plot(range(1, len(values) + 1), values, color=color, label=label, marker=".")
-        for epoch in np.cumsum([len(log[name]) for log in logs])[:-1]:
+            if values := [value for log in logs for value in log.get(key, ())]:
+                axis.plot(range(1, len(values) + 1), values, color=color, label=label, marker=".")
+        ends = np.cumsum([len(log.get(name, ())) for log in logs])
+        for epoch in ends[:-1]:
             axis.axvline(epoch + 0.5, color=INK, linestyle=":", linewidth=0.8)
         axis.set_title(name, loc="left")
-        axis.set_xlabel("epoch")
+        axis.set(xlabel="epoch", xlim=(0.5, ends[-1] + epochs_to_come + 0.5))
         axis.locator_params(axis="x", integer=True)
         axis.spines[["top", "right"]].set_visible(False)
     axes[0, 0].legend(frameon=False)
-    plt.show()
+    return figure
 
 
 def confusion(counts: Any, classes: Sequence[str]) -> None:

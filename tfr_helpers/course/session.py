@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tfr_helpers._support.problems import PathLike, UsageError
 from tfr_helpers._support.quiet import import_tensorflow
 from tfr_helpers._support.reports import in_notebook
-from tfr_helpers.course import folders, status
+from tfr_helpers.course import folders, mistakes, status
 from tfr_helpers.course.gpu import missing_gpu_advice
 
 
@@ -19,7 +19,7 @@ def start(lesson: str | None = None, *, my_work: PathLike | None = None) -> None
     """Import TensorFlow quietly, fix the random seeds, make a scratch folder, and say which device will train.
 
     Where there is an NVIDIA driver and TensorFlow finds no GPU, it says what to install. In a named lesson, a cell that
-    takes a while shows that it is still working.
+    takes a while shows that it is still working, and an exercise that raises an error is told "Not yet".
 
     Args:
         lesson: Names the folder for throwaway files, as in `scratch/04`. Git ignores that folder, and the first call
@@ -30,6 +30,7 @@ def start(lesson: str | None = None, *, my_work: PathLike | None = None) -> None
     if lesson is not None:
         folders.stay(lesson, my_work)
         status.watch_cells()
+        mistakes.forgive_answers()
     elif my_work is not None:
         raise UsageError('With my_work=, name the lesson too, as in start("04", my_work=...).')
     else:

@@ -105,7 +105,7 @@ def assemble(source: Path) -> NotebookNode:
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
         if "setup" in tags:  # the source has only the lesson's NEEDS
             needs = ast.literal_eval(cell.source.removeprefix("NEEDS = "))
-            cell.source = "# @title Set-up\n" + setup.replace("NEEDS = {}", f"NEEDS = {needs!r}")
+            cell.source = "# @title Set-up\n" + setup.replace("install({})", f"install({needs!r})")
         if "solution" in tags:
             cell.source = cell.source.rstrip() + _check_of(cells[number - 1])
         if {"setup", "solution"} & set(tags):

@@ -19,11 +19,12 @@ _IGNORED = "# A lesson's throwaway files. course.start empties this folder in ea
 
 @dataclass
 class Chosen:
-    """What `start` was told."""
+    """What `start` was told, and how the lesson stands."""
 
     scratch: Path | None = None  # such as scratch/04
     my_work: Path | None = None
     left_behind: Path | None = None  # the notebook's folder, once Python has moved away from it
+    has_failed: bool = False  # whether the last `own_data` of a named lesson raised
 
 
 chosen = Chosen()

@@ -15,7 +15,7 @@ import numpy as np
 
 from tfr_helpers._support.like_problems import condensed
 from tfr_helpers._support.problems import DataError, PathLike, counted, printable
-from tfr_helpers.course import work_folders
+from tfr_helpers.course import folders, work_folders
 from tfr_helpers.course.folders import beside_notebook, in_colab, is_on_drive, notebook_folder, short, work_folder
 from tfr_helpers.course.saving import preparation, save_model
 from tfr_helpers.records.layout import LABEL_TASKS, task_of
@@ -52,11 +52,18 @@ class OwnData:
     classes: list[str]
     is_stand_in: bool
     task: str
+    name: str = "your data"
+    """What to call it beside a score."""
     _sizes: dict[str, tuple[int, int]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def records(self) -> Path:
         """They have the splits `train` and `val`."""
+        if self.is_stand_in and folders.chosen.has_failed:
+            raise DataError(
+                "Your data could not be read, so this is still our stand-in. Fix MY_DATA, and run its cell and the "
+                "one with own_data again."
+            )
         return self.folder / "records"
 
     def size(self, longer_side: float, multiple: int = 32, part: str = "image") -> tuple[int, int]:
@@ -132,6 +139,7 @@ def own_data(
         from_coco: Reads a COCO data set in the lesson's way, as when its polygons are wanted.
         options: Passed on to `write`. With `update=True`, the images that were there before keep their splits.
     """
+    folders.chosen.has_failed = folders.chosen.scratch is not None  # until the end of this call
     if isinstance(data, Mapping):
         data = _joined(data)
     is_update = options.pop("update", False)
@@ -172,7 +180,9 @@ def own_data(
     _print_problems(report)
     if said and not origin.is_stand_in:
         print(said)
-    return OwnData(folder, report.manifest.classes, origin.is_stand_in, task)
+    folders.chosen.has_failed = False
+    name = "our stand-in, not your data" if origin.is_stand_in else printable(where)
+    return OwnData(folder, report.manifest.classes, origin.is_stand_in, task, name)
 
 
 def _opened(path: Path, options: dict[str, Any], old: Manifest | None) -> Source:

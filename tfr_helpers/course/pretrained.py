@@ -1,5 +1,6 @@
 """The recipes' pretrained ResNet-18, with a message for each way in which its download can fail."""
 
+import inspect
 import io
 import os
 from pathlib import Path
@@ -56,7 +57,10 @@ def weights_file(source: PathLike = NAME) -> Path:
             return Path(cached)
         # A download would try again for minutes.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, _FILE, endpoint=endpoint), timeout=_SECONDS, token=False)
-        return Path(hub.hf_hub_download(name, _FILE, endpoint=endpoint, token=False, tqdm_class=_Download))
+        options: dict[str, Any] = {"endpoint": endpoint, "token": False}
+        if "tqdm_class" in inspect.signature(hub.hf_hub_download).parameters:  # earlier versions draw their own bar
+            options["tqdm_class"] = _Download
+        return Path(hub.hf_hub_download(name, _FILE, **options))
     except Exception as error:  # each version of the hub's client has its own kinds of network error
         raise DataError(
             f"{name} could not be fetched from {endpoint or 'Hugging Face'} ({type(error).__name__}). Set the "

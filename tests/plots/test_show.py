@@ -182,6 +182,13 @@ def test_the_colours_of_a_legend_can_be_told_apart_and_from_ignore(out):
     assert min(np.linalg.norm(one - other) for one, other in combinations(lab, 2)) > 25  # about 2 is just visible
 
 
+@pytest.mark.parametrize("ids", [[3, 23, 43], list(range(1, 81))], ids=["twenty apart", "eighty"])
+def test_no_two_classes_of_a_figure_share_a_colour_and_the_legend_counts_what_it_leaves_out(ids):
+    figure = tfr.show((np.zeros((1, 1, len(ids), 3), np.uint8), np.array(ids, np.uint8).reshape(1, 1, -1, 1)))
+    assert len(np.unique(figure.axes[0].images[0].get_array()[0], axis=0)) == len(ids)
+    assert figure.legends[0].get_texts()[-1].get_text() == ("43" if len(ids) == 3 else "and 56 more")
+
+
 def test_the_objects_of_a_crowded_image_are_not_hidden_under_their_names(out):
     corners = [[3 * n, 6, 3 * n + 2, 18] for n in range(12)]
     tfr.write([tfr.Sample(picture(), boxes=tfr.Boxes(corners, ["pawn", "rook"] * 6))], out)

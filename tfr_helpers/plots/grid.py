@@ -12,11 +12,12 @@ from matplotlib.patches import Patch
 
 from tfr_helpers.images.masks import IGNORE
 from tfr_helpers.plots.examples import Example
-from tfr_helpers.plots.panel import TITLE_SIZE, color_of, draw
+from tfr_helpers.plots.panel import TITLE_SIZE, Colors, colors_for, draw
 from tfr_helpers.plots.text import fitted, literal, width_of
 from tfr_helpers.plots.titles import class_name
 
 _USABLE = 0.92  # the share of a panel that the gaps between panels leave
+_MOST_NAMES = 24  # in a legend
 _LINE = 0.16  # the height of a line of a title, in inches
 
 
@@ -64,28 +65,33 @@ def draw_grid(examples: list[Example], titles: list[str], classes: Sequence[str]
 
     is_centered = min(float(example["image"].min()) for example in examples) < 0
     offset = 0.5 if is_centered else 0.0
+    colors = colors_for(examples)
     unnamed: set[int] = set()
     for number, example in enumerate(examples):
         if beside:
-            draw(axes[2 * number], {"image": example[beside]}, beside, classes, offset, room)
-        unnamed |= draw(axes[panels * number + panels - 1], example, titles[number], classes, offset, room)
+            draw(axes[2 * number], {"image": example[beside]}, beside, classes, colors, offset, room)
+        unnamed |= draw(axes[panels * number + panels - 1], example, titles[number], classes, colors, offset, room)
     if unnamed:
-        _add_legend(figure, sorted(unnamed)[:24], classes)
+        _add_legend(figure, sorted(unnamed), classes, colors)
     return figure
 
 
-def _add_legend(figure: Figure, ids: list[int], classes: Sequence[str] | None) -> None:
+def _add_legend(figure: Figure, ids: list[int], classes: Sequence[str] | None, colors: Colors) -> None:
+    ids, left_out = ids[:_MOST_NAMES], len(ids) - _MOST_NAMES
     room = _USABLE * 72 * figure.get_figwidth()
     patch = 5 * TITLE_SIZE  # what a colour and the gaps around it take
     names = ["ignore" if number == IGNORE else class_name(number, classes) for number in ids]
+    handles = [Patch(facecolor=colors.get(number, colors[IGNORE]), edgecolor="grey") for number in ids]
+    if left_out > 0:
+        names.append(f"and {left_out:,} more")
+        handles.append(Patch(visible=False))
     names = [fitted(name, room - patch, TITLE_SIZE, most_lines=1) for name in names]
     widest = max(width_of(name, TITLE_SIZE) for name in names)
     columns = max(1, int(room // (widest + patch)))
-    figure.set_figheight(figure.get_figheight() + 0.1 + 1.3 * _LINE * math.ceil(len(ids) / columns))
+    figure.set_figheight(figure.get_figheight() + 0.1 + 1.3 * _LINE * math.ceil(len(names) / columns))
 
-    handles = [Patch(facecolor=color_of(number), edgecolor="grey") for number in ids]
     legend = figure.legend(
-        handles, [""] * len(ids), loc="outside lower center", ncols=columns, frameon=False, fontsize=TITLE_SIZE
+        handles, [""] * len(names), loc="outside lower center", ncols=columns, frameon=False, fontsize=TITLE_SIZE
     )
     for name, text in zip(names, legend.get_texts(), strict=True):
         style = literal(name)

@@ -1,10 +1,11 @@
 """Drawing one example: its pixels, its title, and any mask or boxes."""
 
 from collections.abc import Sequence
+from itertools import chain, count
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
+from matplotlib.colors import hsv_to_rgb, to_hex, to_rgb
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
@@ -15,6 +16,7 @@ from tfr_helpers.plots.titles import class_name
 from tfr_helpers.records.parts import NO_LABEL
 from tfr_helpers.sample import Array
 
+Colors = dict[int, str]  # by class id
 TITLE_SIZE, _TAG_SIZE = 9, 7  # in points
 # By class id. They are far from each other, and from the white of "ignore", and light enough for black text.
 _COLORS = (
@@ -37,22 +39,44 @@ def _displayable(image: Array, offset: float) -> Array:
     return np.broadcast_to(pixels.clip(0, 1), (*pixels.shape[:2], 3))
 
 
-def color_of(number: int) -> str:
-    return "#ffffff" if number == IGNORE else _COLORS[number % len(_COLORS)]
+def colors_for(examples: Sequence[Example]) -> Colors:
+    """A colour for each class in these examples, which no other of them has. The first 20 classes keep theirs."""
+    parts = [part for example in examples for part in (example.get("mask"), _box_labels(example)) if part is not None]
+    ids = sorted({int(number) for part in parts for number in np.unique(part)} - {IGNORE, NO_LABEL})
+    # Past the list, each hue lies a golden angle on from the last, which keeps them apart.
+    more = (to_hex(hsv_to_rgb((n * 0.382 % 1, (0.35, 0.6, 0.9)[n % 3], (0.95, 0.7)[n % 2]))) for n in count())
+    spare, colors = chain(_COLORS, more), {IGNORE: "#ffffff"}
+    for number in ids:
+        color = _COLORS[number % len(_COLORS)]
+        while color in colors.values() and len(colors) < 256:
+            color = next(spare)
+        colors[number] = color
+    return colors
+
+
+def _box_labels(example: Example) -> Array | None:
+    labels = example.get("box_labels")
+    if labels is not None and labels.ndim == 2:  # one-hot, and all zeros where padded
+        return np.where(labels.any(1), labels.argmax(1), NO_LABEL)
+    return labels
 
 
 def draw(
-    axis: Axes, example: Example, title: str, classes: Sequence[str] | None, offset: float, room: tuple[float, float]
+    axis: Axes,
+    example: Example,
+    title: str,
+    classes: Sequence[str] | None,
+    colors: Colors,
+    offset: float,
+    room: tuple[float, float],
 ) -> set[int]:
     """`room` is the panel's height and width in points. Return the class ids whose colours a legend must explain."""
     pixels = _displayable(example["image"], offset).copy()
     height, width = pixels.shape[:2]
-    labels = example.get("box_labels")
-    if labels is not None and labels.ndim == 2:  # one-hot, and all zeros where padded
-        labels = np.where(labels.any(1), labels.argmax(1), NO_LABEL)
+    labels = _box_labels(example)
     for number, region in _regions(example, labels):
         if region.shape == (height, width):
-            pixels[region] = 0.5 * pixels[region] + 0.5 * np.array(to_rgb(color_of(int(number))))
+            pixels[region] = 0.5 * pixels[region] + 0.5 * np.array(to_rgb(colors.get(int(number), colors[IGNORE])))
     axis.imshow(pixels, extent=(0, width, height, 0))
 
     style = literal(title)
@@ -68,14 +92,14 @@ def draw(
         if number == NO_LABEL:
             continue
         box = Bbox.from_extents(*sides[[1, 0, 3, 2]])
-        axis.add_patch(Rectangle((box.x0, box.y0), box.width, box.height, fill=False, color=color_of(number), lw=1.5))
+        axis.add_patch(Rectangle((box.x0, box.y0), box.width, box.height, fill=False, color=colors[number], lw=1.5))
         if labels is None:
             continue
         name = fitted(class_name(number, classes), 0.6 * width * points, _TAG_SIZE, most_lines=1)
         tag_size = (_TAG_SIZE + 3) / points, (width_of(name, _TAG_SIZE) + 3) / points
         if not is_crowded and (place := _free_place(box, tag_size, (height, width), taken)):
             taken.append(place)
-            _draw_tag(axis, name, place, color_of(number))
+            _draw_tag(axis, name, place, colors[number])
         else:
             unnamed.add(number)
     return unnamed

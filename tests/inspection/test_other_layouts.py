@@ -149,3 +149,9 @@ def test_the_quick_tools_do_not_import_tensorflow(tmp_path):
     file = write_stock(tmp_path / "a.tfrecord", [LAYOUTS["deeplab"][0]])
     code = "import sys, tfr_helpers as t; f = sys.argv[1]; t.inspect(f), t.verify(f), t.recipe(f), t.repair(f, f + '2'), t.export(f, f + '3'); print(sorted({'tensorflow', 'matplotlib'} & set(sys.modules)))"
     assert python(code, file).strip() == "[]"
+
+
+def test_a_reader_of_one_split_names_those_that_it_leaves_out(pets, out):
+    tfr.write(pets, out, split={"train": 0.8, "val": 0.2})
+    assert "# This reads only the split 'train', and not val." in tfr.recipe(out)
+    assert "This reads only" not in tfr.recipe(out, "val") + tfr.recipe(out, ["train", "val"])

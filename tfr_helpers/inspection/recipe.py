@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tfr_helpers import storage
-from tfr_helpers._support.problems import DataError, Fault
+from tfr_helpers._support.problems import DataError, Fault, list_first
 from tfr_helpers.inspection.parser_source import Parser, general_parser, image_parser, quoted
 from tfr_helpers.records import raw
 from tfr_helpers.records.hints import Keys
@@ -57,10 +57,15 @@ def recipe(
         storage_options: For a URL, what fsspec needs to reach it, such as credentials or an endpoint.
     """
     records = open_records(path, split, shape, dtype, keys, storage_options)
-    if split is None:
-        records = records.first_split()
-    compression = _one_compression(records)
     remarks: list[str] = []
+    if split is None:
+        first, *others = records.by_split()
+        records = records.first_split()
+        if others:
+            which = f"the split {first!r}" if first else "the files that name no split"
+            left_out = list_first([name or "files that name no split" for name in others])
+            remarks.append(f"This reads only {which}, and not {left_out}. For another, give tfr.recipe its name.")
+    compression = _one_compression(records)
     with suppress(Fault):  # records in no known layout have no classes either
         records.require_one_class_list()
     if records.stated_layout:

@@ -13,11 +13,11 @@ CELLS = {
     "12": """
 titles = [f"{classes[one.argmax()]}, {one.max():.0%}" for one in chances[:5]]
 print(f"accuracy {accuracy:.2f}", *names[:5])
-crops = next(iter(tfr.batches("records", "val", size=(200, 220), resize="crop", batch_size=5)))
+crops = next(iter(tfr.batches(RECORDS, "val", size=(200, 220), resize="crop", batch_size=5)))
 tfr.show(crops, titles=titles, columns=5)
 """,
     "13": """
-images, _ = next(iter(tfr.batches("records", "val", size=(256, 256), batch_size=5)))
+images, _ = next(iter(tfr.batches(RECORDS, "val", size=(256, 256), batch_size=5)))
 masks = tf.image.resize(model.predict_on_batch(tf.image.resize(images, size)), (256, 256))
 print(f"mean IoU {ious.mean():.2f}")
 tfr.show((images, tf.argmax(masks, -1)[..., None]), classes=CLASSES, titles=[""] * 5, columns=5)

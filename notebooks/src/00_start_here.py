@@ -18,9 +18,10 @@ Each lesson runs on its own, and you need not read all sixteen in order. There a
 | "I have record files" | [02](02_inside_a_tfrecord.ipynb), to see what they hold; [10](10_debugging_records.ipynb), to open and check them; then [09](09_tf_data.ipynb), to train on them |
 
 Every lesson opens with the same two cells. The first, which is folded, installs the package if it
-is missing. The second calls `course.start()` before it imports TensorFlow. That silences
-TensorFlow's start-up messages and moves to a scratch folder, which is removed when the kernel stops.
-Only what you make from your own data is kept, in a folder `my_work` beside the notebook.
+is missing. The second calls `course.start` before it imports TensorFlow. That silences
+TensorFlow's start-up messages, and makes a folder for the lesson's throwaway files, here `scratch/00`.
+It is emptied whenever the lesson starts in a new kernel. What you make from your own data is kept, in a
+folder `my_work`. Both lie beside the notebook, where every relative path starts.
 """
 
 # %% tags=["setup"]
@@ -29,7 +30,7 @@ NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("00")
 
 import runpy
 
@@ -64,7 +65,7 @@ Our images are 600 photos of flowers from Flickr, by
 """
 
 # %%
-flowers = tfr.sample_data("flowers", copy_to=".")
+flowers = tfr.sample_data("flowers", copy_to="scratch/00")
 sorted(path.name for path in flowers.iterdir() if path.is_dir())
 
 # %% [markdown]
@@ -75,7 +76,7 @@ can tell us how the model does on images that are new to it.
 """
 
 # %%
-tfr.write(flowers, "records", split={"train": 0.8, "val": 0.2})
+tfr.write(flowers, "scratch/00/records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
@@ -87,7 +88,7 @@ the records*.
 """
 
 # %%
-tfr.show("records", "train", n=8)
+tfr.show("scratch/00/records", "train", n=8)
 
 # %% [markdown]
 """
@@ -105,8 +106,8 @@ and *augments* them: each is flipped and brightened at random, so that no epoch 
 
 # %%
 small = {"size": (64, 64), "cache": True}  # the cache saves decoding them in every epoch
-train = tfr.batches("records", "train", augment=True, shuffle=True, seed=0, **small)
-val = tfr.batches("records", "val", **small)
+train = tfr.batches("scratch/00/records", "train", augment=True, shuffle=True, seed=0, **small)
+val = tfr.batches("scratch/00/records", "val", **small)
 
 images, labels = next(iter(train))
 images.shape, labels.shape
@@ -157,14 +158,14 @@ something, but it is often wrong. Here are some of its mistakes, with the true c
 """
 
 # %%
-names = tfr.class_names("records")
+names = tfr.class_names("scratch/00/records")
 guesses = model.predict(val, verbose=0).argmax(axis=1)
 truth = np.concatenate([labels for _, labels in val])
-files = [example["name"].numpy() for example in tfr.read("records", "val")]
+files = [example["name"].numpy() for example in tfr.read("scratch/00/records", "val")]
 
 wrong = np.flatnonzero(guesses != truth)[:8]
 titles = [f"{names[guesses[n]]} (is {names[truth[n]]})" for n in wrong]
-tfr.show("records", name=[files[n] for n in wrong], titles=titles, file_names=False)
+tfr.show("scratch/00/records", name=[files[n] for n in wrong], titles=titles, file_names=False)
 
 # %% [markdown]
 """
@@ -201,7 +202,7 @@ def train_on_pretrained(records, size):
 
 
 # %% tags=["nbval-ignore-output"]
-better_model, better = train_on_pretrained("records", size=(128, 128))
+better_model, better = train_on_pretrained("scratch/00/records", size=(128, 128))
 print(f"Right on {better:.0%} of the validation photos, against {accuracy:.0%} before")
 assert better > 0.72, "With the lesson's settings, the pretrained network does far better."
 
@@ -219,7 +220,7 @@ own folder loader accepts it.
 """
 
 # %%
-download = tfr.sample_data("flowers", copy_to="download")
+download = tfr.sample_data("flowers", copy_to="scratch/00/download")
 whole = min(download.glob("daisy/*.jpg")).read_bytes()
 (download / "daisy" / "cut.jpg").write_bytes(whole[:2000])
 
@@ -236,7 +237,7 @@ and goes on.
 """
 
 # %%
-tfr.write(download, "checked")
+tfr.write(download, "scratch/00/checked")
 
 # %% [markdown]
 """

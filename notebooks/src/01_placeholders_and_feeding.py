@@ -16,7 +16,7 @@ NEEDS = {}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("01")
 
 import inspect
 import os
@@ -79,7 +79,7 @@ each one is. It takes a *batch*: several examples in one tensor.
 """
 
 # %%
-paths = sorted(tfr.sample_data("clothes", copy_to=".").glob("*/*.png"))[::2]
+paths = sorted(tfr.sample_data("clothes", copy_to="scratch/01").glob("*/*.png"))[::2]
 images = np.stack([np.asarray(Image.open(path)) for path in paths])
 course.grid({path.parent.name: Image.open(path) for path in paths[::170]}, side=1.3)
 images.shape, images.dtype
@@ -373,8 +373,8 @@ numbers are those of the other two ways.
 """
 
 # %%
-tfr.write([tfr.Sample(path) for path in paths], "records")
-dataset = tfr.batches("records", batch_size=3, channels=1, scale=None)
+tfr.write([tfr.Sample(path) for path in paths], "scratch/01/records")
+dataset = tfr.batches("scratch/01/records", batch_size=3, channels=1, scale=None)
 len(dataset), brightness(next(iter(dataset))[..., 0]).numpy().round()
 
 # %% [markdown]
@@ -387,7 +387,7 @@ pass that to `model.fit`, and need no records.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "clothes"  # or yours: MY_DATA = "my_photos"
+MY_DATA = "scratch/01/clothes"  # or yours: MY_DATA = "my_photos"
 
 # %%
 files = [

@@ -15,7 +15,7 @@ NEEDS = {}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("02")
 
 import struct
 from pathlib import Path
@@ -105,10 +105,10 @@ Now the outer layer. We write that one record, and look at the whole file.
 """
 
 # %%
-with tf.io.TFRecordWriter("tiny.tfrecord") as writer:
+with tf.io.TFRecordWriter("scratch/02/tiny.tfrecord") as writer:
     writer.write(tiny)
 
-data = Path("tiny.tfrecord").read_bytes()
+data = Path("scratch/02/tiny.tfrecord").read_bytes()
 diagrams.record_bytes(data)
 
 # %% [markdown]
@@ -155,7 +155,7 @@ Here are three photographs. Each has one image and one name, but any number of t
 """
 
 # %%
-photos = tfr.sample_data("photos", copy_to=".")
+photos = tfr.sample_data("photos", copy_to="scratch/02")
 tags = {"astronaut.jpg": [b"person", b"flag"], "coffee.jpg": [b"cup"], "rocket.jpg": []}
 records = [
     serialize_example(
@@ -167,7 +167,7 @@ records = [
     )
     for name, words in tags.items()
 ]
-with tf.io.TFRecordWriter("photos.tfrecord") as writer:
+with tf.io.TFRecordWriter("scratch/02/photos.tfrecord") as writer:
     for record in records:
         writer.write(record)
 
@@ -187,7 +187,7 @@ feature_description = {
     "tags": tf.io.VarLenFeature(tf.string),
 }
 pictures = {}
-for record in tf.data.TFRecordDataset("photos.tfrecord"):
+for record in tf.data.TFRecordDataset("scratch/02/photos.tfrecord"):
     example = tf.io.parse_single_example(record, feature_description)
     name, its_tags = example["image/filename"].numpy().decode(), tf.sparse.to_dense(example["tags"])
     title = f"{name}\n{its_tags.numpy()}"
@@ -251,8 +251,8 @@ works; a dataset does the same today.
 """
 
 # %%
-old_way = sum(1 for _ in tf.compat.v1.io.tf_record_iterator("photos.tfrecord"))
-new_way = sum(1 for _ in tf.data.TFRecordDataset("photos.tfrecord"))
+old_way = sum(1 for _ in tf.compat.v1.io.tf_record_iterator("scratch/02/photos.tfrecord"))
+new_way = sum(1 for _ in tf.data.TFRecordDataset("scratch/02/photos.tfrecord"))
 old_way, new_way
 
 # %% [markdown]
@@ -272,10 +272,12 @@ contents = {
 }
 shares = {}
 for name, payloads in contents.items():
-    with tf.io.TFRecordWriter(f"{name}.tfrecord.gz", "GZIP") as writer:
+    with tf.io.TFRecordWriter(f"scratch/02/{name}.tfrecord.gz", "GZIP") as writer:
         for payload in payloads:
             writer.write(payload)
-    shares[name] = 100 * Path(f"{name}.tfrecord.gz").stat().st_size / sum(map(len, payloads))
+    shares[name] = (
+        100 * Path(f"scratch/02/{name}.tfrecord.gz").stat().st_size / sum(map(len, payloads))
+    )
 
 course.bars({"Size with GZIP, in % of the size without": shares})
 assert shares["masks"] < 10 < 50 < shares["pixels"] < 95 < shares["photos"]
@@ -298,9 +300,9 @@ the checksum wrong, and calls an intact file corrupted.
 
 # %%
 with course.expect_error(tf.errors.DataLossError):
-    list(tf.data.TFRecordDataset("photos.tfrecord.gz"))
+    list(tf.data.TFRecordDataset("scratch/02/photos.tfrecord.gz"))
 
-len(list(tf.data.TFRecordDataset("photos.tfrecord.gz", compression_type="GZIP")))
+len(list(tf.data.TFRecordDataset("scratch/02/photos.tfrecord.gz", compression_type="GZIP")))
 
 # %% [markdown]
 """
@@ -333,14 +335,14 @@ disk ends in the middle of a record.
 """
 
 # %%
-Path("open.tfrecord").unlink(missing_ok=True)  # in case you run this cell again
-writer = tf.io.TFRecordWriter("open.tfrecord")
+Path("scratch/02/open.tfrecord").unlink(missing_ok=True)  # in case you run this cell again
+writer = tf.io.TFRecordWriter("scratch/02/open.tfrecord")
 for record in records:
     writer.write(record)
 
 seen = 0
 with course.expect_error(tf.errors.DataLossError):
-    for _ in tf.data.TFRecordDataset("open.tfrecord"):
+    for _ in tf.data.TFRecordDataset("scratch/02/open.tfrecord"):
         seen += 1
 print("read", seen, "of", len(records))
 
@@ -352,7 +354,7 @@ error.
 
 # %%
 writer.close()
-len(list(tf.data.TFRecordDataset("open.tfrecord")))
+len(list(tf.data.TFRecordDataset("scratch/02/open.tfrecord")))
 
 # %% [markdown]
 """
@@ -369,10 +371,10 @@ from tfr_helpers.recipes.records import records_as_dicts
 
 # %%
 types = {"name": tf.string, "weight": tf.float32}
-with tf.io.TFRecordWriter("fruit.tfrecord") as writer:
+with tf.io.TFRecordWriter("scratch/02/fruit.tfrecord") as writer:
     writer.write(to_record({"name": "plum", "weight": 2}, types))
     writer.write(to_record({"name": tf.constant("pear"), "weight": tf.constant(2.5)}, types))
-list(records_as_dicts("fruit.tfrecord"))
+list(records_as_dicts("scratch/02/fruit.tfrecord"))
 
 # %% [markdown]
 """
@@ -395,8 +397,8 @@ JSON file with what the format leaves out: each shard's count and size, and the 
 """
 
 # %%
-tfr.write(photos, "records")
-first = next(records_as_dicts("records/train-00000-of-00001.tfrecord"))
+tfr.write(photos, "scratch/02/records")
+first = next(records_as_dicts("scratch/02/records/train-00000-of-00001.tfrecord"))
 {key: values for key, values in first.items() if key != "image/encoded"}
 
 # %% [markdown]
@@ -408,7 +410,7 @@ works out the compression itself.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "photos.tfrecord.gz"  # or yours: MY_DATA = "train.tfrecord"
+MY_DATA = "scratch/02/photos.tfrecord.gz"  # or yours: MY_DATA = "train.tfrecord"
 
 # %%
 tfr.count(course.beside_notebook(MY_DATA))
@@ -446,10 +448,10 @@ def count_records(path):
 
 
 # The check, which you need not change.
-with tf.io.TFRecordWriter("uneven.tfrecord") as writer:
+with tf.io.TFRecordWriter("scratch/02/uneven.tfrecord") as writer:
     for payload in (tiny, *records, b"", tiny):
         writer.write(payload)
-counts = [count_records("tiny.tfrecord"), count_records("uneven.tfrecord")]
+counts = [count_records("scratch/02/tiny.tfrecord"), count_records("scratch/02/uneven.tfrecord")]
 course.check(counts == [1, 6], "Records differ in length. Each takes its length plus 16 bytes.")
 
 
@@ -475,8 +477,8 @@ this copy, so that TensorFlow reads one record and notices nothing.
 end = 100_000
 
 # The check, which you need not change.
-Path("cut.tfrecord").write_bytes(Path("photos.tfrecord").read_bytes()[:end])
-is_right = tfr.verify("cut.tfrecord").ok and tfr.count("cut.tfrecord") == 1
+Path("scratch/02/cut.tfrecord").write_bytes(Path("scratch/02/photos.tfrecord").read_bytes()[:end])
+is_right = tfr.verify("scratch/02/cut.tfrecord").ok and tfr.count("scratch/02/cut.tfrecord") == 1
 course.check(is_right, "A record takes more room in the file than its payload.")
 
 # %% tags=["solution"]

@@ -16,7 +16,7 @@ NEEDS = {"ipywidgets": "ipywidgets"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("03")
 
 import time
 from pathlib import Path
@@ -38,11 +38,12 @@ into pixels, when reading. Here is one cat in three formats.
 """
 
 # %%
-photos = tfr.sample_data("photos", copy_to=".")
+photos = tfr.sample_data("photos", copy_to="scratch/03")
 cat = Image.open(photos / "chelsea.png")
-for name in ("cat.jpg", "cat.png", "cat.bmp"):
-    cat.save(name)
-jpeg, png, bmp = (Path(f"cat.{suffix}").read_bytes() for suffix in ("jpg", "png", "bmp"))
+saved = [Path(f"scratch/03/cat.{suffix}") for suffix in ("jpg", "png", "bmp")]
+for path in saved:
+    cat.save(path)
+jpeg, png, bmp = (path.read_bytes() for path in saved)
 
 course.grid(
     {
@@ -78,9 +79,9 @@ use it for masks.
 
 # %%
 pixels = np.asarray(cat)
-tf.io.write_file("again.jpg", tf.io.encode_jpeg(pixels, quality=100))
-tf.io.write_file("again.png", tf.io.encode_png(pixels))
-{name: np.array_equal(Image.open(name), pixels) for name in ("again.jpg", "again.png")}
+tf.io.write_file("scratch/03/again.jpg", tf.io.encode_jpeg(pixels, quality=100))
+tf.io.write_file("scratch/03/again.png", tf.io.encode_png(pixels))
+{kind: np.array_equal(Image.open(f"scratch/03/again.{kind}"), pixels) for kind in ("jpg", "png")}
 
 # %% [markdown]
 """
@@ -107,7 +108,9 @@ but a test that compares pixels with Pillow's does.
 
 # %%
 for method in ("", "INTEGER_ACCURATE"):
-    is_equal = np.array_equal(tf.io.decode_jpeg(jpeg, dct_method=method), Image.open("cat.jpg"))
+    is_equal = np.array_equal(
+        tf.io.decode_jpeg(jpeg, dct_method=method), Image.open("scratch/03/cat.jpg")
+    )
     print(f"dct_method={method!r} gives Pillow's pixels:", is_equal)
 
 # %% [markdown]
@@ -243,7 +246,7 @@ file's bytes never pass through an array.
 """
 
 # %%
-bgr = cv2.imread("cat.png")
+bgr = cv2.imread("scratch/03/cat.png")
 course.grid(
     {"cv2.imread, as it comes": bgr, "after COLOR_BGR2RGB": cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)},
     side=3,
@@ -263,8 +266,8 @@ grey = cat.convert("L")
 with course.expect_error(tf.errors.InvalidArgumentError):
     tf.reshape(tf.io.decode_raw(grey.tobytes(), tf.uint8), (300, 451, 3))
 
-grey.save("grey.jpg")
-tf.io.decode_jpeg(tf.io.read_file("grey.jpg"), channels=3).shape
+grey.save("scratch/03/grey.jpg")
+tf.io.decode_jpeg(tf.io.read_file("scratch/03/grey.jpg"), channels=3).shape
 
 # %% [markdown]
 """
@@ -315,13 +318,13 @@ pieces = [whole[i % 4].crop((x, y, x + 224, y + 224)) for i, (x, y) in enumerate
 def stored_as(piece, kind):
     if kind.startswith("raw"):
         return piece.tobytes()
-    piece.save("piece", kind, quality=90)
-    return Path("piece").read_bytes()
+    piece.save("scratch/03/piece", kind, quality=90)
+    return Path("scratch/03/piece").read_bytes()
 
 
 KINDS = {"JPEG": "", "PNG": "", "BMP": "", "raw": "", "raw, GZIP": "GZIP"}  # and their compression
 for kind, compression in KINDS.items():
-    with tf.io.TFRecordWriter(f"{kind}.tfrecord", compression) as writer:
+    with tf.io.TFRecordWriter(f"scratch/03/{kind}.tfrecord", compression) as writer:
         for piece in pieces:
             writer.write(stored_as(piece, kind))
 
@@ -339,7 +342,9 @@ def milliseconds_an_image(kind):
             tf.io.decode_raw(data, tf.uint8) if kind.startswith("raw") else tf.io.decode_image(data)
         )
 
-    dataset = tf.data.TFRecordDataset(f"{kind}.tfrecord", KINDS[kind]).map(decode).batch(50)
+    dataset = (
+        tf.data.TFRecordDataset(f"scratch/03/{kind}.tfrecord", KINDS[kind]).map(decode).batch(50)
+    )
     times = []
     for _ in range(3):
         start = time.perf_counter()
@@ -348,7 +353,9 @@ def milliseconds_an_image(kind):
     return 1000 * min(times) / len(pieces)
 
 
-sizes = {kind: Path(f"{kind}.tfrecord").stat().st_size / len(pieces) / 1000 for kind in KINDS}
+sizes = {
+    kind: Path(f"scratch/03/{kind}.tfrecord").stat().st_size / len(pieces) / 1000 for kind in KINDS
+}
 assert sizes["JPEG"] < sizes["raw"] / 5 and sizes["PNG"] < sizes["raw"] < sizes["BMP"]
 course.bars(
     {
@@ -390,7 +397,7 @@ from tfr_helpers.recipes.records import parse_image
 
 
 # %%
-[parse_image(image_record("grey.jpg", raw=raw)).shape for raw in (False, True)]
+[parse_image(image_record("scratch/03/grey.jpg", raw=raw)).shape for raw in (False, True)]
 
 # %% [markdown]
 """
@@ -402,12 +409,15 @@ converts formats that TensorFlow cannot decode, such as TIFF.
 """
 
 # %%
-cat.save("cat.tiff")
-samples = [tfr.Sample(name) for name in ("cat.jpg", "grey.jpg", "cat.tiff")]
+cat.save("scratch/03/cat.tiff")
+samples = [
+    tfr.Sample(name)
+    for name in ("scratch/03/cat.jpg", "scratch/03/grey.jpg", "scratch/03/cat.tiff")
+]
 for storage in ("encoded", "raw"):
-    tfr.write(samples, storage, storage=storage)
+    tfr.write(samples, f"scratch/03/{storage}", storage=storage)
 
-for one, other in zip(tfr.read("encoded"), tfr.read("raw"), strict=True):
+for one, other in zip(tfr.read("scratch/03/encoded"), tfr.read("scratch/03/raw"), strict=True):
     print(
         one["name"].numpy().decode(),
         one["image"].shape,
@@ -423,7 +433,7 @@ starts beside this notebook.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "photos"  # or yours: MY_DATA = "my_photos"
+MY_DATA = "scratch/03/photos"  # or yours: MY_DATA = "my_photos"
 
 # %%
 choices = {
@@ -433,9 +443,13 @@ choices = {
 }
 cost = {}
 for name, options in choices.items():
-    report = tfr.write(course.beside_notebook(MY_DATA), "mine", overwrite=True, **options)
+    report = tfr.write(
+        course.beside_notebook(MY_DATA), "scratch/03/mine", overwrite=True, **options
+    )
     cost[name] = (
-        sum(path.stat().st_size for path in Path("mine").glob("*.tfrecord")) / report.written / 1000
+        sum(path.stat().st_size for path in Path("scratch/03/mine").glob("*.tfrecord"))
+        / report.written
+        / 1000
     )
 course.bars({"kB an image": cost})
 
@@ -471,7 +485,7 @@ def restore(data, height, width):
 
 
 # The check, which you need not change.
-inherited = (cv2.imread("cat.png") / 255).astype(np.float32).tobytes()
+inherited = (cv2.imread("scratch/03/cat.png") / 255).astype(np.float32).tobytes()
 is_right = np.array_equal(np.round(restore(inherited, 300, 451)), pixels)
 course.check(is_right, "Undo four things: the type, the shape, the colour order and the scale.")
 

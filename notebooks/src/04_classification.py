@@ -17,7 +17,7 @@ NEEDS = {}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("04")
 
 import csv
 import random
@@ -43,7 +43,7 @@ listing comes in whatever order the disk has, and that differs between machines.
 """
 
 # %%
-flowers = tfr.sample_data("flowers", copy_to=".")
+flowers = tfr.sample_data("flowers", copy_to="scratch/04")
 classes = sorted(path.name for path in flowers.iterdir() if path.is_dir())
 items = [
     (path, label)
@@ -145,16 +145,20 @@ without it, the ids in the records mean nothing.
 # %%
 def write_split(name, items, shards):
     for shard in range(shards):
-        with tf.io.TFRecordWriter(f"by_hand/{name}-{shard:05d}-of-{shards:05d}.tfrecord") as writer:
+        with tf.io.TFRecordWriter(
+            f"scratch/04/by_hand/{name}-{shard:05d}-of-{shards:05d}.tfrecord"
+        ) as writer:
             for path, label in items[shard::shards]:
                 writer.write(serialize_example(path, label))
 
 
-Path("by_hand").mkdir(exist_ok=True)
+Path("scratch/04/by_hand").mkdir(exist_ok=True)
 write_split("train", random.Random(0).sample(train_items, k=len(train_items)), shards=4)
 write_split("val", val_items, shards=1)
-Path("by_hand/labels.txt").write_text("".join(f"{i}:{name}\n" for i, name in enumerate(classes)))
-sorted(path.name for path in Path("by_hand").iterdir())
+Path("scratch/04/by_hand/labels.txt").write_text(
+    "".join(f"{i}:{name}\n" for i, name in enumerate(classes))
+)
+sorted(path.name for path in Path("scratch/04/by_hand").iterdir())
 
 # %% [markdown]
 """
@@ -177,7 +181,7 @@ def parse(record):
     return tf.io.decode_jpeg(example["image/encoded"], channels=3), example["image/class/label"]
 
 
-train_files = sorted(str(path) for path in Path("by_hand").glob("train-*"))
+train_files = sorted(str(path) for path in Path("scratch/04/by_hand").glob("train-*"))
 examples = tf.data.TFRecordDataset(train_files).map(parse)
 tfr.show(examples, classes=classes, n=4)
 
@@ -224,7 +228,10 @@ def classes_in_a_batch(files):
 
 
 write_split("sorted", train_items, shards=1)
-print("written in class order:", classes_in_a_batch("by_hand/sorted-00000-of-00001.tfrecord"))
+print(
+    "written in class order:",
+    classes_in_a_batch("scratch/04/by_hand/sorted-00000-of-00001.tfrecord"),
+)
 print("shuffled at writing:   ", classes_in_a_batch(train_files))
 
 # %% [markdown]
@@ -239,10 +246,10 @@ that each prediction can be traced to its image. Our parser refuses them, and ri
 """
 
 # %%
-new_flowers = tfr.sample_data("new_flowers", copy_to=".")
+new_flowers = tfr.sample_data("new_flowers", copy_to="scratch/04")
 new_paths = [new_flowers / f"{number}.jpg" for number in range(1, 13)]
 write_split("test", [(path, None) for path in new_paths], shards=1)
-test_records = tf.data.TFRecordDataset("by_hand/test-00000-of-00001.tfrecord")
+test_records = tf.data.TFRecordDataset("scratch/04/by_hand/test-00000-of-00001.tfrecord")
 
 with course.expect_error(tf.errors.InvalidArgumentError):
     tf.io.parse_single_example(next(iter(test_records)), feature_description)
@@ -296,7 +303,7 @@ from tfr_helpers.recipes.records import write_shards
 names, for_training, for_validation = split_class_folders(flowers)
 for split, chosen in {"train": for_training, "val": for_validation}.items():
     records = (labelled_record(path, label) for path, label in chosen)
-    print(*write_shards(records, "from_recipes", split, shards=2, classes=names))
+    print(*write_shards(records, "scratch/04/from_recipes", split, shards=2, classes=names))
 
 # %% [markdown]
 """
@@ -320,7 +327,9 @@ Look at it beside the original. A flip is harmless for a flower, but would ruin 
 """
 
 # %%
-images, labels = next(iter(labelled_batches("from_recipes/val-*", size=(160, 160), batch_size=3)))
+images, labels = next(
+    iter(labelled_batches("scratch/04/from_recipes/val-*", size=(160, 160), batch_size=3))
+)
 tfr.show({"original": images, "image": augment(images, labels)[0]}, titles=["augmented"] * 3)
 
 # %% [markdown]
@@ -342,9 +351,11 @@ from tfr_helpers.recipes.training import train_model
 from tfr_helpers.recipes.preparing import read_class_names
 
 # %% tags=["nbval-ignore-output"]
-names = read_class_names("from_recipes/labels.txt")
-train = labelled_batches("from_recipes/train-*", size=(64, 64), batch_size=16, shuffle=True)
-val = labelled_batches("from_recipes/val-*", size=(64, 64)).cache()
+names = read_class_names("scratch/04/from_recipes/labels.txt")
+train = labelled_batches(
+    "scratch/04/from_recipes/train-*", size=(64, 64), batch_size=16, shuffle=True
+)
+val = labelled_batches("scratch/04/from_recipes/val-*", size=(64, 64)).cache()
 
 LOSS = "sparse_categorical_crossentropy"
 model = small_classifier(len(names))
@@ -371,11 +382,11 @@ from tfr_helpers.recipes.serving import predict_files
 # %% tags=["nbval-ignore-output"]
 predicted = predict_files(model, new_paths, size=(64, 64))
 rows = [(path.name, names[chances.argmax()]) for path, chances in predicted]
-with open("predictions.csv", "w", newline="") as file:
+with open("scratch/04/predictions.csv", "w", newline="") as file:
     csv.writer(file).writerows([("file", "class"), *rows])
 
 assert [name for name, _ in rows] == [path.name for path in new_paths]
-tfr.show("by_hand", "test", titles=[": ".join(row) for row in rows], n=8)
+tfr.show("scratch/04/by_hand", "test", titles=[": ".join(row) for row in rows], n=8)
 
 # %% [markdown]
 """
@@ -390,7 +401,7 @@ a dict, it writes a split from each entry, and `split=` divides only `train`.
 
 # %%
 sources = {"train": flowers, "test": new_flowers}
-tfr.write(sources, "records", split={"train": 0.8, "val": 0.2})
+tfr.write(sources, "scratch/04/records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
@@ -400,9 +411,9 @@ line to fix.
 """
 
 # %%
-Path("list.txt").write_text("new_flowers/1.jpg roses\nnew_flowers/2.jpg dasiy\n")
+Path("scratch/04/list.txt").write_text("new_flowers/1.jpg roses\nnew_flowers/2.jpg dasiy\n")
 with course.expect_error(tfr.DataError):
-    tfr.from_list("list.txt", classes=["daisy", "roses"])
+    tfr.from_list("scratch/04/list.txt", classes=["daisy", "roses"])
 
 # %% [markdown]
 """
@@ -411,11 +422,11 @@ with course.expect_error(tfr.DataError):
 """
 
 # %%
-tfr.write(sources, "raw_records", size=(64, 64), storage="raw")
+tfr.write(sources, "scratch/04/raw_records", size=(64, 64), storage="raw")
 options = {"size": (64, 64), "scale": "centered", "one_hot": True, "augment": ["crop", "flip"]}
-for path in ("records", "raw_records"):
+for path in ("scratch/04/records", "scratch/04/raw_records"):
     images, labels = next(iter(tfr.batches(path, "train", **options)))
-    print(f"{path:12}", images.shape, labels.shape)
+    print(f"{path:22}", images.shape, labels.shape)
 
 # %% [markdown]
 """
@@ -424,7 +435,7 @@ image.
 """
 
 # %%
-batch = next(iter(tfr.batches("records", "test", size=(64, 64), as_dict=True)))
+batch = next(iter(tfr.batches("scratch/04/records", "test", size=(64, 64), as_dict=True)))
 batch["name"][:3].numpy(), model(batch["image"]).shape
 
 # %% [markdown]

@@ -16,7 +16,7 @@ NEEDS = {}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("05")
 
 import random
 from pathlib import Path
@@ -36,7 +36,7 @@ and a mask is white where the organ is.
 """
 
 # %%
-liver = tfr.sample_data("liver", copy_to=".")
+liver = tfr.sample_data("liver", copy_to="scratch/05")
 image_file, mask_file = liver / "images/slice_100.bmp", liver / "masks/slice_100_mask.bmp"
 course.grid({path.name: Image.open(path) for path in (image_file, mask_file)}, side=4.4)
 
@@ -82,8 +82,8 @@ def parse_bmp(record):
     return tf.io.decode_bmp(example["image"]), tf.io.decode_bmp(example["mask"])
 
 
-write_pairs("bmp.tfrecord", pairs, Path.read_bytes)
-as_bmp = tf.data.TFRecordDataset("bmp.tfrecord").map(parse_bmp)
+write_pairs("scratch/05/bmp.tfrecord", pairs, Path.read_bytes)
+as_bmp = tf.data.TFRecordDataset("scratch/05/bmp.tfrecord").map(parse_bmp)
 as_bmp.element_spec[0]
 
 # %% [markdown]
@@ -124,8 +124,8 @@ def parse(record):
     return tf.ensure_shape(image, (96, 120, 1)), tf.ensure_shape(mask, (96, 120, 1))
 
 
-write_pairs("ids.tfrecord", pairs, as_png_ids)
-slices = tf.data.TFRecordDataset("ids.tfrecord").map(parse)
+write_pairs("scratch/05/ids.tfrecord", pairs, as_png_ids)
+slices = tf.data.TFRecordDataset("scratch/05/ids.tfrecord").map(parse)
 print("over 20 times smaller:", 20 * len(as_png_ids(mask_file)) < mask_file.stat().st_size)
 
 # %% [markdown]
@@ -178,14 +178,16 @@ colours = np.zeros((256, 3), np.uint8)
 colours[ids[0]] = [(0, 0, 0), (128, 0, 0), (192, 128, 128), (224, 224, 192)]
 with_palette = Image.fromarray(ids)
 with_palette.putpalette(colours.tobytes())
-with_palette.save("palette.png")
+with_palette.save("scratch/05/palette.png")
 
 print(
     "tf.io.decode_png:   ",
-    tf.io.decode_png(tf.io.read_file("palette.png"), channels=1).numpy().ravel(),
+    tf.io.decode_png(tf.io.read_file("scratch/05/palette.png"), channels=1).numpy().ravel(),
 )
-print('Pillow, convert("L"):', np.asarray(Image.open("palette.png").convert("L")).ravel())
-print("Pillow, as it is:   ", np.asarray(Image.open("palette.png")).ravel())
+print(
+    'Pillow, convert("L"):', np.asarray(Image.open("scratch/05/palette.png").convert("L")).ravel()
+)
+print("Pillow, as it is:   ", np.asarray(Image.open("scratch/05/palette.png")).ravel())
 
 # %% [markdown]
 """
@@ -279,7 +281,7 @@ random.Random(0).shuffle(found)
 for split in ("train", "val"):
     chosen = [pair for pair in found if split_of(pair[0]) == split]
     records = (mask_record(image, mask, white_is_class_1) for image, mask in chosen)
-    print(*write_shards(records, "from_recipes", split, classes=classes))
+    print(*write_shards(records, "scratch/05/from_recipes", split, classes=classes))
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.segmentation import mask_batches
@@ -322,7 +324,9 @@ SIZE = (48, 64)
 
 
 def whole_split(split):
-    return next(mask_batches(f"from_recipes/{split}-*", SIZE, batch_size=999).as_numpy_iterator())
+    return next(
+        mask_batches(f"scratch/05/from_recipes/{split}-*", SIZE, batch_size=999).as_numpy_iterator()
+    )
 
 
 (_, train_masks), (val_images, val_masks) = whole_split("train"), whole_split("val")
@@ -332,8 +336,8 @@ print(f"Dice of the usual liver: {baseline:.2f}")
 
 # %% tags=["nbval-ignore-output"]
 model = unet(len(classes))
-train = mask_batches("from_recipes/train-*", SIZE, shuffle=True)
-val = mask_batches("from_recipes/val-*", SIZE, batch_size=24)
+train = mask_batches("scratch/05/from_recipes/train-*", SIZE, shuffle=True)
+val = mask_batches("scratch/05/from_recipes/val-*", SIZE, batch_size=24)
 course.curves(train_model(model, train, val, LOSS, epochs=24, learning_rate=0.004, verbose=0))
 
 predicted = model.predict_on_batch(val_images).argmax(axis=-1)[..., None]
@@ -368,12 +372,12 @@ from tfr_helpers.recipes.serving import load_photo
 from tfr_helpers.recipes.serving import to_mask
 
 # %%
-Path("predicted").mkdir(exist_ok=True)
+Path("scratch/05/predicted").mkdir(exist_ok=True)
 for path in images[100:102]:
     batch, frame = load_photo(path, SIZE)
     ids = to_mask(model.predict_on_batch(batch)[0], frame)
-    Image.fromarray(ids).save(f"predicted/{path.stem}.png")
-sorted(path.name for path in Path("predicted").iterdir())
+    Image.fromarray(ids).save(f"scratch/05/predicted/{path.stem}.png")
+sorted(path.name for path in Path("scratch/05/predicted").iterdir())
 
 # %% [markdown]
 """
@@ -388,7 +392,7 @@ keeps each in one split.
 # %%
 source = tfr.from_masks(liver / "images", liver / "masks")
 splits = {name: [s for s in source if split_of(s.image) == name] for name in ("train", "val")}
-tfr.write(splits, "records", classes=["background", "liver"])
+tfr.write(splits, "scratch/05/records", classes=["background", "liver"])
 
 # %% [markdown]
 """

@@ -16,7 +16,7 @@ NEEDS = {}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("06")
 
 import csv
 import json
@@ -39,7 +39,7 @@ for each image; and a CSV table. Here is one piece in each, with the top left pa
 """
 
 # %%
-chess = tfr.sample_data("chess", copy_to=".")
+chess = tfr.sample_data("chess", copy_to="scratch/06")
 rows = list(csv.DictReader((chess / "boxes.csv").read_text().splitlines()))
 row = next(row for row in rows if row["filename"] == "150.jpg")
 annotations = json.loads((chess / "coco.json").read_text())["annotations"]
@@ -227,11 +227,11 @@ a phone held upright would.
 # %%
 exif = Image.Exif()
 exif[0x0112] = 6  # "turn a quarter clockwise to view"
-picture.rotate(90, expand=True).save("phone.jpg", exif=exif, quality=95)
+picture.rotate(90, expand=True).save("scratch/06/phone.jpg", exif=exif, quality=95)
 
 views = {
-    "the labelling tool": np.asarray(ImageOps.exif_transpose(Image.open("phone.jpg"))),
-    "tf.io.decode_jpeg": tf.io.decode_jpeg(tf.io.read_file("phone.jpg")),
+    "the labelling tool": np.asarray(ImageOps.exif_transpose(Image.open("scratch/06/phone.jpg"))),
+    "tf.io.decode_jpeg": tf.io.decode_jpeg(tf.io.read_file("scratch/06/phone.jpg")),
 }
 tfr.show(
     (example | {"image": view} for view in views.values()), classes=CLASSES, titles=list(views)
@@ -306,7 +306,7 @@ def to_record(xml, image):
 
 for split, items in splits.items():
     records = (to_record(xml, image) for xml, image in items)
-    print(*write_shards(records, "from_recipes", split, classes=CLASSES))
+    print(*write_shards(records, "scratch/06/from_recipes", split, classes=CLASSES))
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.detection import box_batches
@@ -354,7 +354,7 @@ all the boxes of a batch at once. Where two boxes claim one cell, it goes to the
 from tfr_helpers.recipes.detection import to_cells
 
 # %%
-images, boxes, labels = next(iter(box_batches("from_recipes/val-*", SIZE)))
+images, boxes, labels = next(iter(box_batches("scratch/06/from_recipes/val-*", SIZE)))
 busiest = np.argmax(np.sum(labels > 0, axis=1))
 cell_classes = to_cells(boxes, labels, GRID)[busiest, ..., 4]
 course.grid(
@@ -407,8 +407,10 @@ def train_detector(train, val, class_count, epochs):
 
 
 # %%
-train = box_batches("from_recipes/train-*", SIZE, flip=True, shuffle=True)
-model = train_detector(train, box_batches("from_recipes/val-*", SIZE), len(CLASSES), epochs=6)
+train = box_batches("scratch/06/from_recipes/train-*", SIZE, flip=True, shuffle=True)
+model = train_detector(
+    train, box_batches("scratch/06/from_recipes/val-*", SIZE), len(CLASSES), epochs=6
+)
 
 # %% [markdown]
 """
@@ -506,7 +508,7 @@ def f1(guesses, truths):
 
 
 # %% tags=["nbval-ignore-output"]
-score = f1(found.values(), tfr.read("from_recipes", "val").as_numpy_iterator())
+score = f1(found.values(), tfr.read("scratch/06/from_recipes", "val").as_numpy_iterator())
 print(f"F1 on the validation photos: {score:.2f}")
 assert score > 0.8, "With the lesson's settings, the detector finds most pieces."
 
@@ -529,8 +531,8 @@ sources = {
     "csv": tfr.from_box_table(chess / "boxes.csv"),
 }
 for name, source in sources.items():
-    tfr.write(source, name, split={"train": 0.8, "val": 0.2})
-    truth = next(tfr.batches(name, "val").as_numpy_iterator())[1]
+    tfr.write(source, f"scratch/06/{name}", split={"train": 0.8, "val": 0.2})
+    truth = next(tfr.batches(f"scratch/06/{name}", "val").as_numpy_iterator())[1]
     print(f"{name:5}", truth["labels"][0, :3], truth["boxes"][0, 0].round(3))
 
 # %% [markdown]
@@ -542,9 +544,9 @@ It fixes the boxes that can be fixed, and names each. It also writes the label m
 
 # %%
 boxes = tfr.Boxes([voc, *bad.values()], ["white"] * 4, frame=(256, 384))
-report = tfr.write([tfr.Sample("phone.jpg", boxes=boxes)], "fixed")
+report = tfr.write([tfr.Sample("scratch/06/phone.jpg", boxes=boxes)], "scratch/06/fixed")
 print(*report.problems, sep="\n")
-tfr.show("fixed")
+tfr.show("scratch/06/fixed")
 
 # %% [markdown]
 """

@@ -17,7 +17,7 @@ NEEDS = {}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("07")
 
 import random
 from pathlib import Path
@@ -38,7 +38,7 @@ images, and gives the target's corners in the search image, `x1, y1, x2, y2`, in
 """
 
 # %%
-folder = tfr.sample_data("pairs", copy_to=".")
+folder = tfr.sample_data("pairs", copy_to="scratch/07")
 lines = (folder / "pairs.txt").read_text().splitlines()
 print(*lines[:3], sep="\n")
 
@@ -90,8 +90,8 @@ def write_pairs(file, raw):
             writer.write(example.SerializeToString())
 
 
-write_pairs("encoded.tfrecord", raw=False)
-write_pairs("raw.tfrecord", raw=True)
+write_pairs("scratch/07/encoded.tfrecord", raw=False)
+write_pairs("scratch/07/raw.tfrecord", raw=True)
 
 # %% [markdown]
 """
@@ -130,8 +130,8 @@ Both storages give the same pixels, at each image's own size.
 """
 
 # %%
-first = next(iter(read_pairs("encoded.tfrecord", raw=False)))
-first_raw = next(iter(read_pairs("raw.tfrecord", raw=True)))
+first = next(iter(read_pairs("scratch/07/encoded.tfrecord", raw=False)))
+first_raw = next(iter(read_pairs("scratch/07/raw.tfrecord", raw=True)))
 for prefix in ("target", "search"):
     print(
         first[f"{prefix}/path"].numpy(),
@@ -159,25 +159,26 @@ def drawable(pair):
     }
 
 
-tfr.show(map(drawable, read_pairs("raw.tfrecord", True)), n=6)
+tfr.show(map(drawable, read_pairs("scratch/07/raw.tfrecord", True)), n=6)
 
 # %% [markdown]
 """
 ### Back to files
 
-A good check of any record file is to export a few examples and open them in an ordinary viewer. Ours go
-to the lesson's scratch folder, which `Path.cwd()` names. With the box in the file's name, the
-annotation travels with the picture. The running number keeps two equal boxes from overwriting each
-other.
+A good check of any record file is to export a few examples and open them in an ordinary viewer. With the
+box in the file's name, the annotation travels with the picture. The running number keeps two equal boxes
+from overwriting each other.
 """
 
 # %%
-Path("exported").mkdir(exist_ok=True)
-for number, pair in enumerate(read_pairs("raw.tfrecord", True).take(2)):
+Path("scratch/07/exported").mkdir(exist_ok=True)
+for number, pair in enumerate(read_pairs("scratch/07/raw.tfrecord", True).take(2)):
     box = "_".join(f"{side:g}" for side in pair["box"].numpy())
     for prefix in ("target", "search"):
-        tf.io.write_file(f"exported/{number}_{prefix}_{box}.png", tf.io.encode_png(pair[prefix]))
-sorted(path.name for path in Path("exported").iterdir())
+        tf.io.write_file(
+            f"scratch/07/exported/{number}_{prefix}_{box}.png", tf.io.encode_png(pair[prefix])
+        )
+sorted(path.name for path in Path("scratch/07/exported").iterdir())
 
 # %% [markdown]
 """
@@ -232,7 +233,7 @@ from tfr_helpers.recipes.records import write_shards
 pairs, skipped = read_pair_table(folder / "pairs.txt")
 random.Random(0).shuffle(pairs)
 for split, chosen in {"train": pairs[120:], "val": pairs[:120]}.items():
-    print(*write_shards((pair_record(*pair) for pair in chosen), "from_recipes", split))
+    print(*write_shards((pair_record(*pair) for pair in chosen), "scratch/07/from_recipes", split))
 print("skipped the lines", *skipped)
 
 # %% tags=["recipe"]
@@ -246,8 +247,8 @@ The two images come as a dict. Keras matches its keys to a model's named inputs.
 
 # %%
 SIZES = (24, 24), (48, 64)
-train = pair_batches("from_recipes/train-*", *SIZES, batch_size=16, shuffle=True)
-val = pair_batches("from_recipes/val-*", *SIZES, batch_size=120).cache()
+train = pair_batches("scratch/07/from_recipes/train-*", *SIZES, batch_size=16, shuffle=True)
+val = pair_batches("scratch/07/from_recipes/val-*", *SIZES, batch_size=120).cache()
 ((val_inputs, val_boxes),) = val.as_numpy_iterator()
 {name: images.shape for name, images in val_inputs.items()}, val_boxes.shape
 
@@ -349,7 +350,7 @@ picture.
 """
 
 # %%
-tfr.write(folder / "pairs.txt", "records", split={"train": 0.8, "val": 0.2})
+tfr.write(folder / "pairs.txt", "scratch/07/records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
@@ -358,7 +359,7 @@ resizes both, unless `target_size=` gives the target a size of its own.
 """
 
 # %%
-ours = tfr.batches("records", "train", batch_size=16, augment=True, shuffle=True)
+ours = tfr.batches("scratch/07/records", "train", batch_size=16, augment=True, shuffle=True)
 ours.element_spec == train.element_spec
 
 # %% [markdown]

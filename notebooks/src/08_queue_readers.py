@@ -17,7 +17,7 @@ NEEDS = {"tf_slim": "tf-slim"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("08")
 
 import re
 import threading
@@ -51,8 +51,8 @@ To see where each record goes, we write 20 pictures and label them 0 to 19, in o
 """
 
 # %%
-paths = sorted(tfr.sample_data("clothes", copy_to=".").glob("*/*.png"))[::100]
-with tf.io.TFRecordWriter("twenty.tfrecord") as writer:
+paths = sorted(tfr.sample_data("clothes", copy_to="scratch/08").glob("*/*.png"))[::100]
+with tf.io.TFRecordWriter("scratch/08/twenty.tfrecord") as writer:
     for number, path in enumerate(paths):
         features = {
             "image/encoded": tfr.bytes_feature(path.read_bytes()),
@@ -77,7 +77,7 @@ feature_description = {
 
 
 def one_example(epochs=1):
-    names = v1.train.string_input_producer(["twenty.tfrecord"], num_epochs=epochs)
+    names = v1.train.string_input_producer(["scratch/08/twenty.tfrecord"], num_epochs=epochs)
     _, record = v1.TFRecordReader().read(names)
     example = v1.parse_single_example(record, feature_description)
     image = tf.io.decode_png(example["image/encoded"], channels=1)
@@ -252,8 +252,8 @@ is the writing half, just as it is found in the wild.
 """
 
 # %%
-Path("puzzle.tfrecord").unlink(missing_ok=True)  # in case you run this cell again
-writer = tf.io.TFRecordWriter("puzzle.tfrecord")
+Path("scratch/08/puzzle.tfrecord").unlink(missing_ok=True)  # in case you run this cell again
+writer = tf.io.TFRecordWriter("scratch/08/puzzle.tfrecord")
 for number in range(20):
     features = {
         "image": tfr.bytes_feature(bytes(300 * 300 * 3)),
@@ -275,7 +275,9 @@ def read_puzzle(capacity=None):
     seen, ending = [], "the end of the data"
     with tf.Graph().as_default():
         reader = v1.TFRecordReader()
-        _, record = reader.read(v1.train.string_input_producer(["puzzle.tfrecord"], num_epochs=1))
+        _, record = reader.read(
+            v1.train.string_input_producer(["scratch/08/puzzle.tfrecord"], num_epochs=1)
+        )
         example = v1.parse_single_example(record, {"label": v1.FixedLenFeature([], tf.int64)})
         label = example["label"]
         if capacity:
@@ -303,8 +305,8 @@ size should be a multiple of that.
 
 # %%
 # A record's frame has 16 bytes, of which the first 8 are the payload's length.
-record_size = 16 + int.from_bytes(Path("puzzle.tfrecord").read_bytes()[:8], "little")
-whole, left_over = divmod(Path("puzzle.tfrecord").stat().st_size, record_size)
+record_size = 16 + int.from_bytes(Path("scratch/08/puzzle.tfrecord").read_bytes()[:8], "little")
+whole, left_over = divmod(Path("scratch/08/puzzle.tfrecord").stat().st_size, record_size)
 whole, left_over > 0
 
 # %% [markdown]
@@ -353,17 +355,17 @@ and keys as if they were pixels.
 
 # %%
 pixels = [tf.io.decode_png(path.read_bytes()).numpy() for path in paths]
-Path("plain.bin").write_bytes(
+Path("scratch/08/plain.bin").write_bytes(
     b"".join(bytes([n]) + image.tobytes() for n, image in enumerate(pixels))
 )
 
 pictures = {}
-for file in ("plain.bin", "twenty.tfrecord"):
+for file in ("scratch/08/plain.bin", "scratch/08/twenty.tfrecord"):
     with tf.Graph().as_default():
         reader = v1.FixedLengthRecordReader(record_bytes=1 + 28 * 28)
         values = tf.io.decode_raw(reader.read(v1.train.string_input_producer([file]))[1], tf.uint8)
         with running() as session:
-            pictures[file] = session.run(values)[1:].reshape(28, 28)
+            pictures[Path(file).name] = session.run(values)[1:].reshape(28, 28)
 course.grid(pictures, side=1.5)
 
 # %% [markdown]
@@ -390,7 +392,11 @@ decoder = handlers.TFExampleDecoder(
     },
 )
 dataset = slim.dataset.Dataset(
-    ["twenty.tfrecord"], v1.TFRecordReader, decoder, num_samples=20, items_to_descriptions={}
+    ["scratch/08/twenty.tfrecord"],
+    v1.TFRecordReader,
+    decoder,
+    num_samples=20,
+    items_to_descriptions={},
 )
 
 # %%
@@ -431,7 +437,9 @@ from tfr_helpers.recipes.tf1 import run_queues
 
 
 # %%
-run_queues("twenty.tfrecord", lambda images, labels: print(images.shape, labels), (28, 28), 8)
+run_queues(
+    "scratch/08/twenty.tfrecord", lambda images, labels: print(images.shape, labels), (28, 28), 8
+)
 
 # %% [markdown]
 """
@@ -443,7 +451,7 @@ stops its threads however the block ends.
 """
 
 # %%
-with tfr.queue_batches("twenty.tfrecord", batch_size=8, threads=2) as batches:
+with tfr.queue_batches("scratch/08/twenty.tfrecord", batch_size=8, threads=2) as batches:
     for images, labels in batches:
         print(images.shape, labels)
 
@@ -457,7 +465,7 @@ Set `MY_DATA` to your record file or folder. A relative path starts beside this 
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "twenty.tfrecord"  # or yours: MY_DATA = "records/"
+MY_DATA = "scratch/08/twenty.tfrecord"  # or yours: MY_DATA = "records/"
 
 # %%
 mine = course.beside_notebook(MY_DATA)
@@ -496,7 +504,9 @@ predicted = [8, 8, 4]
 
 # The check, which you need not change.
 sizes = []
-run_queues("twenty.tfrecord", lambda _, labels: sizes.append(len(labels)), (28, 28), 8, epochs=3)
+run_queues(
+    "scratch/08/twenty.tfrecord", lambda _, labels: sizes.append(len(labels)), (28, 28), 8, epochs=3
+)
 course.check(predicted == sizes, "Can the queue of examples see where an epoch ends?")
 
 # %% tags=["solution"]

@@ -16,7 +16,7 @@ NEEDS = {"ipywidgets": "ipywidgets"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("09")
 
 import time
 import warnings
@@ -39,16 +39,16 @@ those as JPEG into four shards. The label says which photograph a piece is from.
 """
 
 # %%
-photos = sorted(tfr.sample_data("photos", copy_to=".").iterdir())
+photos = sorted(tfr.sample_data("photos", copy_to="scratch/09").iterdir())
 whole = [Image.open(path) for path in photos]
 for number, (x, y) in enumerate(np.random.default_rng(0).integers(0, (150, 60), size=(640, 2))):
-    folder = Path("pieces", photos[number % 4].stem)
+    folder = Path("scratch/09/pieces", photos[number % 4].stem)
     folder.mkdir(parents=True, exist_ok=True)
     whole[number % 4].crop((x, y, x + 300, y + 240)).save(folder / f"{number}.jpg", quality=90)
 
-tfr.write("pieces", "records", shards=4)
-files = sorted(str(path) for path in Path("records").glob("*.tfrecord"))
-tfr.show("records", n=4)
+tfr.write("scratch/09/pieces", "scratch/09/records", shards=4)
+files = sorted(str(path) for path in Path("scratch/09/records").glob("*.tfrecord"))
+tfr.show("scratch/09/records", n=4)
 
 # %% [markdown]
 """
@@ -130,7 +130,7 @@ results come in another order than you think.
 
 # %%
 for shuffle in (True, False):
-    listed = tf.data.Dataset.list_files("records/*.tfrecord", shuffle=shuffle, seed=1)
+    listed = tf.data.Dataset.list_files("scratch/09/records/*.tfrecord", shuffle=shuffle, seed=1)
     epochs = [[files.index(name.numpy().decode()) for name in listed] for _ in range(2)]
     print(f"shuffle={shuffle}: two epochs take the shards", *epochs)
 
@@ -309,8 +309,8 @@ each record takes over. Then batch the strings first, and parse each batch in on
 """
 
 # %%
-tfr.write(tfr.sample_data("clothes", copy_to="."), "small", storage="raw")
-small = tf.data.TFRecordDataset("small/train-00000-of-00001.tfrecord")
+tfr.write(tfr.sample_data("clothes", copy_to="scratch/09"), "scratch/09/small", storage="raw")
+small = tf.data.TFRecordDataset("scratch/09/small/train-00000-of-00001.tfrecord")
 
 
 def parse_raw(records):  # one record, or a batch of them
@@ -323,7 +323,7 @@ assert np.array_equal(next(iter(one_by_one))[0], next(iter(batch_first))[0])
 
 
 def small_with_queues():
-    with tfr.queue_batches("small", batch_size=100, channels=1, scale=None) as batches:
+    with tfr.queue_batches("scratch/09/small", batch_size=100, channels=1, scale=None) as batches:
         yield from batches
 
 
@@ -500,7 +500,7 @@ return ordinary datasets.
 """
 
 # %%
-ours = tfr.batches("records", size=(128, 128), shuffle=True)
+ours = tfr.batches("scratch/09/records", size=(128, 128), shuffle=True)
 theirs = training_pipeline(files, count=640, size=(128, 128))
 len(ours), len(theirs), ours.element_spec == theirs.element_spec
 
@@ -514,7 +514,7 @@ this notebook.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "records"  # or yours: MY_DATA = "records/"
+MY_DATA = "scratch/09/records"  # or yours: MY_DATA = "records/"
 
 # %% tags=["nbval-ignore-output"]
 my_records = course.beside_notebook(MY_DATA)

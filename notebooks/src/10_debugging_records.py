@@ -16,7 +16,7 @@ NEEDS = {"ipywidgets": "ipywidgets"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("10")
 
 import gzip
 import shutil
@@ -36,8 +36,10 @@ old scripts. Run it, and forget what it says.
 """
 
 # %%
-photos = [Image.open(path) for path in sorted(tfr.sample_data("photos", copy_to=".").iterdir())]
-with tf.io.TFRecordWriter("data.record") as writer:
+photos = [
+    Image.open(path) for path in sorted(tfr.sample_data("photos", copy_to="scratch/10").iterdir())
+]
+with tf.io.TFRecordWriter("scratch/10/data.record") as writer:
     for number in range(100):
         piece = photos[number % 4].crop((number, 0, number + 300, 200)).resize((72, 48))
         features = {
@@ -56,7 +58,7 @@ record. Print the sizes of byte strings, not their content, or an image will flo
 """
 
 # %%
-first = next(tf.data.TFRecordDataset("data.record").as_numpy_iterator())
+first = next(tf.data.TFRecordDataset("scratch/10/data.record").as_numpy_iterator())
 stored = tf.train.Example.FromString(first).features.feature
 for key in sorted(stored):
     kind = stored[key].WhichOneof("kind")
@@ -108,15 +110,15 @@ We make three bad copies: one that a full disk cut short, one with a single bit 
 """
 
 # %%
-whole = Path("data.record").read_bytes()
+whole = Path("scratch/10/data.record").read_bytes()
 size = len(whole) // 100  # all our records have one size
 flipped = bytearray(whole)
 flipped[10 * size + 500] ^= 1
 
-Path("cut.record").write_bytes(whole[: 70 * size + 500])
-Path("flipped.record").write_bytes(flipped)
-Path("zipped.record").write_bytes(gzip.compress(whole))
-BAD_COPIES = ["cut.record", "flipped.record", "zipped.record"]
+Path("scratch/10/cut.record").write_bytes(whole[: 70 * size + 500])
+Path("scratch/10/flipped.record").write_bytes(flipped)
+Path("scratch/10/zipped.record").write_bytes(gzip.compress(whole))
+BAD_COPIES = ["scratch/10/cut.record", "scratch/10/flipped.record", "scratch/10/zipped.record"]
 
 # %% [markdown]
 """
@@ -138,7 +140,7 @@ that file is whole:
 """
 
 # %%
-len(list(tf.data.TFRecordDataset("zipped.record", compression_type="GZIP")))
+len(list(tf.data.TFRecordDataset("scratch/10/zipped.record", compression_type="GZIP")))
 
 # %% [markdown]
 """
@@ -163,8 +165,8 @@ is still right, so we can step over it.
 # %%
 offset = 10 * size
 (length,) = struct.unpack_from("<Q", flipped, offset)
-Path("rest.record").write_bytes(flipped[offset + 16 + length :])
-len(list(tf.data.TFRecordDataset("rest.record")))
+Path("scratch/10/rest.record").write_bytes(flipped[offset + 16 + length :])
+len(list(tf.data.TFRecordDataset("scratch/10/rest.record")))
 
 # %% [markdown]
 """
@@ -182,14 +184,14 @@ from tfr_helpers.recipes.records import key_summary
 
 
 # %%
-key_summary("data.record")
+key_summary("scratch/10/data.record")
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.records import corrupt_files
 
 
 # %%
-corrupt_files(["data.record", *BAD_COPIES])
+corrupt_files(["scratch/10/data.record", *BAD_COPIES])
 
 # %% [markdown]
 """
@@ -200,7 +202,7 @@ it ranks the shapes that fit by how smooth a picture each gives.
 """
 
 # %%
-tfr.inspect("zipped.record")
+tfr.inspect("scratch/10/zipped.record")
 
 # %% [markdown]
 """
@@ -208,7 +210,7 @@ With the shape, `show`, `read` and `batches` work on the file as it is.
 """
 
 # %%
-tfr.show("data.record", shape=(48, 72, 3), n=4)
+tfr.show("scratch/10/data.record", shape=(48, 72, 3), n=4)
 
 # %% [markdown]
 """
@@ -217,7 +219,7 @@ project.
 """
 
 # %%
-print(tfr.recipe("data.record", shape=(48, 72, 3)))
+print(tfr.recipe("scratch/10/data.record", shape=(48, 72, 3)))
 
 # %% [markdown]
 """
@@ -236,8 +238,10 @@ with the 10 of `ignore_errors()`.
 """
 
 # %%
-Path("repaired.record").unlink(missing_ok=True)  # it never overwrites, and you may run this again
-tfr.repair("flipped.record", "repaired.record")
+Path("scratch/10/repaired.record").unlink(
+    missing_ok=True
+)  # it never overwrites, and you may run this again
+tfr.repair("scratch/10/flipped.record", "scratch/10/repaired.record")
 
 # %% [markdown]
 """
@@ -246,8 +250,8 @@ these is also a command, such as `tfr inspect data.record`.
 """
 
 # %%
-shutil.rmtree("exported", ignore_errors=True)
-tfr.export("repaired.record", "exported", shape=(48, 72, 3))
+shutil.rmtree("scratch/10/exported", ignore_errors=True)
+tfr.export("scratch/10/repaired.record", "scratch/10/exported", shape=(48, 72, 3))
 
 # %% [markdown]
 """
@@ -276,7 +280,7 @@ First comes the report: what the records hold, and whether they are intact.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "repaired.record"  # or yours: MY_DATA = "records/"
+MY_DATA = "scratch/10/repaired.record"  # or yours: MY_DATA = "records/"
 
 # %%
 mine = course.beside_notebook(MY_DATA)
@@ -331,10 +335,12 @@ def record_at(path, position):
 
 
 # The check, which you need not change.
-with tf.io.TFRecordWriter("uneven.record") as writer:
+with tf.io.TFRecordWriter("scratch/10/uneven.record") as writer:
     for length in (84, 984, 34, 34):
         writer.write(bytes(length))
-numbers = [record_at("uneven.record", position) for position in (0, 100, 112, 1099, 1162)]
+numbers = [
+    record_at("scratch/10/uneven.record", position) for position in (0, 100, 112, 1099, 1162)
+]
 course.check(numbers == [0, 1, 1, 1, 3], "Hop from length to length, until you pass the position.")
 
 
@@ -364,10 +370,12 @@ def missing(counts):
 
 
 # The check, which you need not change.
-Path("half.record").write_bytes(whole[: len(whole) // 2])
-lacking = missing({"data.record": 100, "half.record": 100, "cut.record": 100})
+Path("scratch/10/half.record").write_bytes(whole[: len(whole) // 2])
+lacking = missing(
+    {"scratch/10/data.record": 100, "scratch/10/half.record": 100, "scratch/10/cut.record": 100}
+)
 course.check(
-    lacking == {"half.record": 50, "cut.record": 30},
+    lacking == {"scratch/10/half.record": 50, "scratch/10/cut.record": 30},
     "Count every file yourself. Reading cut.record raises at its end.",
 )
 
@@ -387,7 +395,7 @@ def missing(counts):
 # %% [markdown]
 """
 **3.** Every checksum in `odd.record` is right, and its picture is ruined all the same. Run the cell,
-look at `tfr.show("odd.record")`, and ask `tfr.verify("odd.record", deep=True)` why. Then finish
+look at `tfr.show(ODD)`, and ask `tfr.verify(ODD, deep=True)` why. Then finish
 `fixed`, so that its record gives the picture.
 """
 
@@ -395,7 +403,7 @@ look at `tfr.show("odd.record")`, and ask `tfr.verify("odd.record", deep=True)` 
 sides = {"height": tfr.int64_feature(72), "width": tfr.int64_feature(48)}
 features = tf.train.Features(feature={"image_raw": tfr.bytes_feature(data), **sides})
 odd = tf.train.Example(features=features).SerializeToString()
-with tf.io.TFRecordWriter("odd.record") as writer:
+with tf.io.TFRecordWriter("scratch/10/odd.record") as writer:
     writer.write(odd)
 
 
@@ -405,10 +413,10 @@ def fixed(record):
 
 
 # The check, which you need not change.
-with tf.io.TFRecordWriter("fixed.record") as writer:
+with tf.io.TFRecordWriter("scratch/10/fixed.record") as writer:
     writer.write(fixed(odd))
-is_right = tfr.verify("fixed.record", deep=True).ok and np.array_equal(
-    next(iter(tfr.read("fixed.record")))["image"], pixels.reshape(48, 72, 3)
+is_right = tfr.verify("scratch/10/fixed.record", deep=True).ok and np.array_equal(
+    next(iter(tfr.read("scratch/10/fixed.record")))["image"], pixels.reshape(48, 72, 3)
 )
 course.check(is_right, 'You can assign to example.features.feature["height"].int64_list.value[0].')
 

@@ -24,7 +24,7 @@ NEEDS = {
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("11")
 
 import errno
 import shutil
@@ -53,12 +53,12 @@ if KIND == "CPU":
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
-for photo in sorted(tfr.sample_data("photos", copy_to=".").iterdir()):
-    Path("pieces", photo.stem).mkdir(parents=True, exist_ok=True)
+for photo in sorted(tfr.sample_data("photos", copy_to="scratch/11").iterdir()):
+    Path("scratch/11/pieces", photo.stem).mkdir(parents=True, exist_ok=True)
     whole = Image.open(photo).resize((900, 600))
     for n in range(100):
         piece = whole.crop((2 * n, n, 2 * n + 640, n + 480))
-        piece.save(f"pieces/{photo.stem}/{n}.jpg", quality=90)
+        piece.save(f"scratch/11/pieces/{photo.stem}/{n}.jpg", quality=90)
 
 # %% [markdown]
 """
@@ -71,8 +71,8 @@ than our tiny data set needs.
 """
 
 # %%
-tfr.write("pieces", "full_size", shards=6)
-tfr.show("full_size", n=4)
+tfr.write("scratch/11/pieces", "scratch/11/full_size", shards=6)
+tfr.show("scratch/11/full_size", n=4)
 
 # %% [markdown]
 """
@@ -84,7 +84,7 @@ and `max_side=` keeps its proportions. Keep the originals, and leave some margin
 """
 
 # %%
-tfr.write("pieces", "small", shards=6, size=(64, 96))
+tfr.write("scratch/11/pieces", "scratch/11/small", shards=6, size=(64, 96))
 
 
 def milliseconds(dataset):
@@ -95,7 +95,7 @@ def milliseconds(dataset):
     return 1000 * (time.perf_counter() - start)
 
 
-paths = {"full size": "full_size", "shrunk when written": "small"}
+paths = {"full size": "scratch/11/full_size", "shrunk when written": "scratch/11/small"}
 course.bars(
     {
         "kB on disk": {
@@ -125,7 +125,7 @@ def records_for(files, worker, workers):
     return own.flat_map(tf.data.TFRecordDataset)
 
 
-files = sorted(Path("small").glob("*.tfrecord"))
+files = sorted(Path("scratch/11/small").glob("*.tfrecord"))
 [len(list(records_for(files, worker, 2))) for worker in range(2)]
 
 # %% [markdown]
@@ -176,7 +176,7 @@ from tfr_helpers.recipes.pipelines import worker_records
 
 
 # %%
-[len(list(worker_records("small/train-*", worker, 4))) for worker in range(4)]
+[len(list(worker_records("scratch/11/small/train-*", worker, 4))) for worker in range(4)]
 
 # %% [markdown]
 """
@@ -196,8 +196,11 @@ def checked_record(path):
     return tf.train.Example(features=tf.train.Features(feature=image)).SerializeToString()
 
 
-Path("empty.jpg").touch()
-items = [(path,) for path in [*sorted(Path("pieces").glob("*/0.jpg")), Path("empty.jpg")]]
+Path("scratch/11/empty.jpg").touch()
+items = [
+    (path,)
+    for path in [*sorted(Path("scratch/11/pieces").glob("*/0.jpg")), Path("scratch/11/empty.jpg")]
+]
 print(len(list(usable_records(items, checked_record))), "of", len(items), "files became records")
 
 # %% [markdown]
@@ -213,7 +216,7 @@ from tfr_helpers.recipes.preparing import stored_splits
 from tfr_helpers.recipes.preparing import shrunk
 
 # %%
-record = next(stored_splits("full_size", "classification")["train"])
+record = next(stored_splits("scratch/11/full_size", "classification")["train"])
 print("Under a fifth of the bytes:", len(shrunk(record, max_side=96)) < len(record) / 5)
 
 # %% [markdown]
@@ -226,7 +229,7 @@ and second in `Dataset.shard`.
 """
 
 # %%
-[len(tfr.read("small", shard=(worker, 8))) for worker in range(8)]
+[len(tfr.read("scratch/11/small", shard=(worker, 8))) for worker in range(8)]
 
 # %% [markdown]
 """
@@ -252,7 +255,7 @@ with strategy.scope():
     )
     model.compile("adam", "sparse_categorical_crossentropy")
 
-train = tfr.batches("small", batch_size=40, shuffle=True)
+train = tfr.batches("scratch/11/small", batch_size=40, shuffle=True)
 losses = model.fit(train, epochs=4, shuffle=False, verbose=0).history["loss"]
 print(f"{strategy.num_replicas_in_sync} {KIND} device(s)")
 print(f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}")
@@ -298,20 +301,19 @@ operation takes, on the CPU and on the GPU, between `start` and `stop`. A few ba
 """
 
 # %%
-shutil.rmtree("logs", ignore_errors=True)
-tf.profiler.experimental.start("logs")
+shutil.rmtree("scratch/11/logs", ignore_errors=True)
+tf.profiler.experimental.start("scratch/11/logs")
 for _ in pipelines["full size"].take(3):
     pass
 tf.profiler.experimental.stop()
 
-(trace,) = Path("logs").rglob("*.xplane.pb")
+(trace,) = Path("scratch/11/logs").rglob("*.xplane.pb")
 print("The trace has the decoder's steps:", b"DecodeJpeg" in trace.read_bytes())
 
 # %% [markdown]
 """
-To look at a trace, run `pip install xprof` and then `xprof --logdir logs`, and open its *Trace Viewer*,
-which draws each thread's operations along a time line. Here `logs` is in the lesson's scratch folder,
-`Path.cwd()`.
+To look at a trace, run `pip install xprof` and then `xprof --logdir scratch/11/logs`, and open its
+*Trace Viewer*, which draws each thread's operations along a time line.
 
 ## Going on after an interruption
 
@@ -332,9 +334,9 @@ class FailsAfterFour(ThreadPoolExecutor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
 
-shutil.rmtree("resumed", ignore_errors=True)
+shutil.rmtree("scratch/11/resumed", ignore_errors=True)
 with FailsAfterFour(max_workers=1) as executor, course.expect_error(tfr.DataError):
-    tfr.write("pieces", "resumed", shards=6, size=(64, 96), executor=executor)
+    tfr.write("scratch/11/pieces", "scratch/11/resumed", shards=6, size=(64, 96), executor=executor)
 
 # %% [markdown]
 """
@@ -351,13 +353,15 @@ def same_files(one, other):
 
 
 with course.expect_error(tfr.DataError):
-    tfr.count("resumed")
+    tfr.count("scratch/11/resumed")
 
-written_at = {path.stat().st_mtime_ns for path in Path("resumed").rglob("*")}
-tfr.write("pieces", "resumed", shards=6, size=(64, 96))
-kept = [path.stat().st_mtime_ns in written_at for path in Path("resumed").glob("*.tfrecord")]
+written_at = {path.stat().st_mtime_ns for path in Path("scratch/11/resumed").rglob("*")}
+tfr.write("scratch/11/pieces", "scratch/11/resumed", shards=6, size=(64, 96))
+kept = [
+    path.stat().st_mtime_ns in written_at for path in Path("scratch/11/resumed").glob("*.tfrecord")
+]
 print(sum(kept), "of", len(kept), "shards were kept.")
-print("The same bytes:", same_files("small", "resumed"))
+print("The same bytes:", same_files("scratch/11/small", "scratch/11/resumed"))
 
 # %% [markdown]
 """
@@ -399,16 +403,16 @@ def stop_in_the_fourth(epoch, logs):
 
 
 def train_for_six_epochs(*callbacks):
-    run = run_folder("checkpoints", files)
+    run = run_folder("scratch/11/checkpoints", files)
     options = resuming(run, keep_best(run), *callbacks)
     new_model = keras.models.clone_model(model)
     new_model.compile("adam", "sparse_categorical_crossentropy")
-    data = tfr.batches("small", batch_size=40, cache=True)
+    data = tfr.batches("scratch/11/small", batch_size=40, cache=True)
     return new_model.fit(data, validation_data=data, epochs=6, shuffle=False, verbose=0, **options)
 
 
 # %% tags=["nbval-ignore-output"]
-shutil.rmtree("checkpoints", ignore_errors=True)
+shutil.rmtree("scratch/11/checkpoints", ignore_errors=True)
 with course.expect_error(ConnectionError):
     train_for_six_epochs(keras.callbacks.LambdaCallback(on_epoch_begin=stop_in_the_fourth))
 
@@ -436,7 +440,7 @@ OPTIONS = server.options  # its address, and a made-up key
 URL = "s3://my-bucket/pieces"
 
 split = {"train": 0.8, "val": 0.2}
-tfr.write("pieces", URL, split=split, shards=2, size=(64, 96), storage_options=OPTIONS)
+tfr.write("scratch/11/pieces", URL, split=split, shards=2, size=(64, 96), storage_options=OPTIONS)
 
 # %% [markdown]
 """
@@ -523,7 +527,9 @@ cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dash
 with cluster, Client(cluster) as client:
     # Writing has effects, so Dask must not reuse the result of an earlier call.
     on_cluster = {"executor": client.get_executor(pure=False), "storage_options": OPTIONS}
-    tfr.write("pieces", "s3://my-bucket/from_dask", shards=6, size=(64, 96), **on_cluster)
+    tfr.write(
+        "scratch/11/pieces", "s3://my-bucket/from_dask", shards=6, size=(64, 96), **on_cluster
+    )
 
 in_bucket = [s3.cat_file(name) for name in s3.glob("my-bucket/from_dask/*.tfrecord")]
 print("The same bytes as on disk:", in_bucket == [file.read_bytes() for file in files])
@@ -583,8 +589,8 @@ assert tfr.verify("/content/records").ok
 # %%
 import tensorflow_datasets as tfds
 
-shutil.rmtree("for_tfds", ignore_errors=True)
-builder = tfds.builder_from_directory(tfr.to_tfds("small", "for_tfds"))
+shutil.rmtree("scratch/11/for_tfds", ignore_errors=True)
+builder = tfds.builder_from_directory(tfr.to_tfds("scratch/11/small", "scratch/11/for_tfds"))
 tenth = builder.as_dataset(split="train[:10%]")
 len(tenth), builder.info.features["label"].names
 
@@ -596,8 +602,11 @@ middle of a file.
 """
 
 # %%
-tfr.write("pieces", "indexed", size=(64, 96), storage="raw", index=True)
-print(*Path("indexed/index/train-00000-of-00001.idx").read_text().splitlines()[:3], sep="\n")
+tfr.write("scratch/11/pieces", "scratch/11/indexed", size=(64, 96), storage="raw", index=True)
+print(
+    *Path("scratch/11/indexed/index/train-00000-of-00001.idx").read_text().splitlines()[:3],
+    sep="\n",
+)
 
 # %% [markdown]
 """
@@ -614,18 +623,22 @@ relative path starts beside this notebook.
 """
 
 # %% tags=["own-data"]
-MY_DATA = Path.cwd() / "pieces"  # or yours: MY_DATA = "my_photos"
+MY_DATA = "scratch/11/pieces"  # or yours: MY_DATA = "my_photos"
 
 # %% tags=["nbval-ignore-output"]
 start = time.perf_counter()
-report = tfr.write(course.beside_notebook(MY_DATA), "trial", max_side=256, overwrite=True)
+report = tfr.write(
+    course.beside_notebook(MY_DATA), "scratch/11/trial", max_side=256, overwrite=True
+)
 factor = 1_000_000 / report.written
 minutes = factor * (time.perf_counter() - start) / 60
-gigabytes = factor * sum(path.stat().st_size for path in Path("trial").glob("*.tfrecord")) / 1e9
+gigabytes = (
+    factor * sum(path.stat().st_size for path in Path("scratch/11/trial").glob("*.tfrecord")) / 1e9
+)
 print(
     f"About {minutes:.0f} minutes on this machine, for {gigabytes:.0f} GB in {10 * gigabytes:.0f} shards"
 )
-assert tfr.verify("trial").ok
+assert tfr.verify("scratch/11/trial").ok
 
 # %% [markdown]
 """

@@ -16,7 +16,7 @@ NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("12")
 
 import runpy
 import time
@@ -50,10 +50,11 @@ We have 120 photos of each of five flowers, by [these photographers](../data_sam
 """
 
 # %%
-flowers = tfr.sample_data("flowers", copy_to=".")
-tfr.write(flowers, "records", split={"train": 0.8, "val": 0.2})
-classes = tfr.class_names("records")
-tfr.show("records", n=4)
+flowers = tfr.sample_data("flowers", copy_to="scratch/12")
+RECORDS = "scratch/12/records"
+tfr.write(flowers, RECORDS, split={"train": 0.8, "val": 0.2})
+classes = tfr.class_names(RECORDS)
+tfr.show(RECORDS, n=4)
 
 # %% [markdown]
 """
@@ -66,7 +67,7 @@ which say what is there: fur, a wheel, petals. It is *frozen*, so training does 
 
 # %%
 backbone = course.resnet18(PRETRAINED)
-images, labels = next(iter(tfr.batches("records", "val", size=(160, 160), batch_size=2)))
+images, labels = next(iter(tfr.batches(RECORDS, "val", size=(160, 160), batch_size=2)))
 print("images", images.shape, "-> features", backbone(images).shape)
 print(f"{backbone.count_params():,} weights, of which {len(backbone.trainable_weights)} train")
 
@@ -120,7 +121,7 @@ def with_new_head(network, records, size):
 
 # %% tags=["nbval-ignore-output"]
 size = (SIDE, SIDE)
-model, head_history = with_new_head(backbone, "records", size)
+model, head_history = with_new_head(backbone, RECORDS, size)
 
 frozen_accuracy = head_history.history["val_accuracy"][-1]
 print(f"Validation accuracy: {frozen_accuracy:.0%}")
@@ -143,7 +144,7 @@ in its first layer, so it takes 0..1. Other networks differ: `keras.applications
 
 # %% tags=["nbval-ignore-output"]
 def accuracy_with(low, high):
-    batches = tfr.batches("records", "val", size=size)
+    batches = tfr.batches(RECORDS, "val", size=size)
     right = [model.predict_on_batch(low + (high - low) * x).argmax(axis=1) == y for x, y in batches]
     return np.concatenate(right).mean()
 
@@ -194,7 +195,7 @@ def fine_tuned(model, backbone, records, size):
 
 
 # %% tags=["nbval-ignore-output"]
-tuning_history = fine_tuned(model, backbone, "records", size)
+tuning_history = fine_tuned(model, backbone, RECORDS, size)
 course.curves(head_history, tuning_history)
 assert max(tuning_history.history["val_accuracy"]) > 0.78, "Fine-tuning should not spoil the model."
 
@@ -221,7 +222,7 @@ def images_a_second(work, count):
     return count / (time.perf_counter() - start)
 
 
-supply = tfr.batches("records", "train", size=size, augment=CHANGES, shuffle=True).take(8)
+supply = tfr.batches(RECORDS, "train", size=size, augment=CHANGES, shuffle=True).take(8)
 batch, _ = next(iter(supply))
 rates = {
     "the input supplies": images_a_second(lambda: list(supply), 8 * 32),
@@ -253,7 +254,7 @@ def predictions(model, records, size):
 
 
 # %% tags=["nbval-ignore-output"]
-names, truth, chances = predictions(model, "records", size)
+names, truth, chances = predictions(model, RECORDS, size)
 matrix = tf.math.confusion_matrix(truth, chances.argmax(axis=1), len(classes)).numpy()
 course.confusion(matrix, classes)
 
@@ -277,7 +278,7 @@ def show_worst(records, names, truth, chances, n):
     return tfr.show(records, "val", name=[names[i] for i in worst], titles=titles, n=n)
 
 
-show_worst("records", names, truth, chances, n=8)
+show_worst(RECORDS, names, truth, chances, n=8)
 
 # %% [markdown]
 """
@@ -298,7 +299,7 @@ from tfr_helpers.recipes.serving import load_photo
 from tfr_helpers.recipes.serving import named_class
 
 # %% tags=["nbval-ignore-output"]
-new_flowers = tfr.sample_data("new_flowers", copy_to=".")
+new_flowers = tfr.sample_data("new_flowers", copy_to="scratch/12")
 paths = [new_flowers / f"{number}.jpg" for number in (4, 5, 6)]
 paths.append(tfr.sample_data("photos") / "chelsea.png")
 
@@ -352,10 +353,13 @@ about |= {"metric": "accuracy", "score": float(accuracy), "split": "val", "image
 
 used = [load_photo, named_class, find_photos, answers_for, write_table]
 script = with_recipes(predict_program("classification"), used)
-save_model_folder("flower_model", model, model_notes(about) | {"predict.py": script})
+save_model_folder("scratch/12/flower_model", model, model_notes(about) | {"predict.py": script})
 
-print(*sorted(path.name for path in Path("flower_model").iterdir()))
-assert runpy.run_path("flower_model/predict.py")["predict"](paths[-1])[0]["class"] == row["class"]
+print(*sorted(path.name for path in Path("scratch/12/flower_model").iterdir()))
+assert (
+    runpy.run_path("scratch/12/flower_model/predict.py")["predict"](paths[-1])[0]["class"]
+    == row["class"]
+)
 
 # %% [markdown]
 """

@@ -16,7 +16,7 @@ NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("13")
 
 import runpy
 from dataclasses import replace
@@ -53,7 +53,7 @@ with their `labels`, their polygons as `masks`, and the image's size as `frame`.
 """
 
 # %%
-facades = tfr.sample_data("facades", copy_to=".")
+facades = tfr.sample_data("facades", copy_to="scratch/13")
 outlined = tfr.from_coco(facades, instance_masks=True)
 first = outlined[0]
 
@@ -98,10 +98,10 @@ def with_class_masks(path, kept=None):
 
 CLASSES = ["background", "facade", "window", "vegetation", "street", "car"]
 source = with_class_masks(facades, CLASSES)
-tfr.write(source, "published")
+tfr.write(source, "scratch/13/published")
 
 # %%
-tfr.show("published", n=8, start=8)
+tfr.show("scratch/13/published", n=8, start=8)
 
 # %% [markdown]
 """
@@ -121,9 +121,14 @@ def photos_in(records, split):
     return {photo_of(example["name"].numpy().decode()) for example in tfr.read(records, split)}
 
 
-in_both = sorted(photos_in("published", "train") & photos_in("published", "valid"))
+in_both = sorted(
+    photos_in("scratch/13/published", "train") & photos_in("scratch/13/published", "valid")
+)
 print(
-    len(in_both), "of the", len(photos_in("published", "valid")), "photos in valid are in train too"
+    len(in_both),
+    "of the",
+    len(photos_in("scratch/13/published", "valid")),
+    "photos in valid are in train too",
 )
 
 # %%
@@ -144,14 +149,15 @@ To close it, pool the samples and split them again. `group=` keeps all with the 
 """
 
 # %%
+RECORDS = "scratch/13/records"
 tfr.write(
     list(source),
-    "records",
+    RECORDS,
     classes=CLASSES,
     split={"train": 0.8, "val": 0.2},
     group=lambda sample: photo_of(sample.name),
 )
-photos_in("records", "train") & photos_in("records", "val")
+photos_in(RECORDS, "train") & photos_in(RECORDS, "val")
 
 # %% [markdown]
 """
@@ -205,7 +211,7 @@ objects.
 from tfr_helpers.recipes.segmentation import augment_masks
 
 # %%
-plain = next(iter(tfr.batches("records", "train", size=(160, 160), batch_size=4)))
+plain = next(iter(tfr.batches(RECORDS, "train", size=(160, 160), batch_size=4)))
 both = tuple(np.concatenate(parts) for parts in zip(plain, augment_masks(*plain), strict=True))
 tfr.show(both, classes=CLASSES, titles=["as stored"] * 4 + ["augmented"] * 4, columns=4)
 
@@ -231,7 +237,7 @@ def train_segmenter(records, size, epochs):
 
 # %%
 size = (SIDE, SIDE)
-model = train_segmenter("records", size, epochs=4)
+model = train_segmenter(RECORDS, size, epochs=4)
 
 # %% [markdown]
 """
@@ -247,7 +253,7 @@ from tfr_helpers.recipes.segmentation import class_ious
 
 
 # %% tags=["nbval-ignore-output"]
-val = tfr.batches("records", "val", size=size, batch_size=8)
+val = tfr.batches(RECORDS, "val", size=size, batch_size=8)
 ious = class_ious(model, val, len(CLASSES))
 course.bars(
     {

@@ -16,7 +16,7 @@ NEEDS = {"huggingface_hub": "huggingface-hub", "safetensors": "safetensors"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("14")
 
 import runpy
 from dataclasses import replace
@@ -47,10 +47,10 @@ training, ask `inspect` how often each class occurs.
 """
 
 # %%
-chess = tfr.sample_data("chess", copy_to=".")
+chess = tfr.sample_data("chess", copy_to="scratch/14")
 source = tfr.from_coco(chess / "coco.json")
-tfr.write(source, "as_labelled")
-course.bars({"Boxes of each class": tfr.inspect("as_labelled").classes})
+tfr.write(source, "scratch/14/as_labelled")
+course.bars({"Boxes of each class": tfr.inspect("scratch/14/as_labelled").classes})
 
 # %% [markdown]
 """
@@ -60,7 +60,7 @@ learn a class from one box, and in the validation split it would pull a thirteen
 """
 
 # %%
-tfr.show("as_labelled", label="bishop", file_names=True)
+tfr.show("scratch/14/as_labelled", label="bishop", file_names=True)
 
 # %% [markdown]
 """
@@ -74,7 +74,8 @@ def fixed(sample):
     return replace(sample, boxes=replace(sample.boxes, labels=labels))
 
 
-tfr.write([fixed(sample) for sample in source], "records", split={"train": 0.8, "val": 0.2})
+RECORDS = "scratch/14/records"
+tfr.write([fixed(sample) for sample in source], RECORDS, split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
@@ -120,8 +121,8 @@ def box_triples(records, split, size, batch_size=4, **options):
     return batches.map(lambda images, truth: (images, truth["boxes"], truth["labels"]))
 
 
-classes = tfr.class_names("records")
-eight = next(iter(box_triples("records", "train", (256, 384), batch_size=8)))
+classes = tfr.class_names(RECORDS)
+eight = next(iter(box_triples(RECORDS, "train", (256, 384), batch_size=8)))
 images, boxes, labels = mosaic(*augment_boxes(*eight, share=0.5))
 tfr.show((images, {"boxes": boxes, "labels": labels}), classes=classes, titles=["a mosaic"] * 2)
 
@@ -164,7 +165,7 @@ def train_detector(records, size, epochs):
 
 
 # %%
-model = train_detector("records", SIZE, epochs=6)
+model = train_detector(RECORDS, SIZE, epochs=6)
 
 # %% [markdown]
 """
@@ -180,8 +181,8 @@ together. It is at most 1, so a limit of 1 switches the suppression off.
 from tfr_helpers.recipes.detection import to_boxes
 
 # %%
-val = list(tfr.read("records", "val").as_numpy_iterator())
-outputs = model.predict(tfr.batches("records", "val", size=SIZE, batch_size=8), verbose=0)
+val = list(tfr.read(RECORDS, "val").as_numpy_iterator())
+outputs = model.predict(tfr.batches(RECORDS, "val", size=SIZE, batch_size=8), verbose=0)
 
 chosen = next(n for n, example in enumerate(val) if 12 < len(example["boxes"]) < 20)
 versions = [val[chosen] | to_boxes(outputs[chosen], 0.25, max_overlap) for max_overlap in (1, 0.4)]
@@ -211,7 +212,7 @@ from tfr_helpers.recipes.detection import detect_all
 
 
 # %% tags=["nbval-ignore-output"]
-detections, truths = detect_all(model, box_triples("records", "val", SIZE), to_boxes)
+detections, truths = detect_all(model, box_triples(RECORDS, "val", SIZE), to_boxes)
 strict, at_half = coco_map(detections, truths)
 print(f"mAP at IoU 0.5: {at_half:.2f}; COCO's mAP: {strict:.2f}")
 assert at_half > 0.8, "With the lesson's settings, the mAP at IoU 0.5 is above 0.8."
@@ -237,7 +238,7 @@ them as pixels. Each is then smaller than one pixel, so none can be seen.
 # %%
 def rotated(box_format):
     options = {"size": (256, 384), "batch_size": chosen + 1, "box_format": box_format}
-    images, truth = next(iter(tfr.batches("records", "val", **options)))
+    images, truth = next(iter(tfr.batches(RECORDS, "val", **options)))
     rotate = keras.layers.RandomRotation((0.03, 0.03), bounding_box_format="xyxy")
     moved = rotate({"images": images, "bounding_boxes": truth})
     boxes = moved["bounding_boxes"]
@@ -266,7 +267,7 @@ learns an object if their IoU is high enough. We can count those matches ourselv
 
 # %%
 def matched_boxes(box_format):
-    _, truth = next(iter(tfr.batches("records", "val", batch_size=99, box_format=box_format)))
+    _, truth = next(iter(tfr.batches(RECORDS, "val", batch_size=99, box_format=box_format)))
     boxes = truth["boxes"][truth["labels"] > 0].numpy()[:, None]
     # An anchor of 40 by 24 pixels at every 8th pixel.
     centres = np.stack(np.mgrid[4:256:8, 4:384:8], axis=-1).reshape(-1, 2)
@@ -300,12 +301,12 @@ import keras_hub  # pip install keras-hub
 detector = keras_hub.models.ImageObjectDetector.from_preset(
     "retinanet_resnet50_fpn_coco", num_classes=len(classes), load_task_weights=False
 )
-train = tfr.batches("records", "train", batch_size=4, scale="float", box_format="yxyx", shuffle=True)
+train = tfr.batches(RECORDS, "train", batch_size=4, scale="float", box_format="yxyx", shuffle=True)
 detector.fit(train, shuffle=False)
 ```
 
 **Model Garden** reads the record files itself, because they have the Object Detection API's keys. Set
-`task.train_data.input_path` to `records/train-*`, and `task.model.num_classes` to `len(classes)`, which
+`task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to `len(classes)`, which
 counts the background. Its decoder and its RetinaNet parser have been run on this package's records;
 training with it has not.
 

@@ -16,7 +16,7 @@ NEEDS = {"pandas": "pandas", "pyarrow": "pyarrow"}
 # %%
 from tfr_helpers import course
 
-course.start()
+course.start("15")
 
 import json
 from pathlib import Path
@@ -41,7 +41,7 @@ patient plays in a medical data set. `tags` lists what the image shows, `windows
 
 # %%
 course.laid_out("competition")
-table = pd.read_csv("competition/train.csv", keep_default_na=False)
+table = pd.read_csv("scratch/15/competition/train.csv", keep_default_na=False)
 print(table.head().to_string(index=False))
 
 # %% [markdown]
@@ -62,7 +62,7 @@ row's image by its name.
 """
 
 # %%
-wrong = tfr.from_list("competition/train.csv", label_column="tags")
+wrong = tfr.from_list("scratch/15/competition/train.csv", label_column="tags")
 print(len(wrong.classes), "classes:", wrong.classes[:4], "...")
 print(wrong.problems[-1].message)
 
@@ -81,13 +81,13 @@ value in one fold, so that no patient is on both sides.
 
 # %%
 tagged = tfr.from_list(
-    "competition/train.csv", label_column="tags", label_mode="tags", extras=["photo"]
+    "scratch/15/competition/train.csv", label_column="tags", label_mode="tags", extras=["photo"]
 )
 FOLDS = ["fold1", "fold2", "fold3", "fold4"]
-tfr.write(tagged, "tags", split=FOLDS, group="photo", max_side=128)
+tfr.write(tagged, "scratch/15/tags", split=FOLDS, group="photo", max_side=128)
 
 # %%
-tfr.show("tags", n=8)
+tfr.show("scratch/15/tags", n=8)
 
 # %% [markdown]
 """
@@ -97,11 +97,11 @@ folds, pass their names as a list.
 
 # %%
 SIZE = (48, 48)
-train = tfr.batches("tags", FOLDS[1:], size=SIZE, shuffle=True, seed=0, cache=True)
-val = tfr.batches("tags", FOLDS[0], size=SIZE, cache=True)
+train = tfr.batches("scratch/15/tags", FOLDS[1:], size=SIZE, shuffle=True, seed=0, cache=True)
+val = tfr.batches("scratch/15/tags", FOLDS[0], size=SIZE, cache=True)
 
 images, labels = next(iter(val))
-print(tfr.class_names("tags"), labels[:3].numpy(), sep="\n")
+print(tfr.class_names("scratch/15/tags"), labels[:3].numpy(), sep="\n")
 
 # %% [markdown]
 """
@@ -141,7 +141,7 @@ from tfr_helpers.recipes.serving import named_tags
 
 # %% tags=["nbval-ignore-output"]
 chances = model.predict_on_batch(images)[0]
-found = named_tags(chances, tfr.class_names("tags"))
+found = named_tags(chances, tfr.class_names("scratch/15/tags"))
 print(found)
 assert len(found) == np.sum(chances >= 0.5)
 
@@ -153,10 +153,12 @@ Integers look like class ids, so say that they are quantities. They reach the mo
 """
 
 # %%
-counted = tfr.from_list("competition/train.csv", label_column="windows", label_mode="number")
-tfr.write(counted, "windows", max_side=128)
+counted = tfr.from_list(
+    "scratch/15/competition/train.csv", label_column="windows", label_mode="number"
+)
+tfr.write(counted, "scratch/15/windows", max_side=128)
 
-images, windows = next(iter(tfr.batches("windows", size=SIZE, batch_size=4)))
+images, windows = next(iter(tfr.batches("scratch/15/windows", size=SIZE, batch_size=4)))
 print(windows)
 
 # %% [markdown]
@@ -170,10 +172,10 @@ Few of the images show a shop. `inspect` counts each class in each split.
 """
 
 # %%
-uses = tfr.from_list("competition/train.csv", label_column="use", extras=["photo"])
-tfr.write(uses, "uses", split={"train": 0.75, "val": 0.25}, group="photo", max_side=128)
+uses = tfr.from_list("scratch/15/competition/train.csv", label_column="use", extras=["photo"])
+tfr.write(uses, "scratch/15/uses", split={"train": 0.75, "val": 0.25}, group="photo", max_side=128)
 
-counts = tfr.inspect("uses").classes_by_split
+counts = tfr.inspect("scratch/15/uses").classes_by_split
 counts
 
 # %% [markdown]
@@ -189,8 +191,8 @@ weights = {label: sum(in_train) / (len(in_train) * count) for label, count in en
 print({label: round(weight, 2) for label, weight in weights.items()})
 
 # %% tags=["nbval-ignore-output"]
-train = tfr.batches("uses", "train", size=SIZE, shuffle=True, seed=0, cache=True)
-val = tfr.batches("uses", "val", size=SIZE, cache=True)
+train = tfr.batches("scratch/15/uses", "train", size=SIZE, shuffle=True, seed=0, cache=True)
+val = tfr.batches("scratch/15/uses", "val", size=SIZE, cache=True)
 truth = np.concatenate([labels for _, labels in val])
 
 accuracy, recall = {}, {}
@@ -219,11 +221,11 @@ images that it has trained on. `update=True` leaves every image where it is.
 
 # %%
 SHARES = {"train": 0.75, "val": 0.25}
-for folder in ("updated", "overwritten"):
+for folder in ("scratch/15/updated", "scratch/15/overwritten"):
     tfr.write(uses[:280], folder, split=SHARES, group="photo", overwrite=True)
 
-overwritten = tfr.write(uses, "overwritten", split=SHARES, group="photo", overwrite=True)
-updated = tfr.write(uses, "updated", split=SHARES, group="photo", update=True)
+overwritten = tfr.write(uses, "scratch/15/overwritten", split=SHARES, group="photo", overwrite=True)
+updated = tfr.write(uses, "scratch/15/updated", split=SHARES, group="photo", update=True)
 print(f"overwrite=True: {overwritten.moved} images changed their split")
 print(f"update=True:    {updated.moved} changed their split, and {updated.added} were added")
 
@@ -236,11 +238,11 @@ a run of object pixels starts and how long it is. The package has no reader for 
 """
 
 # %%
-cars = pd.read_csv("competition/cars.csv", keep_default_na=False)
+cars = pd.read_csv("scratch/15/competition/cars.csv", keep_default_na=False)
 print(cars[cars.EncodedPixels != ""].head(3))
 
 with course.expect_error(tfr.DataError):
-    tfr.write("competition/cars.csv", "cars")
+    tfr.write("scratch/15/competition/cars.csv", "scratch/15/cars")
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.segmentation import decode_runs
@@ -254,7 +256,7 @@ always draw a mask on its photo.
 
 # %%
 row = cars.loc[cars.EncodedPixels.str.len().idxmax()]
-photo = np.asarray(Image.open(f"competition/images/{row.id}.jpg"))
+photo = np.asarray(Image.open(f"scratch/15/competition/images/{row.id}.jpg"))
 masks = [decode_runs(row.EncodedPixels, (256, 256), order)[..., None] for order in "FC"]
 tfr.show(
     (np.stack([photo, photo]), np.stack(masks)),
@@ -288,10 +290,10 @@ only 0 and 1.
 def car_samples():
     for row in cars.itertuples():
         mask = decode_runs(row.EncodedPixels, (256, 256))
-        yield tfr.Sample(f"competition/images/{row.id}.jpg", mask=mask)
+        yield tfr.Sample(f"scratch/15/competition/images/{row.id}.jpg", mask=mask)
 
 
-tfr.write(car_samples(), "cars", classes=["background", "car"])
+tfr.write(car_samples(), "scratch/15/cars", classes=["background", "car"])
 
 # %% [markdown]
 """
@@ -311,7 +313,7 @@ frame = pd.DataFrame(
         "label": [file.parent.name for file in files],
     }
 )
-frame.to_parquet("flowers.parquet")
+frame.to_parquet("scratch/15/flowers.parquet")
 
 # %%
 from pyarrow import parquet
@@ -323,7 +325,7 @@ def parquet_samples(path):
             yield tfr.Sample(row["image"]["bytes"], row["image"]["path"], label=row["label"])
 
 
-tfr.write(parquet_samples("flowers.parquet"), "from_parquet")
+tfr.write(parquet_samples("scratch/15/flowers.parquet"), "scratch/15/from_parquet")
 
 # %% [markdown]
 """
@@ -341,7 +343,7 @@ _, y = np.unique([file.parent.name for file in files], return_inverse=True)
 print(x.shape, x.dtype, y.shape)
 
 samples = (tfr.Sample(image, label=label) for image, label in zip(x, y, strict=True))
-tfr.write(samples, "from_arrays", storage="raw").written
+tfr.write(samples, "scratch/15/from_arrays", storage="raw").written
 
 # %% [markdown]
 """
@@ -378,8 +380,8 @@ def labelme_samples(folder):
         yield tfr.Sample(file.parent / document["imagePath"], boxes=boxes)
 
 
-tfr.write(labelme_samples(labelme), "from_labelme")
-tfr.show("from_labelme", n=2)
+tfr.write(labelme_samples(labelme), "scratch/15/from_labelme")
+tfr.show("scratch/15/from_labelme", n=2)
 
 # %% [markdown]
 """
@@ -407,8 +409,8 @@ def frame_samples(folder, every=10):
 
 
 frames = frame_samples(course.laid_out("videos"))
-tfr.write(frames, "from_videos", split=SHARES, group="video")
-tfr.show("from_videos", "val", name="*", columns=6)
+tfr.write(frames, "scratch/15/from_videos", split=SHARES, group="video")
+tfr.show("scratch/15/from_videos", "val", name="*", columns=6)
 
 # %% [markdown]
 """

@@ -77,7 +77,7 @@ def test_the_lesson_has_its_parts_in_order(source, cells):
         assert code(cells, "recipe")
     assert re.search(r"(?s:.*)".join(parts), prose)
     assert code(cells)[0] is code(cells, "setup")[0] and code(cells)[1].source.startswith(
-        "from tfr_helpers import course\n\ncourse.start()"
+        f'from tfr_helpers import course\n\ncourse.start("{source.name[:2]}")'
     )
     assert [cell.metadata.tags[0] for cell in code(cells)[-6:]] == ["exercise", "solution"] * 3
 

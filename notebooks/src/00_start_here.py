@@ -140,12 +140,12 @@ model.compile(keras.optimizers.Adam(0.005), "sparse_categorical_crossentropy", m
 """
 Guessing would be right one time in five. `fit` trains, and after each epoch it scores whatever it is
 given as `validation_data`. We pass `shuffle=False` because the dataset shuffles itself; Keras cannot do
-it for a dataset, and warns if it is asked to.
+it for a dataset, and warns if it is asked to. `course.watched()` gives options that replace Keras's
+progress bar with the time left, and with curves that grow as it trains. In your own programs, leave it out.
 """
 
 # %% tags=["nbval-ignore-output"]
-history = model.fit(train, validation_data=val, epochs=20, shuffle=False, verbose=0)
-course.curves(history)
+history = model.fit(train, validation_data=val, epochs=20, shuffle=False, **course.watched())
 
 accuracy = history.history["val_accuracy"][-1]
 print(f"Right on {accuracy:.0%} of the validation photos")
@@ -185,7 +185,8 @@ def train_on_pretrained(records, size):
 
     def numbers_and_labels(split):
         batches = tfr.batches(records, split, size=size)
-        return describe.predict(batches, verbose=0), np.concatenate([y for _, y in batches])
+        numbers = [describe.predict_on_batch(x) for x, _ in course.progress(batches, "Describing")]
+        return np.concatenate(numbers), np.concatenate([y for _, y in batches])
 
     train, val = numbers_and_labels("train"), numbers_and_labels("val")
 
@@ -193,8 +194,7 @@ def train_on_pretrained(records, size):
     last = keras.Sequential([keras.layers.Dense(len(tfr.class_names(records)), "softmax")])
     optimizer = keras.optimizers.Adam(0.003)
     last.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
-    history = last.fit(*train, validation_data=val, batch_size=16, epochs=20, verbose=0)
-    course.curves(history)
+    history = last.fit(*train, validation_data=val, batch_size=16, epochs=20, **course.watched())
 
     # Joined, the two go from a photo to its class.
     whole = keras.Sequential([keras.Input((*size, 3)), describe, last])
@@ -266,8 +266,16 @@ to the folder that holds those, or to a zip of it. A relative path starts beside
 do, 40 of our photos stand in for yours.
 
 In Colab, upload the zip with the folder icon on the left, or give a path that starts with
-`/content/drive/MyDrive`, and Drive is mounted for you. Colab's own disk is wiped when you leave, so
-the model is also downloaded to your computer.
+`/content/drive/MyDrive`, and Drive is mounted for you. Colab can disconnect at any time, and then wipes
+its own disk. So a finished model is also downloaded to your computer. To keep all your work on Drive instead,
+change the line with `course.start`, at the top of any lesson, like this:
+
+```python
+course.start("00", my_work="/content/drive/MyDrive/my_work")
+```
+
+The later lessons then save their training there after each epoch. If Colab disconnects, run the lesson
+again, and the training goes on from its last epoch.
 """
 
 # %% tags=["own-data"]
@@ -286,7 +294,7 @@ tfr.show(mine.records, n=4)
 
 # %% tags=["nbval-ignore-output"]
 my_model, my_score = train_on_pretrained(mine.records, size=mine.size(224))
-print(f"Right on {my_score:.0%} of your validation photos")
+print(f"Right on {my_score:.0%} of the validation photos of {mine.name}")
 mine.save(my_model, score=my_score, metric="accuracy")
 assert my_model.output_shape[-1] == len(mine.classes)
 

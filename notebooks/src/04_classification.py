@@ -339,6 +339,7 @@ tfr.show({"original": images, "image": augment(images, labels)[0]}, titles=["aug
 The model is a small convolutional network, with one probability for each class. `train_model` trains
 it, and will serve in the next lessons too. Our labels are ids, so the loss is the sparse one. Training
 needs nothing but the folder of records: the class names are read back from its `labels.txt`.
+`course.watched()` only draws the curves, so leave it out when you copy this.
 """
 
 # %% tags=["recipe"]
@@ -359,8 +360,8 @@ val = labelled_batches("scratch/04/from_recipes/val-*", size=(64, 64)).cache()
 
 LOSS = "sparse_categorical_crossentropy"
 model = small_classifier(len(names))
-history = train_model(model, train.map(augment), val, LOSS, 15, metrics=["accuracy"], verbose=0)
-course.curves(history)
+varied = train.map(augment)
+history = train_model(model, varied, val, LOSS, 15, metrics=["accuracy"], **course.watched())
 
 accuracy = history.history["val_accuracy"][-1]
 print(f"Validation accuracy: {accuracy:.0%}")
@@ -464,12 +465,17 @@ my_val = tfr.batches(mine.records, "val", **options)
 my_epochs = max(20, 200 // len(my_train))  # few photos make short epochs, so they need more
 my_model = small_classifier(len(mine.classes))
 my_history = train_model(
-    my_model, my_train, my_val, LOSS, my_epochs, metrics=["accuracy"], verbose=0
+    my_model,
+    my_train,
+    my_val,
+    LOSS,
+    my_epochs,
+    metrics=["accuracy"],
+    **course.watched(mine.records),
 )
-course.curves(my_history)
 
 my_score = my_history.history["val_accuracy"][-1]
-print(f"Validation accuracy: {my_score:.0%}, on images of {options['size']}")
+print(f"Validation accuracy: {my_score:.0%}, on {mine.name}, at a size of {options['size']}")
 mine.save(my_model, score=my_score, metric="accuracy")
 assert my_model.output_shape[-1] == len(mine.classes)
 

@@ -338,7 +338,7 @@ print(f"Dice of the usual liver: {baseline:.2f}")
 model = unet(len(classes))
 train = mask_batches("scratch/05/from_recipes/train-*", SIZE, shuffle=True)
 val = mask_batches("scratch/05/from_recipes/val-*", SIZE, batch_size=24)
-course.curves(train_model(model, train, val, LOSS, epochs=24, learning_rate=0.004, verbose=0))
+train_model(model, train, val, LOSS, epochs=24, learning_rate=0.004, **course.watched())
 
 predicted = model.predict_on_batch(val_images).argmax(axis=-1)[..., None]
 print(f"Dice of the U-Net: {dice(predicted, val_masks):.2f}")
@@ -426,14 +426,13 @@ options = {"size": mine.size(64, multiple=8), "batch_size": 4, "cache": True}
 my_train = tfr.batches(mine.records, "train", shuffle=True, **options)
 my_val = tfr.batches(mine.records, "val", **options)
 my_model = unet(len(mine.classes))
-my_history = train_model(my_model, my_train, my_val, LOSS, 20, learning_rate=0.004, verbose=0)
-course.curves(my_history)
+train_model(my_model, my_train, my_val, LOSS, 20, 0.004, **course.watched(mine.records))
 
 mean_iou = keras.metrics.MeanIoU(len(mine.classes), ignore_class=255)
 for batch, masks in my_val:
     mean_iou.update_state(masks, my_model.predict_on_batch(batch).argmax(axis=-1))
 my_score = float(mean_iou.result())
-print(f"Mean IoU: {my_score:.2f}, on images of {options['size']}")
+print(f"Mean IoU: {my_score:.2f}, on {mine.name}, at a size of {options['size']}")
 mine.save(my_model, score=my_score, metric="mean IoU")
 assert my_model.output_shape[-1] == len(mine.classes)
 

@@ -399,18 +399,17 @@ def with_cells(images, boxes, labels):
     return images, to_cells(boxes, labels, grid)
 
 
-def train_detector(train, val, class_count, epochs):
+def train_detector(train, val, class_count, epochs, **options):
     model = small_detector(class_count)
     train, val = train.map(with_cells), val.map(with_cells).cache()
-    course.curves(train_model(model, train, val, cell_loss, epochs, learning_rate=0.01, verbose=0))
+    train_model(model, train, val, cell_loss, epochs, learning_rate=0.01, **options)
     return model
 
 
 # %%
 train = box_batches("scratch/06/from_recipes/train-*", SIZE, flip=True, shuffle=True)
-model = train_detector(
-    train, box_batches("scratch/06/from_recipes/val-*", SIZE), len(CLASSES), epochs=6
-)
+val = box_batches("scratch/06/from_recipes/val-*", SIZE)
+model = train_detector(train, val, len(CLASSES), epochs=6, **course.watched())
 
 # %% [markdown]
 """
@@ -583,7 +582,8 @@ def my_batches(split, **options):
 
 
 my_train = my_batches("train", shuffle=True, augment=["brightness", "contrast"])
-my_model = train_detector(my_train, my_batches("val"), len(mine.classes), epochs=20)
+options = course.watched(mine.records)
+my_model = train_detector(my_train, my_batches("val"), len(mine.classes), epochs=20, **options)
 assert my_model.output_shape[-1] == 4 + len(mine.classes)
 
 # %% tags=["nbval-ignore-output"]
@@ -591,7 +591,7 @@ outputs = my_model.predict(tfr.batches(mine.records, "val", size=my_size), verbo
 my_found = [to_boxes(output) for output in outputs]
 my_val = tfr.read(mine.records, "val")
 my_score = f1(my_found, my_val.as_numpy_iterator())
-print(f"F1: {my_score:.2f}, on images of {my_size}")
+print(f"F1: {my_score:.2f}, on {mine.name}, at a size of {my_size}")
 mine.save(my_model, score=my_score, metric="F1")
 
 assert len(my_found) == len(my_val)

@@ -302,7 +302,7 @@ print(f"Mean IoU of the mean box: {baseline:.2f}")
 
 # %% tags=["nbval-ignore-output"]
 model = tracker(*SIZES)
-course.curves(train_model(model, train, val, "mae", epochs=20, learning_rate=0.006, verbose=0))
+train_model(model, train, val, "mae", epochs=20, learning_rate=0.006, **course.watched())
 
 score = mean_iou(model.predict_on_batch(val_inputs), val_boxes)
 print(f"Mean IoU of the model: {score:.2f}")
@@ -384,12 +384,11 @@ options = {"target_size": my_sizes[0], "size": my_sizes[1], "batch_size": 8, "ca
 my_train = tfr.batches(mine.records, "train", shuffle=True, **options)
 my_val = tfr.batches(mine.records, "val", **options)
 my_model = tracker(*my_sizes)
-my_history = train_model(my_model, my_train, my_val, "mae", 20, learning_rate=0.006, verbose=0)
-course.curves(my_history)
+train_model(my_model, my_train, my_val, "mae", 20, 0.006, **course.watched(mine.records))
 
 my_boxes = np.concatenate([boxes for _, boxes in my_val])
 my_score = mean_iou(my_model.predict(my_val, verbose=0), my_boxes)
-print(f"Mean IoU: {my_score:.2f}, on targets of {my_sizes[0]} and search images of {my_sizes[1]}")
+print(f"Mean IoU: {my_score:.2f}, on {mine.name}, at sizes of {my_sizes[0]} and {my_sizes[1]}")
 mine.save(my_model, score=my_score, metric="mean IoU")
 assert len(my_boxes) == tfr.count(mine.records, "val")
 

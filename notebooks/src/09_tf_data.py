@@ -159,7 +159,7 @@ def measure(make_batches, pause=0.0):
 
 
 def compare(pipelines, pause=0.0):
-    times = {name: measure(make, pause) for name, make in pipelines.items()}
+    times = {name: measure(pipelines[name], pause) for name in course.progress(pipelines, "Timing")}
     titles = ("ms an epoch, wall time", "ms an epoch, CPU time")
     course.bars(
         {title: {name: t[i] for name, t in times.items()} for i, title in enumerate(titles)}

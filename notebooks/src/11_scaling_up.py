@@ -255,8 +255,8 @@ with strategy.scope():
     )
     model.compile("adam", "sparse_categorical_crossentropy")
 
-train = tfr.batches("scratch/11/small", batch_size=40, shuffle=True)
-losses = model.fit(train, epochs=4, shuffle=False, verbose=0).history["loss"]
+train = tfr.batches("scratch/11/small", batch_size=40, shuffle=True, drop_remainder=True)
+losses = model.fit(train, epochs=4, shuffle=False, **course.watched()).history["loss"]
 print(f"{strategy.num_replicas_in_sync} {KIND} device(s)")
 print(f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}")
 assert losses[-1] < losses[0], "The loss should fall."
@@ -264,6 +264,28 @@ assert strategy.num_replicas_in_sync == 2 or KIND == "GPU"
 
 # %% [markdown]
 """
+That cell passes `drop_remainder=True`, which leaves out a last batch that is not full. With several devices,
+always do so. Here is how 41 records are shared out among them, without it and with it.
+"""
+
+
+# %% tags=["nbval-ignore-output"]
+def images_on_each_device(drop_remainder):
+    batches = tf.data.Dataset.range(41).batch(40, drop_remainder)
+    shared_out = strategy.experimental_distribute_dataset(batches)
+    return [[len(part) for part in strategy.experimental_local_results(b)] for b in shared_out]
+
+
+for drop_remainder in (False, True):
+    print(f"drop_remainder={drop_remainder}:", *images_on_each_device(drop_remainder))
+assert np.min(images_on_each_device(True)) > 0, "Each device should get some of every batch."
+
+# %% [markdown]
+"""
+Without it, the last step leaves a device with no image. Training then stops with an error in `ReluGrad`,
+or turns every weight into NaN with no error at all. With a shuffle, other records are left out in each epoch,
+so none is lost for good.
+
 ### Is the GPU waiting for input?
 
 Time an epoch on your real pipeline. Then time it on one batch that is kept in memory and repeated,
@@ -424,7 +446,7 @@ assert epochs_run == [4, 5, 6]
 """
 ## Records in a bucket
 
-Several machines, and a TPU, Google's chip for training, cannot read your laptop's disk. Their data lies
+Machines in a data centre, with GPUs or TPUs, Google's chips for training, cannot read your disk. Their data lies
 in an *object store*, such as Amazon S3 or Google Cloud Storage. That keeps files, called *objects*, in
 a *bucket*, and gives each a URL such as `s3://my-bucket/pieces`. We start
 [moto](https://docs.getmoto.org), a server that imitates S3, on this machine, so you need no account.
@@ -454,8 +476,9 @@ val = tfr.batches(URL, "val", storage_options=OPTIONS)
 
 streamed_model = keras.models.clone_model(model)
 streamed_model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
-history = streamed_model.fit(train, validation_data=val, epochs=5, shuffle=False, verbose=0)
-course.curves(history)
+history = streamed_model.fit(
+    train, validation_data=val, epochs=5, shuffle=False, **course.watched()
+)
 assert history.history["loss"][-1] < history.history["loss"][0], "The loss should fall."
 
 # %% [markdown]
@@ -551,25 +574,23 @@ tfr.write("pieces", "gs://my-bucket/pieces", size=(64, 96))
 train = tfr.batches("gs://my-bucket/pieces", shuffle=True)
 ```
 
-On **Kaggle**, upload the folder of records as a data set, and attach it to your notebook. It appears on
-the local disk. Kaggle also keeps a copy in a bucket:
+On **Kaggle**, upload the folder of records as a data set. Its path on the notebook's disk varies, so ask
+`kagglehub`, which also attaches it to the notebook.
 
 ```python
-train = tfr.batches("/kaggle/input/my-records", shuffle=True)
+import kagglehub
 
-from kaggle_datasets import KaggleDatasets
-
-url = KaggleDatasets().get_gcs_path("my-records")  # a gs:// URL
+train = tfr.batches(kagglehub.dataset_download("your-name/my-records"), shuffle=True)
 ```
 
-A **TPU** needs batches of one shape, which `size=` and `drop_remainder=True` give. Where the TPU is a
-machine apart from the notebook's, the pipeline runs there, with no Python and no disk of yours. Then the
-URL must be `gs://`.
+The **TPUs** of Colab, Kaggle and Google Cloud are *TPU VMs*: the chip is in the machine that runs your code,
+so it reads the local disk too. It needs the package `tensorflow-tpu` in place of `tensorflow`, and batches
+of one shape, which `size=` and `drop_remainder=True` give.
 
 ```python
-resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect()  # on a TPU VM: tpu="local"
+resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect(tpu="local")
 strategy = tf.distribute.TPUStrategy(resolver)
-train = tfr.batches(url, batch_size=128, size=(64, 96), shuffle=True, drop_remainder=True)
+train = tfr.batches("records", batch_size=128, size=(64, 96), shuffle=True, drop_remainder=True)
 ```
 
 A mounted **Drive** in Colab has a bucket's latency for each file. `write` notices that, and reads many
@@ -645,7 +666,7 @@ assert tfr.verify("scratch/11/trial").ok
 ## Summary
 
 - Aim for shards of about 100 MB, and shrink images when writing.
-- Shard first, then shuffle, and give each worker an equal share.
+- Shard first, then shuffle, and give each worker an equal share. On several devices, drop a short last batch.
 - Compare with a repeated batch before you tune the input.
 - An interrupted conversion goes on with the same call, and with checkpoints so does training.
 - In a bucket, each object costs a request. A few large shards stream well, and many small files do not.

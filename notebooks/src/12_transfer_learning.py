@@ -115,7 +115,8 @@ LOSS = "sparse_categorical_crossentropy"
 def with_new_head(network, records, size):
     model, backbone, head = with_class_head(network, len(tfr.class_names(records)), size)
     train, val = (tfr.batches(records, s, size=size, batch_size=16) for s in ("train", "val"))
-    history = train_head(backbone, head, train, val, LOSS, 20, metrics=["accuracy"], verbose=0)
+    counted = course.progress(train, "Features of train"), course.progress(val, "Features of val")
+    history = train_head(backbone, head, *counted, LOSS, 20, 0.01, ["accuracy"], **course.watched())
     return model, history
 
 
@@ -175,28 +176,29 @@ from tfr_helpers.recipes.training import fine_tune
 # %% [markdown]
 """
 On a GPU we train all the layers for 15 epochs. On a CPU we only show how it goes: the last block, for
-two short epochs of 96 photos.
+two short epochs of 96 photos. `course.watched` draws the curves. Given the records, it also saves each
+epoch, so that after a stop the same cell goes on from there.
 """
 
 # %%
 CHANGES = ["crop", "flip", "brightness"]  # take "flip" out if a mirror would change a label
 
 
-def fine_tuned(model, backbone, records, size):
+def fine_tuned(model, backbone, records, size, head_history):
     options = {"size": size, "batch_size": 16}
     train = tfr.batches(records, "train", augment=CHANGES, shuffle=True, **options)
     val = tfr.batches(records, "val", **options)
     epochs, first_layer = 15, None
     if not ON_GPU:
         train, epochs, first_layer = train.take(6), 2, "layer4_1_conv1"
+    options = course.watched(records, after=head_history, best=True)
     return fine_tune(
-        model, backbone, train, val, LOSS, epochs, first_layer, ["accuracy"], verbose=0
+        model, backbone, train, val, LOSS, epochs, first_layer, ["accuracy"], **options
     )
 
 
 # %% tags=["nbval-ignore-output"]
-tuning_history = fine_tuned(model, backbone, RECORDS, size)
-course.curves(head_history, tuning_history)
+tuning_history = fine_tuned(model, backbone, RECORDS, size, head_history)
 assert max(tuning_history.history["val_accuracy"]) > 0.78, "Fine-tuning should not spoil the model."
 
 # %% [markdown]
@@ -367,7 +369,8 @@ assert (
 
 Sort your photos into one folder for each class, and set `MY_DATA` to the folder that holds those, or to
 a zip of it. A relative path starts beside this notebook;
-[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`,
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab, and how to keep
+your work on Drive. `own_data` calls `tfr.write`,
 and keeps your `train` and `val` folders if you have them.
 """
 
@@ -386,14 +389,15 @@ We take a fresh backbone, since the one above has been tuned to flowers.
 # %% tags=["nbval-ignore-output"]
 my_size, my_backbone = mine.size(288 if ON_GPU else 224), course.resnet18(PRETRAINED)
 my_model, my_history = with_new_head(my_backbone, mine.records, my_size)
-course.curves(my_history, fine_tuned(my_model, my_backbone, mine.records, my_size))
+fine_tuned(my_model, my_backbone, mine.records, my_size, my_history)
 assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% tags=["nbval-ignore-output"]
 my_names, my_truth, my_chances = predictions(my_model, mine.records, my_size)
 my_score = float(np.mean(my_chances.argmax(axis=1) == my_truth))
 mine.save(my_model, score=my_score, metric="accuracy")
-print(f"Right on {my_score:.0%} of your {len(my_truth)} validation photos. The hardest were these:")
+print(f"Right on {my_score:.0%} of the {len(my_truth)} validation photos of {mine.name}.")
+print("The hardest were these:")
 
 assert len(my_truth) == tfr.count(mine.records, "val")
 show_worst(mine.records, my_names, my_truth, my_chances, n=4)

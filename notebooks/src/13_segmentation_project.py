@@ -225,13 +225,13 @@ def train_segmenter(records, size, epochs):
 
     options = {"size": size, "batch_size": 4}
     train, val = (tfr.batches(records, split, **options) for split in ("train", "val"))
-    histories = [train_head(backbone, head, train, val, LOSS, epochs, verbose=0)]
+    counted = course.progress(train, "Features of train"), course.progress(val, "Features of val")
+    history = train_head(backbone, head, *counted, LOSS, epochs, **course.watched(records))
     if ON_GPU:
         changes = ["flip"]  # take it out if left and right matter
         train = tfr.batches(records, "train", augment=changes, shuffle=True, **options)
-        varied = train.map(augment_masks)
-        histories.append(fine_tune(model, backbone, varied, val, LOSS, epochs=20, verbose=0))
-    course.curves(*histories)
+        watched = course.watched(records, after=history, best=True)
+        fine_tune(model, backbone, train.map(augment_masks), val, LOSS, epochs=20, **watched)
     return model
 
 
@@ -290,7 +290,8 @@ The model has no answer "ignore", so it gives those pixels one of its own classe
 
 Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `images` and `masks`, or to
 a zip of either. A relative path starts beside this notebook;
-[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`,
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab, and how to keep
+your work on Drive. `own_data` calls `tfr.write`,
 and keeps all your classes. If your images come in families, add `group=`. For names like ours it would be
 `group=lambda sample: photo_of(sample.name)`.
 """
@@ -311,9 +312,10 @@ assert my_model.output_shape[-1] == len(mine.classes)
 my_val = tfr.batches(mine.records, "val", size=my_size, batch_size=8)
 my_ious = class_ious(my_model, my_val, len(mine.classes))
 my_score = float(np.nanmean(my_ious))
-print(f"Mean IoU: {my_score:.2f}, on images of {my_size}")
-for name, iou in zip(mine.classes, my_ious, strict=True):
-    print(f"  {name}: {'not in val' if np.isnan(iou) else f'{iou:.2f}'}")
+print(f"Mean IoU: {my_score:.2f}, on {mine.name}, at a size of {my_size}")
+hardest = [n for n in np.argsort(my_ious)[:6] if not np.isnan(my_ious[n])]
+print("The lowest:", ", ".join(f"{mine.classes[n]} {my_ious[n]:.2f}" for n in hardest))
+print(f"Classes that are not in val, and do not count: {np.isnan(my_ious).sum()}")
 mine.save(my_model, score=my_score, metric="mean IoU")
 
 assert len(my_ious) == len(mine.classes)
@@ -322,6 +324,7 @@ show_masks(my_model, my_val, mine.classes)
 # %% [markdown]
 """
 Our stand-in has too few images for its rare classes, which score next to nothing and pull the mean down.
+`my_ious` has the score of every class.
 """
 
 # %% [markdown]
@@ -336,7 +339,8 @@ training did, and gives a mask of the photo's own size. Put the path of a photo 
 predict = runpy.run_path(mine.folder / "model/predict.py")["predict"]
 
 my_answer = predict(min(tfr.sample_data("facades").glob("valid/*.jpg")))
-print("A mask of", my_answer.shape, "with", [mine.classes[n] for n in np.unique(my_answer)])
+commonest = mine.classes[np.bincount(my_answer.ravel()).argmax()]
+print(f"A mask of {my_answer.shape}, whose commonest class is {commonest}")
 assert my_answer.ndim == 2
 
 # %% [markdown]

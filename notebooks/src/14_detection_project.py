@@ -156,11 +156,13 @@ def train_detector(records, size, epochs):
     varied = varied.map(as_mosaics).map(with_cells)
 
     train = plain.concatenate(varied.take(max(25 - len(plain), 0)))  # 25 batches are 100 images
-    histories = [train_head(backbone, head, train, val, cell_loss, epochs, 0.005, verbose=0)]
+    counted = course.progress(train, "Features of train"), course.progress(val, "Features of val")
+    history = train_head(
+        backbone, head, *counted, cell_loss, epochs, 0.005, **course.watched(records)
+    )
     if ON_GPU:
-        epoch = varied.take(len(train))
-        histories.append(fine_tune(model, backbone, epoch, val, cell_loss, epochs=30, verbose=0))
-    course.curves(*histories)
+        watched = course.watched(records, after=history, best=True)
+        fine_tune(model, backbone, varied.take(len(train)), val, cell_loss, epochs=30, **watched)
     return model
 
 
@@ -314,7 +316,8 @@ training with it has not.
 
 Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
 A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
-to do in Colab. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
+to do in Colab, and how to keep
+your work on Drive. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
 convention. Read the list of classes too; our stand-in still has the stray `bishop`.
 """
 
@@ -352,7 +355,7 @@ keys = ("boxes", "box_labels", "is_crowd")
 my_truths = [{key: one[key] for key in keys} for one in my_val.as_numpy_iterator()]
 my_found, _ = detect_all(my_model, box_triples(mine.records, "val", my_size), to_boxes)
 _, my_score = coco_map(my_found, my_truths)
-print(f"mAP at IoU 0.5: {my_score:.2f}, on images of {my_size}")
+print(f"mAP at IoU 0.5: {my_score:.2f}, on {mine.name}, at a size of {my_size}")
 mine.save(my_model, score=my_score, metric="mAP at IoU 0.5")
 assert len(my_found) == tfr.count(mine.records, "val")
 
@@ -372,7 +375,7 @@ training did, and gives named boxes in the photo's own pixels. Put the path of a
 predict = runpy.run_path(mine.folder / "model/predict.py")["predict"]
 
 my_answer = predict(tfr.sample_data("chess") / "images/150.jpg")
-print(len(my_answer), "boxes", *my_answer[:3], sep="\n")
+print(f"{len(my_answer)} boxes", *my_answer[:3], sep="\n")
 assert all(box["class"] in mine.classes for box in my_answer)
 
 # %% [markdown]

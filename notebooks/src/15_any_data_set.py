@@ -122,8 +122,7 @@ def small_network():
 
 # %% tags=["nbval-ignore-output"]
 model = compiled(small_network(), "multi-label", outputs=4)
-history = model.fit(train, validation_data=val, epochs=12, shuffle=False, verbose=0)
-course.curves(history)
+history = model.fit(train, validation_data=val, epochs=12, shuffle=False, **course.watched())
 assert max(history.history["val_auc"]) > 0.55, "With the lesson's settings, the AUC passes 0.55."
 
 # %% [markdown]
@@ -199,11 +198,11 @@ accuracy, recall = {}, {}
 for name, class_weight in {"without weights": None, "with weights": weights}.items():
     model = compiled(small_network(), "classification", outputs=2)
     options = {"validation_data": val, "class_weight": class_weight, "shuffle": False}
-    history = model.fit(train, epochs=4, verbose=0, **options)
+    print(f"Training {name}")
+    model.fit(train, epochs=4, **options, **course.watched())
     predicted = np.concatenate([model(images) for images, _ in val]).argmax(axis=1)
     accuracy[name], recall[name] = np.mean(predicted == truth), np.mean(predicted[truth == 1] == 1)
 
-course.curves(history)  # of the run with weights
 course.bars({"accuracy": accuracy, "recall of shops": recall})
 assert recall["with weights"] > recall["without weights"], "Weights should find more of the shops."
 
@@ -436,12 +435,12 @@ my_val = tfr.batches(mine.records, "val", size=SIZE, cache=True)
 my_outputs = len(mine.classes) or np.size(next(iter(my_val))[1][0])
 
 my_model = compiled(small_network(), mine.task, my_outputs)
-my_history = my_model.fit(my_train, validation_data=my_val, epochs=15, shuffle=False, verbose=0)
-course.curves(my_history)
+options = course.watched(mine.records)
+my_model.fit(my_train, validation_data=my_val, epochs=15, shuffle=False, **options)
 
 my_scores = my_model.evaluate(my_val, verbose=0, return_dict=True)
 ((my_metric, my_score),) = [(name, value) for name, value in my_scores.items() if name != "loss"]
-print(f"{my_metric}: {my_score:.2f}")
+print(f"{my_metric}: {my_score:.2f}, on {mine.name}")
 mine.save(my_model, score=my_score, metric=my_metric)
 assert my_model.output_shape[-1] == my_outputs
 

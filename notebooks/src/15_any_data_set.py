@@ -415,18 +415,25 @@ tfr.show("scratch/15/from_videos", "val", name="*", columns=6)
 """
 ## Your own data
 
-Set `MY_DATA` to a table of images and classes, or to class folders. For anything else, set it to what a
-reader returns, as in `tfr.from_list(course.beside_notebook("train.csv"), label_mode="tags")`, or to a
-generator of samples such as those above. A relative path starts beside this notebook;
-[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. If your rows have a patient,
-keep that column with `extras=`, and give `own_data` its name as `group=`.
+Set `MY_DATA` to a table of images and classes, or to class folders. For anything else with a label, set it
+to what a reader returns, as in `tfr.from_list("train.csv", label_mode="tags")`, or to a generator of samples,
+as in `parquet_samples("mine.parquet")` or `frame_samples("my_videos")`.
+[Lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab.
+
+This section trains on labels alone. For boxes, copy a generator such as `labelme_samples` into
+[lesson 14](14_detection_project.ipynb), and make it that lesson's `MY_DATA`. Masks go to
+[lesson 13](13_segmentation_project.ipynb).
+
+Samples that have an extra named `video`, `patient` or `photo` stay together in one split. To keep such a
+column of a table, give `from_list` its name, as in `extras=["patient"]`.
 """
 
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos/labels.csv"
 
 # %%
-mine = course.own_data(MY_DATA, task=None, lesson="15", max_side=256)
+families = ("video", "patient", "photo")
+mine = course.own_data(MY_DATA, task=None, lesson="15", group=families, max_side=256)
 tfr.show(mine.records, n=4)
 
 # %% tags=["nbval-ignore-output"]

@@ -138,6 +138,7 @@ def own_data(
         lesson: The lesson's number, so that each has its own folder.
         from_coco: Reads a COCO data set in the lesson's way, as when its polygons are wanted.
         options: Passed on to `write`. With `update=True`, the images that were there before keep their splits.
+            `group` may also be a tuple of names, and is then the first of them that the samples have as an extra.
     """
     folders.chosen.has_failed = folders.chosen.scratch is not None  # until the end of this call
     if isinstance(data, Mapping):
@@ -157,6 +158,9 @@ def own_data(
         found = _task_of(source.samples, source)
         task = found if found in LABEL_TASKS else "classification"
     source = _with_train(source, task, where)
+    if isinstance(options.get("group"), tuple):
+        extras = source.splits["train"][0].extra
+        options["group"] = next((name for name in options["group"] if name in extras), None)
 
     usual: dict[str, Any] = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
     if usual and not {"train", "val"} <= set((usual | options)["split"] or ()):

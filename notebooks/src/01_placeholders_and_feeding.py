@@ -18,11 +18,11 @@ from tfr_helpers import course
 
 course.start("01")
 
+import contextlib
 import inspect
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -390,15 +390,15 @@ pass that to `model.fit`, and need no records.
 MY_DATA = "scratch/01/clothes"  # or yours: MY_DATA = "my_photos"
 
 # %%
-files = [
-    path
-    for path in course.beside_notebook(MY_DATA).rglob("*")
-    if path.suffix.lower() in Image.registered_extensions()
-]
-assert files, f"There are no images in {MY_DATA}"
-values = sum(3 * np.prod(Image.open(path).size) for path in files)
+pixel_counts = []
+for path in course.beside_notebook(MY_DATA).rglob("*"):
+    with contextlib.suppress(OSError), Image.open(path) as opened:  # whatever is no image raises it
+        pixel_counts.append(opened.width * opened.height)
+assert pixel_counts, f"There are no images in {MY_DATA}"
+
+megabytes = 3 * sum(pixel_counts) / 1e6
 print(
-    f"{len(files):,} images: {values / 1e6:,.0f} MB as RGB bytes, {4 * values / 1e6:,.0f} MB as floats"
+    f"{len(pixel_counts):,} images: {megabytes:,.0f} MB as RGB bytes, {4 * megabytes:,.0f} MB as floats"
 )
 
 # %% [markdown]

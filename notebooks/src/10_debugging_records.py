@@ -276,30 +276,52 @@ tfr.export("scratch/10/repaired.record", "scratch/10/exported", shape=(48, 72, 3
 ## Your own data
 
 Set `MY_DATA` to a record file, a folder or a pattern. A relative path starts beside this notebook.
-First comes the report: what the records hold, and whether they are intact.
+First comes the report: what the records hold, and whether they are intact. Until you change that line,
+it is about our file that was cut short.
 """
 
 # %% tags=["own-data"]
-MY_DATA = "scratch/10/repaired.record"  # or yours: MY_DATA = "records/"
+MY_DATA = "scratch/10/cut.record"  # or yours: MY_DATA = "records/"
 
 # %%
-mine = course.beside_notebook(MY_DATA)
-report = tfr.inspect(mine)
-print(report, tfr.verify(mine), sep="\n\n")
+print(tfr.inspect(course.beside_notebook(MY_DATA)), tfr.verify(MY_DATA), sep="\n\n")
 
 # %% [markdown]
 """
-Then come the pictures, and a reader to paste into your project. Raw pixels that are stored without their
-shape need one. We take the likeliest; if the pictures are striped, put another from the report into
-`shape`.
+Then come the pictures. If a file is corrupt, they are drawn from a repaired copy. Raw pixels that are stored
+without their shape need one. We take the likeliest; if the pictures are striped, put another from the report
+into `shape`.
 """
 
 # %%
-shape = report.fitting_shapes[0] if report.fitting_shapes else None
-tfr.show(mine, shape=shape, n=4)
+readable = MY_DATA
+if not tfr.verify(MY_DATA).ok:
+    shutil.rmtree("scratch/10/mine", ignore_errors=True)
+    readable = "scratch/10/mine/repaired"
+    print(tfr.repair(MY_DATA, readable))
+
+shapes = tfr.inspect(readable).fitting_shapes
+shape = shapes[0] if shapes else None
+tfr.show(readable, shape=shape, n=4)
+
+# %% [markdown]
+"""
+To see more than a few, `browse` pages through them all, and filters them by split, class and file name. It
+appears only in a running notebook.
+"""
+
+# %% tags=["nbval-ignore-output"]
+browser = tfr.browse(readable, shape=shape, n=8)
+assert browser.children, "It has its filters, its buttons and a picture."
+browser
+
+# %% [markdown]
+"""
+Last comes a reader to paste into your project. It reads one split, and says so if there are others.
+"""
 
 # %%
-print(tfr.recipe(mine, shape=shape))
+print(tfr.recipe(MY_DATA, shape=shape))
 
 # %% [markdown]
 """

@@ -14,6 +14,14 @@ from tfr_helpers._support.reports import in_notebook
 from tfr_helpers.course import folders, mistakes, status
 from tfr_helpers.course.gpu import missing_gpu_advice
 
+# A widget ends with its kernel. Where a reopened notebook would show an error for it, this shows advice.
+_WITHOUT_A_KERNEL = """<style>
+.jp-OutputArea-output.jupyter-widgets:not(:has(*)) { visibility: hidden; }
+.jp-OutputArea-output.jupyter-widgets:not(:has(*))::before {
+    visibility: visible; content: "Run the lesson up to this cell, and its controls come back. ";
+}
+</style>"""
+
 
 def start(lesson: str | None = None, *, my_work: PathLike | None = None) -> None:
     """Import TensorFlow quietly, fix the random seeds, make a scratch folder, and say which device will train.
@@ -47,6 +55,8 @@ def start(lesson: str | None = None, *, my_work: PathLike | None = None) -> None
         formatter = sys.modules["IPython"].get_ipython().display_formatter
         formatter.formatters["image/png"].pop(Figure, None)
         formatter.mimebundle_formatter.for_type(Figure, _compact)
+    if lesson is not None and status.is_live():
+        sys.modules["IPython.display"].display({"text/html": _WITHOUT_A_KERNEL, "text/plain": ""}, raw=True)
     print(f"TensorFlow {tf.__version__}, on {f'{len(gpus)} GPU' if gpus else 'the CPU'}.")
     if not gpus and (advice := missing_gpu_advice(tf)):
         print(advice)

@@ -366,8 +366,9 @@ Further reading: TensorFlow's tutorials on
 """
 ## Exercises
 
-Each exercise has a starter cell that ends in a check. Change the cell until it prints "Correct". Below
-it is a folded solution; click on the folded line to open it.
+Each exercise has a starter cell that ends in a check. Change what stands above the check, until the cell
+prints "Correct". If your code raises an error, you get that in one line, with a hint. Below each is a folded
+solution, which is only text and never runs; click on it to open it.
 
 **1.** An epoch should show the model every training photo once. This cell counts the photos of each class
 in only the first batch. Count them in a whole epoch.
@@ -378,7 +379,8 @@ _, labels = next(iter(train))
 counts = np.bincount(labels, minlength=5)
 
 # The check, which you need not change.
-course.check(list(counts) == [96] * 5, "Loop over train, and add up the counts of all its batches.")
+is_right = [counts[label] for label in range(5)] == [96] * 5
+course.check(is_right, "Loop over train, and add up the counts of all its batches.")
 
 # %% tags=["solution"]
 # @title Solution 1
@@ -401,7 +403,7 @@ def as_batch(path):
 
 # The check, which you need not change.
 batch = as_batch(tfr.sample_data("new_flowers") / "4.jpg")
-is_right = batch.shape == (1, 128, 128, 3) and 0.5 < np.max(batch) < 1.01
+is_right = np.shape(batch) == (1, 128, 128, 3) and 0.5 < np.max(batch) < 1.01
 course.check(is_right, "Use tf.image.resize, divide by 255, and add an axis with [None].")
 
 
@@ -415,21 +417,27 @@ def as_batch(path):
 
 # %% [markdown]
 """
-**3.** Which flowers does the small network get wrong? From `guesses` and `truth`, count for each
-class name how many of its photos were given another class. Then look at `mistakes` in a new cell.
+**3.** Which flowers does the small network get wrong? Write `mistakes`, which counts for each class name
+how many of its photos were given another class. Then run `mistakes(guesses, truth, names)` in a new cell.
 """
 
+
 # %% tags=["exercise"]
-mistakes = {}
+def mistakes(guesses, truth, names):
+    return dict.fromkeys(names, 0)
+
 
 # The check, which you need not change.
-right = np.diag(tf.math.confusion_matrix(truth, guesses))  # of the 24 photos of each class
-is_right = [mistakes.get(name, 0) for name in names] == list(24 - right)
+found = mistakes(np.array([0, 1, 1, 1, 0]), np.array([0, 0, 0, 1, 2]), ["ant", "bee", "fly"])
+is_right = [found.get(name, 0) for name in ("ant", "bee", "fly")] == [2, 0, 1]
 course.check(is_right, "Go through both arrays together, and count by the true class.")
+
 
 # %% tags=["solution"]
 # @title Solution 3
-mistakes = dict.fromkeys(names, 0)
-for guess, label in zip(guesses, truth, strict=True):
-    if guess != label:
-        mistakes[names[label]] += 1
+def mistakes(guesses, truth, names):
+    counts = dict.fromkeys(names, 0)
+    for guess, label in zip(guesses, truth, strict=True):
+        if guess != label:
+            counts[names[label]] += 1
+    return counts

@@ -423,7 +423,7 @@ to [migrating from TensorFlow 1](https://www.tensorflow.org/guide/migrate), and 
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** This loop adds to its graph at every step. Get the same numbers from a `graph` that stays
 under 1 kB. Keep that name, for the check.
@@ -436,7 +436,7 @@ with tf.Graph().as_default() as graph, v1.Session() as session:
         results.extend(session.run(brightness(images[start : start + 100])))
 
 # The check, which you need not change.
-is_same = len(results) == 300 and np.allclose(results, brightness(images[:300]))
+is_same = np.size(results) == 300 and np.allclose(np.ravel(results), brightness(images[:300]))
 course.check(is_same and kilobytes(graph) < 1, "Build on a placeholder once, and feed it.")
 
 # %% tags=["solution"]
@@ -468,9 +468,9 @@ def count_bright(pixels, limit):
 
 
 # The check, which you need not change.
-counts = [int(count_bright(images, 100.0)), int(count_bright(images[:50], 60.0))]
-expected = [np.sum(brightness(images) > 100), np.sum(brightness(images[:50]) > 60)]
-is_right = counts == expected and count_bright.experimental_get_tracing_count() == 1
+greys = np.stack([np.full((28, 28), grey, np.uint8) for grey in (10, 80, 120, 200)])
+counts = [int(count_bright(greys, 50.0)), int(count_bright(greys[:3], 100.0))]
+is_right = counts == [3, 1] and count_bright.experimental_get_tracing_count() == 1
 course.check(is_right, "Use tf.math.count_nonzero, and a TensorSpec for each placeholder.")
 
 # %% tags=["solution"]

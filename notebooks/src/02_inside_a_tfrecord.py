@@ -434,7 +434,7 @@ Further reading: TensorFlow's tutorial on
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Count a file's records with no TensorFlow, by hopping from one length to the next.
 """

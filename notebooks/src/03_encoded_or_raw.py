@@ -472,7 +472,7 @@ Further reading: TensorFlow's pages on
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** A colleague read the cat with `cv2.imread`, divided it by 255, and stored it raw, as `float32`.
 Write `restore`, which turns such bytes back into the RGB values from 0 to 255.

@@ -502,7 +502,7 @@ Further reading: TensorFlow's tutorials on
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** The validation folder below has no roses. Each split makes its own class list, so a tulip gets
 two different ids. Fix the code, so that both splits agree.
@@ -528,13 +528,14 @@ about a fifth of the photos are held out, and no photographer is on both sides. 
 does this.
 """
 
-# %% tags=["exercise"]
+# %%
 credits = (flowers / "LICENSE.txt").read_text("utf-8").splitlines()
 author = {
     line.split()[0]: line.split("/photos/")[1].split("/")[0] for line in credits if "CC-BY" in line
 }
 
 
+# %% tags=["exercise"]
 def split_by_author(photos):
     return photos[120:], photos[:120]
 
@@ -570,7 +571,8 @@ def parse_name(record):
 
 # The check, which you need not change.
 name, label = parse_name(serialize_example(new_paths[0], label=3))
-course.check(name == b"1.jpg" and label == 3, 'Add "image/filename" to a feature description.')
+is_right = tf.constant(name) == "1.jpg" and label == 3
+course.check(is_right, 'Add "image/filename" to a feature description.')
 
 
 # %% tags=["solution"]

@@ -457,22 +457,30 @@ Further reading: the [U-Net paper](https://arxiv.org/abs/1505.04597), and Tensor
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
-**1.** What accuracy does a model get on the validation slices if it never finds any liver? Work it out
-from `val_masks`, and then print it, to compare it with that model's Dice score of 0.
+**1.** What accuracy does a model get if it never finds any liver? Write `lazy_accuracy`, which works that out
+from the true masks. Then try it on `val_masks`, and compare it with that model's Dice score of 0.
 """
 
+
 # %% tags=["exercise"]
-accuracy = 0.5
+def lazy_accuracy(masks):
+    return 0.5
+
 
 # The check, which you need not change.
-expected = keras.metrics.Accuracy()(val_masks, 0 * val_masks)
-course.check(abs(accuracy - expected) < 0.001, "It is right wherever the mask is 0.")
+found = [
+    lazy_accuracy(np.array(masks)) for masks in ([[[0, 1], [0, 0]]], [[[1] * 5], [[1, 1, 1, 1, 0]]])
+]
+course.check(np.allclose(found, [0.75, 0.1]), "It is right wherever the mask is 0.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-accuracy = np.mean(np.zeros_like(val_masks) == val_masks)
+def lazy_accuracy(masks):
+    return np.mean(masks == 0)
+
 
 # %% [markdown]
 """

@@ -619,23 +619,30 @@ and [Objects as Points](https://arxiv.org/abs/1904.07850), a grid detector much 
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
-**1.** Flip the example's boxes upside down, to go with `example["image"][::-1]`.
+**1.** Write `upside_down`, which moves normalized boxes to go with the image `image[::-1]`.
 """
 
+
 # %% tags=["exercise"]
-turned = tf.stack([ymin, xmin, ymax, xmax], axis=1)
+def upside_down(boxes):
+    ymin, xmin, ymax, xmax = tf.unstack(boxes, axis=1)
+    return tf.stack([ymin, xmin, ymax, xmax], axis=1)
+
 
 # The check, which you need not change.
-heights_kept = np.allclose(turned[:, 2] - turned[:, 0], ymax - ymin, atol=1e-5)
-sides_kept = np.allclose(turned[:, 1::2], example["boxes"][:, 1::2])
-is_right = heights_kept and sides_kept and np.allclose(turned[:, 0] + ymax, 1)
-course.check(is_right, "Each y becomes 1 - y, and then the top and bottom swap places.")
+turned = upside_down(tf.constant([[0.1, 0.2, 0.3, 0.6], [0.5, 0.0, 1.0, 0.25]]))
+is_right = np.allclose(turned, [[0.7, 0.2, 0.9, 0.6], [0.0, 0.0, 0.5, 0.25]], atol=1e-5)
+course.check(is_right, "Each y is mirrored, and then the top and bottom swap places.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-turned = tf.stack([1 - ymax, xmin, 1 - ymin, xmax], axis=1)
+def upside_down(boxes):
+    ymin, xmin, ymax, xmax = tf.unstack(boxes, axis=1)
+    return tf.stack([1 - ymax, xmin, 1 - ymin, xmax], axis=1)
+
 
 # %% [markdown]
 """
@@ -666,17 +673,21 @@ def to_square(image, boxes):
 
 # %% [markdown]
 """
-**3.** This is meant to count the objects in the validation split, but counts the padding too. Get
-the true number.
+**3.** This is meant to count the objects in a padded batch, but counts the padding too. Get the true number.
 """
 
+
 # %% tags=["exercise"]
-_, truth = next(iter(tfr.batches("voc", "val", batch_size=100)))
-count = int(tf.size(truth["labels"]))
+def count_objects(labels):
+    return tf.size(labels)
+
 
 # The check, which you need not change.
-course.check(count == sum(len(e["boxes"]) for e in tfr.read("voc", "val")), "Padding has label -1.")
+counts = [count_objects(tf.constant(ids)) for ids in ([[2, 1, 2], [1, -1, -1]], [[-1], [-1]])]
+course.check(np.array_equal(counts, [4, 0]), "Look at what the short rows are filled with.")
+
 
 # %% tags=["solution"]
 # @title Solution 3
-count = int(np.sum(truth["labels"] > 0))  # or ask for ragged=True, which has no padding
+def count_objects(labels):
+    return np.sum(labels > 0)  # or ask tfr.batches for ragged=True, which has no padding

@@ -409,7 +409,7 @@ Keras's guide to [models with several inputs](https://keras.io/guides/functional
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Does the model really use the target? Give each search image another pair's target, and then
 print `fall`, to see how far the score falls.
@@ -421,10 +421,8 @@ swapped = val_inputs | {"target": val_inputs["target"]}
 # The check, which you need not change.
 fall = score - mean_iou(model.predict_on_batch(swapped), val_boxes)
 same_targets = np.array_equal(np.sort(swapped["target"], 0), np.sort(val_inputs["target"], 0))
-course.check(
-    fall > 0.2 and same_targets and swapped["search"] is val_inputs["search"],
-    "Try np.roll, on axis 0.",
-)
+same_searches = np.array_equal(swapped["search"], val_inputs["search"])
+course.check(fall > 0.2 and same_targets and same_searches, "Try np.roll, on axis 0.")
 
 # %% tags=["solution"]
 # @title Solution 1

@@ -493,7 +493,7 @@ Further reading: TensorFlow's pages on
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Three epochs of our 20 records go through `run_queues`, in batches of 8. Predict the size of
 each batch, in order.
@@ -507,7 +507,7 @@ sizes = []
 run_queues(
     "scratch/08/twenty.tfrecord", lambda _, labels: sizes.append(len(labels)), (28, 28), 8, epochs=3
 )
-course.check(predicted == sizes, "Can the queue of examples see where an epoch ends?")
+course.check(np.array_equal(predicted, sizes), "Can the queue of examples see where an epoch ends?")
 
 # %% tags=["solution"]
 # @title Solution 1
@@ -554,7 +554,7 @@ with tf.Graph().as_default(), v1.Session(config=config) as session:
     _, labels = v1.train.batch(one_example(), 8, allow_smaller_final_batch=True)
 
 # The check, which you need not change.
-is_right = seen == list(range(20)) and coordinator.joined
+is_right = np.array_equal(np.hstack([[], *seen]), range(20)) and coordinator.joined
 course.check(is_right, "Initialize, start the runners, loop to the end, and join them.")
 
 # %% tags=["solution"]

@@ -542,13 +542,13 @@ Further reading: TensorFlow's guides to [`tf.data`](https://www.tensorflow.org/g
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Every epoch of this dataset comes in the same order, in spite of the shuffle. Fix it, so that the
 order changes, and each number is still decoded only once.
 """
 
-# %% tags=["exercise"]
+# %%
 calls = tf.Variable(0)
 
 
@@ -557,15 +557,16 @@ def decode(number):
     return number
 
 
+# %% tags=["exercise"]
 dataset = tf.data.Dataset.range(50).shuffle(50).map(decode).cache()
 
 # The check, which you need not change.
+calls.assign(0)
 first, second = (list(dataset.as_numpy_iterator()) for _ in range(2))
 course.check(first != second and calls == 50, "A cache replays all that comes before it.")
 
 # %% tags=["solution"]
 # @title Solution 1
-calls.assign(0)
 dataset = tf.data.Dataset.range(50).map(decode).cache().shuffle(50)
 
 # %% [markdown]

@@ -342,7 +342,7 @@ Further reading: TensorFlow's pages on
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** An error gives a position in bytes, and you want to know the record. Write `record_at`, which
 returns the number, from 0, of the record that covers a position. Real records differ in length.
@@ -416,19 +416,22 @@ def missing(counts):
 
 # %% [markdown]
 """
-**3.** Every checksum in `odd.record` is right, and its picture is ruined all the same. Run the cell,
-look at `tfr.show(ODD)`, and ask `tfr.verify(ODD, deep=True)` why. Then finish
-`fixed`, so that its record gives the picture.
+**3.** Every checksum in the file that the next cell writes is right, and its picture is ruined all the same.
+Look at `tfr.show(ODD)`, and ask `tfr.verify(ODD, deep=True)` why. Then finish `fixed`, so that its record
+gives the picture.
 """
 
-# %% tags=["exercise"]
+# %%
 sides = {"height": tfr.int64_feature(72), "width": tfr.int64_feature(48)}
 features = tf.train.Features(feature={"image_raw": tfr.bytes_feature(data), **sides})
 odd = tf.train.Example(features=features).SerializeToString()
-with tf.io.TFRecordWriter("scratch/10/odd.record") as writer:
+
+ODD = "scratch/10/odd.record"
+with tf.io.TFRecordWriter(ODD) as writer:
     writer.write(odd)
 
 
+# %% tags=["exercise"]
 def fixed(record):
     example = tf.train.Example.FromString(record)
     return example.SerializeToString()

@@ -679,7 +679,7 @@ and to [TPUs](https://www.tensorflow.org/guide/tpu), and [s3fs on credentials](h
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Fix `files_of`, so that the two workers together read each of twelve files exactly once, and each
 still takes its own files in a new order in each epoch.
@@ -718,7 +718,10 @@ def shard_count(megabytes, workers):
 
 # The check, which you need not change.
 counts = [shard_count(*case) for case in ((30, 4), (800, 4), (810, 4), (14_000, 8))]
-course.check(counts == [4, 8, 12, 144], "How many shards does one worker's share need? Round up.")
+course.check(
+    np.array_equal(counts, [4, 8, 12, 144]),
+    "How many shards does one worker's share need? Round up.",
+)
 
 # %% tags=["solution"]
 # @title Solution 2

@@ -447,22 +447,28 @@ to [its pretrained networks](https://keras.io/api/applications/), and TensorFlow
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
-**1.** A class's *recall* is the share of its photos that the model gets right. Work out all five from
-`matrix`.
+**1.** A class's *recall* is the share of its photos that the model gets right. Write `recalls`, which works
+out each class's from a confusion matrix. Then try it on `matrix`.
 """
 
+
 # %% tags=["exercise"]
-recall = np.diag(matrix) / matrix.sum()
+def recalls(matrix):
+    return np.diag(matrix) / matrix.sum()
+
 
 # The check, which you need not change.
-expected = [np.mean(chances[truth == n].argmax(axis=1) == n) for n in range(5)]
-course.check(np.allclose(recall, expected), "A true class is a row.")
+found = recalls(np.array([[8, 2, 0], [1, 3, 0], [1, 0, 1]]))
+course.check(np.allclose(found, [0.8, 0.75, 0.5]), "A true class is a row.")
+
 
 # %% tags=["solution"]
 # @title Solution 1
-recall = np.diag(matrix) / matrix.sum(axis=1)
+def recalls(matrix):
+    return np.diag(matrix) / matrix.sum(axis=1)
+
 
 # %% [markdown]
 """

@@ -374,7 +374,7 @@ Further reading: [Feature Pyramid Networks](https://arxiv.org/abs/1612.03144), a
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Use `paint` to make a 10 by 10 mask in which the left half is class 1, and the right half is
 ignored.
@@ -384,7 +384,8 @@ ignored.
 mask = paint([[[0, 0, 5, 0, 5, 10, 0, 10]]], [1], (10, 10))
 
 # The check, which you need not change.
-course.check((mask == [1] * 5 + [255] * 5).all(), "Add a second object, with the id 255.")
+is_right = np.array_equal(mask, [[1] * 5 + [255] * 5] * 10)
+course.check(is_right, "Add a second object, with the id 255.")
 
 # %% tags=["solution"]
 # @title Solution 1
@@ -405,7 +406,7 @@ def iou_of(number, truth, predicted):
 
 # The check, which you need not change.
 result = iou_of(1, np.array([1, 1, 1, 0, 0, 255, 255]), np.array([1, 0, 0, 1, 0, 1, 0]))
-course.check(result == 1 / 4, "Leave out the ignored pixels, and then count with & and |.")
+course.check(np.isclose(result, 0.25), "Leave out the ignored pixels, and then count with & and |.")
 
 
 # %% tags=["solution"]

@@ -410,7 +410,7 @@ Further reading: [how COCO scores detectors](https://cocodataset.org/#detection-
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Turn a normalized `ymin, xmin, ymax, xmax` into COCO's `x, y, width, height` in pixels.
 """
@@ -445,7 +445,7 @@ extra.
 found, true = detections, truths
 
 # The check, which you need not change.
-is_one_class = all((one["box_labels"] == 1).all() for one in [*found, *true])
+is_one_class = all(np.equal(one["box_labels"], 1).all() for one in [*found, *true])
 course.check(is_one_class and coco_map(found, true)[1] > 0.8, "Try np.ones_like, on both lists.")
 
 

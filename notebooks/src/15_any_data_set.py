@@ -472,7 +472,7 @@ and TensorFlow's tutorial on [imbalanced data](https://www.tensorflow.org/tutori
 """
 ## Exercises
 
-Change each starter cell until its check prints "Correct". The folded cell below it has a solution.
+Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** Write `turns`, which gives the names to train on and the name to validate on for each turn of a
 cross-validation.
@@ -485,8 +485,9 @@ def turns(folds):
 
 
 # The check, which you need not change.
-expected = [(["b", "c"], "a"), (["a", "c"], "b"), (["a", "b"], "c")]
-course.check(list(turns(["a", "b", "c"])) == expected, "Leave the validation fold out of training.")
+found = [(sorted(train), val) for train, val in turns(["a", "b", "c"])]
+is_right = sorted(found) == [(["a", "b"], "c"), (["a", "c"], "b"), (["b", "c"], "a")]
+course.check(is_right, "Leave the validation fold out of training.")
 
 
 # %% tags=["solution"]
@@ -509,7 +510,8 @@ def encode_runs(mask):
 
 # The check, which you need not change.
 text = encode_runs(np.array([[1, 0, 1], [1, 0, 1], [0, 1, 1]]))
-course.check(text == "1 2 6 4", "Count down the columns, from 1. A run may reach the last pixel.")
+is_right = text.split() == ["1", "2", "6", "4"]
+course.check(is_right, "Count down the columns, from 1. A run may reach the last pixel.")
 
 
 # %% tags=["solution"]

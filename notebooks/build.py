@@ -31,7 +31,6 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # for Colab, and for JupyterLab
-CHECK = "# The check, which you need not change."  # in a starter, what follows this line ends its solution too
 # No progress bars, and no search of the network for a cloud machine's credentials.
 ENVIRONMENT = {"TQDM_DISABLE": "1", "NO_GCE_CHECK": "true", "AWS_EC2_METADATA_DISABLED": "true"}
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -87,9 +86,15 @@ def _badge(setup: str, source: Path) -> str:
     )
 
 
-def _check_of(starter: NotebookNode) -> str:
-    answer, _ = starter.source.split(CHECK)
-    return starter.source[len(answer.rstrip()) :]
+def _folded(solution: NotebookNode) -> NotebookNode:
+    """As text, so that Run All neither runs it nor lets it answer for the learner."""
+    title, code = solution.source.removeprefix("# @title ").split("\n", 1)
+    text = f"<details>\n<summary>{title}</summary>\n\n```python\n{code.strip()}\n```\n\n</details>"
+    return nbformat.v4.new_markdown_cell(text, id=solution.id, metadata=solution.metadata)
+
+
+def code_of(solution: NotebookNode) -> str:
+    return solution.source.partition("```python\n")[2].rpartition("```")[0]
 
 
 def assemble(source: Path) -> NotebookNode:
@@ -106,10 +111,9 @@ def assemble(source: Path) -> NotebookNode:
         if "setup" in tags:  # the source has only the lesson's NEEDS
             needs = ast.literal_eval(cell.source.removeprefix("NEEDS = "))
             cell.source = "# @title Set-up\n" + setup.replace("install({})", f"install({needs!r})")
-        if "solution" in tags:
-            cell.source = cell.source.rstrip() + _check_of(cells[number - 1])
-        if {"setup", "solution"} & set(tags):
             cell.metadata.update(FOLDED)
+        if "solution" in tags:
+            cells[number] = _folded(cell)
         if "<!-- course map -->" in cell.source:
             cell.source = cell.source.replace("<!-- course map -->", _course_map())
     return nbformat.v4.new_notebook(cells=cells, metadata=METADATA)

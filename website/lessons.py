@@ -33,11 +33,11 @@ def for_colab(notebook: NotebookNode, repo: str) -> NotebookNode:
 
 
 def as_page(notebook: NotebookNode, name: str, repo: str | None) -> NotebookNode:
-    """With the solutions and the set-up cell folded, and links to the other two forms under the title."""
+    """With the set-up cell folded, and links to the other two forms under the title."""
     # Jupyter keeps a heading's capitals in its anchor, and MyST does not.
     notebook = _with_links(to_download(notebook, repo), lambda path, anchor: path + anchor.lower())
     for cell in notebook.cells:
-        if {"setup", "solution"} & set(cell.metadata.get("tags", [])):
+        if "setup" in cell.metadata.get("tags", []):
             title, cell.source = cell.source.removeprefix("# @title ").split("\n", 1)
             prompts = {"code_prompt_show": title, "code_prompt_hide": title}
             cell.metadata.update(tags=["hide-cell"], mystnb=prompts)

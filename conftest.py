@@ -1,7 +1,7 @@
 """The order of the tests, the choice of `make quick`, and additions to nbval's run of the lessons.
 
-Each exercise is also given a wrong answer. A cell fails if it tries to reach another host. And what needs the
-pretrained network is skipped where that cannot be had, except in CI.
+Each exercise is also given wrong and right answers. A cell fails if it tries to reach another host. And what needs
+the pretrained network is skipped where that cannot be had, except in CI.
 """
 
 import copy
@@ -46,24 +46,27 @@ def needs_pretrained(item):
 def pytest_make_collect_report(collector):
     report = yield
     if collector.path.suffix == ".ipynb" and report.passed:
-        report.result = list(with_wrong_answers(report.result, collector))
+        report.result = list(with_answers(report.result, collector))
     return report
 
 
-def with_wrong_answers(items, notebook):
-    """The notebook's cells, and before each solution a spoilt copy, which must print what the starter printed."""
-    from tests.notebooks.wrong_answers import MISTAKES, with_mistake
+def with_answers(items, notebook):
+    """The notebook's cells, and after each exercise the answers that learners give."""
+    from notebooks.build import code_of
+    from tests.notebooks.answers import attempts
 
-    mistakes = iter(MISTAKES[notebook.path.name[:2]])
-    for position, item in enumerate(items):
-        if "solution" in item.cell.metadata.get("tags", []):
-            attempt = copy.deepcopy(items[position - 1].cell)
-            attempt.source = with_mistake(item.cell.source, next(mistakes))
-            name = f"{item.name}, answered wrongly"
-            yield type(item).from_parent(
-                notebook, name=name, cell_num=item.cell_num, cell=attempt, options=item.options
-            )
+    solutions = [code_of(cell) for cell in notebook.nb.cells if "solution" in cell.metadata.get("tags", [])]
+    starters = [item for item in items if "exercise" in item.cell.metadata.get("tags", [])]
+    for item in items:
         yield item
+        if item in starters:
+            number = starters.index(item)
+            for name, source in attempts(notebook.path.name[:2], number, item.cell.source, solutions[number]).items():
+                cell = copy.deepcopy(item.cell)
+                cell.source, cell.outputs = source, []
+                yield type(item).from_parent(
+                    notebook, name=f"{item.name}, {name}", cell_num=item.cell_num, cell=cell, options=item.options
+                )
 
 
 def pytest_addoption(parser):

@@ -11,6 +11,7 @@ import pytest
 from notebooks import build
 from tests.notebooks.recipes import globals_used
 from tests.support import PRIVATE_WORDS
+from tfr_helpers.course.mistakes import CHECK
 
 TAGS = {"setup", "recipe", "exercise", "solution", "own-data", "nbval-ignore-output"}
 PROJECTS = ("12", "13", "14", "15")
@@ -79,7 +80,8 @@ def test_the_lesson_has_its_parts_in_order(source, cells):
     assert code(cells)[0] is code(cells, "setup")[0] and code(cells)[1].source.startswith(
         f'from tfr_helpers import course\n\ncourse.start("{source.name[:2]}")'
     )
-    assert [cell.metadata.tags[0] for cell in code(cells)[-6:]] == ["exercise", "solution"] * 3
+    tags = [tag for cell in cells for tag in cell.metadata.get("tags", [])]
+    assert tags[-6:] == ["exercise", "solution"] * 3
 
 
 def test_links_lead_to_files_that_exist(cells):
@@ -95,7 +97,7 @@ def test_one_line_leads_to_the_learners_data(cells):
 
 
 def test_every_recipe_is_called(cells):
-    taught = [cell for cell in code(cells) if not {"exercise", "solution"} & set(cell.metadata.get("tags", []))]
+    taught = [cell for cell in code(cells) if "exercise" not in cell.metadata.get("tags", [])]
     for recipe in code(cells, "recipe"):
         others = [ast.parse(cell.source) for cell in taught if cell is not recipe]
         used = {node.id for tree in others for node in ast.walk(tree) if isinstance(node, ast.Name)}
@@ -139,20 +141,31 @@ def names_read(nodes):
     return globals_used(table_of(nodes))
 
 
-def test_a_starter_is_not_yet_right_and_its_solution_is(cells):
-    for tag, expected in (("exercise", "Not yet. "), ("solution", "Correct\n")):
-        for cell in code(cells, tag):
-            assert [output.text[: len(expected)] for output in cell.outputs] == [expected]
+def test_a_starter_is_not_yet_right_and_raises_nothing(cells):
+    for cell in code(cells, "exercise"):
+        (output,) = cell.outputs
+        assert output.text.startswith("Not yet. ") and " raised " not in output.text
 
 
-def test_a_solution_passes_its_starters_check_and_one_is_several_lines_long(cells):
-    added = []
-    for starter, solution in zip(code(cells, "exercise"), code(cells, "solution"), strict=True):
-        (given, check), (answer, its_check) = (cell.source.split(build.CHECK) for cell in (starter, solution))
-        assert check == its_check and "course.check(" in check
-        lines = set(answer.splitlines()) - set(given.splitlines())
+def test_a_solution_is_folded_text_and_one_is_several_lines_long(cells):
+    added, solutions = [], [cell for cell in cells if "solution" in cell.metadata.get("tags", [])]
+    for starter, solution in zip(code(cells, "exercise"), solutions, strict=True):
+        assert solution.cell_type == "markdown" and solution.source.startswith("<details>")
+        given, check = starter.source.split(CHECK)
+        assert "course.check(" in check
+        lines = set(build.code_of(solution).splitlines()) - set(given.splitlines())
         added.append(sum(bool(line.strip()) and not line.strip().startswith("#") for line in lines))
     assert max(added) >= 3
+
+
+def test_the_set_up_cell_is_short(cells):
+    assert len(code(cells, "setup")[0].source.splitlines()) < 25
+
+
+def test_each_score_of_own_data_names_its_data(cells):
+    for cell in code(cells):
+        for line in cell.source.splitlines():
+            assert "{my_score" not in line or "{mine.name}" in line
 
 
 def test_the_summary_has_further_reading(cells):

@@ -1,5 +1,6 @@
 """The set-up cell and `make colab`, as far as they can be tried without installing anything."""
 
+import importlib.metadata
 import importlib.util
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import nbformat
 import pytest
 
 from notebooks import build
-from tests.support import ROOT
+from tests.support import ROOT, python
 
 CELL = build.SETUP.read_text("utf-8")
 
@@ -38,7 +39,7 @@ def test_without_a_source_it_says_what_to_enter_and_never_installs_a_bare_name(n
 
 @pytest.mark.slow
 def test_make_colab_fills_in_the_field_adds_badges_and_keeps_the_outputs(tmp_path):
-    copy = shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
+    copy = shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks", ignore=shutil.ignore_patterns("scratch"))
     for repo in ("old/home", "owner/name"):
         subprocess.run([sys.executable, copy / "build.py", "--repo", repo], check=True)
     for path in copy.glob("*.ipynb"):
@@ -70,7 +71,7 @@ def broken(tmp_path, monkeypatch):
     return state
 
 
-NEEDING = CELL.replace("NEEDS = {}", 'NEEDS = {"needed": "needed<2", "json": "fine"}')
+NEEDING = CELL.replace("install({})", 'install({"needed": "needed<2", "json": "fine"})')
 
 
 @pytest.mark.parametrize("cured_at", [1, 2])
@@ -84,3 +85,15 @@ def test_a_package_that_is_present_but_unusable_is_installed_again(broken, cured
 def test_a_package_that_stays_unusable_is_named_with_its_error(broken):
     with pytest.raises(RuntimeError, match="needed was installed, but cannot be imported: ImportError: needs a later"):
         exec(NEEDING, {})
+
+
+def test_requirements_that_are_missing_or_too_old_are_installed_and_no_others(broken, monkeypatch):
+    required = ["numpy", "pillow>=999", "not-there", "opencv-python-headless", "tensorflow", "other; extra == 'dev'"]
+    monkeypatch.setattr(importlib.metadata, "requires", lambda name: required)
+    exec(CELL, {})
+    assert broken["calls"] == [["pillow>=999", "not-there"]]
+
+
+def test_the_installer_needs_none_of_what_it_installs():
+    code = "import sys, tfr_helpers.course.installing; print(*{name.split('.')[0] for name in sys.modules})"
+    assert not {"numpy", "PIL", "matplotlib", "tqdm", "fsspec"} & set(python(code).split())

@@ -9,6 +9,7 @@ import nbformat
 import pytest
 
 from notebooks import build
+from tests.notebooks.answers import attempts
 from tests.support import ROOT
 
 BIN = ROOT / ".venv-colab/bin"
@@ -46,6 +47,12 @@ def wheel(tmp_path_factory):
 def test_a_lesson_installs_what_it_needs_and_runs(lesson, wheel, tmp_path):
     before, notebook = versions(), nbformat.read(build.HERE / f"{lesson}.ipynb", 4)
     notebook.cells[1].source = build.with_source(notebook.cells[1].source, str(wheel))
+    starters, solutions = (
+        [c for c in notebook.cells if tag in c.metadata.get("tags", [])] for tag in ("exercise", "solution")
+    )
+    for number, (starter, solution) in enumerate(zip(starters, solutions, strict=True)):
+        for source in attempts(lesson[:2], number, starter.source, build.code_of(solution)).values():
+            notebook.cells.append(nbformat.v4.new_code_cell(source))  # it raises at a wrong verdict
     nbformat.write(notebook, tmp_path / "lesson.ipynb")
     run(BIN / "python", "-c", RUN, cwd=tmp_path, env=os.environ | {"PATH": f"{BIN}:/usr/bin:/bin"})
 
@@ -53,6 +60,3 @@ def test_a_lesson_installs_what_it_needs_and_runs(lesson, wheel, tmp_path):
     assert {name for name in before if after[name] != before[name]} <= MAY_CHANGE.get(lesson, set())
     if lesson in MAY_CHANGE:
         run(BIN / "pip", "check")  # what was there must accept the new versions
-    for cell in nbformat.read(tmp_path / "lesson.ipynb", 4).cells:
-        if "solution" in cell.metadata.get("tags", []):
-            assert cell.outputs[-1].text == "Correct\n"

@@ -73,9 +73,9 @@ print(classes, next(iter(labelled_batches("records/train-*", (8, 8))))[0].shape)
 def test_a_solution_unfolds_and_the_lesson_downloads(page):
     page.goto("/notebooks/02_inside_a_tfrecord.html")
     solution = page.locator("details", has_text="Solution 1")
-    expect(solution.locator(".cell_output")).to_be_hidden()
+    expect(solution.locator("pre")).to_be_hidden()
     solution.locator("summary").click()
-    expect(solution.locator(".cell_output")).to_be_visible()
+    expect(solution.locator("pre")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_text("Download this notebook").click()
     assert download.value.suggested_filename == "02_inside_a_tfrecord.ipynb"

@@ -10,7 +10,7 @@ WORKERS ?= 3
 # Each file stays in one worker, since a notebook's cells share a kernel. conftest.py sets the order.
 ALL_TESTS := -q -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(NBVAL) notebooks tests
 
-TESTS := test quick test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-projects test-model-garden
+TESTS := test quick test-oldest test-install test-browser test-colab test-pins test-released test-own-data test-projects test-model-garden test-keras-hub
 BUILDS := lint notebooks site bench colab
 .PHONY: install gpu lab $(TESTS) $(BUILDS)
 
@@ -98,6 +98,9 @@ test-model-garden: install
 # Trains each project of `tfr new` to its end, one at a time, so that the times which it prints mean something.
 test-projects: install
 	$(BIN)/pytest -q -rP tests/release/test_projects.py
+
+test-keras-hub: install
+	$(BIN)/pytest -q tests/release/test_keras_hub.py
 
 test-pins: install
 	$(BIN)/python -m pip install --quiet uv

@@ -294,18 +294,29 @@ one batch of boxes.
 Our detector is small enough to read. For the best scores, fine-tune a larger one that was pretrained on
 COCO's boxes. The records stay as they are.
 
-**KerasHub**'s RetinaNet takes pixels from 0 to 255, and boxes as `yxyx` in pixels. Such batches have been
-fed to a small untrained RetinaNet of KerasHub 0.26. The pretrained one below was not run.
+**KerasHub** 0.32 does not import on Keras 3.16, so install it with an earlier Keras, best in an environment
+of its own. In a notebook, restart the kernel afterwards.
+
+```sh
+pip install keras-hub "keras<3.16"
+```
+
+Its RetinaNet takes pixels from 0 to 255, and boxes as `yxyx` in pixels. A *preset* is a saved model with its
+settings. Given `num_classes`, KerasHub loads the preset's backbone, and makes new heads.
 
 ```python
-import keras_hub  # pip install keras-hub
+import keras_hub
+import tfr_helpers as tfr
 
-detector = keras_hub.models.ImageObjectDetector.from_preset(
-    "retinanet_resnet50_fpn_coco", num_classes=len(classes), load_task_weights=False
-)
-train = tfr.batches(RECORDS, "train", batch_size=4, scale="float", box_format="yxyx", shuffle=True)
-detector.fit(train, shuffle=False)
+PRESET, RECORDS = "retinanet_resnet50_fpn_coco", "scratch/14/records"
+class_count = len(tfr.class_names(RECORDS))
+detector = keras_hub.models.ImageObjectDetector.from_preset(PRESET, num_classes=class_count)
+
+options = {"size": (256, 384), "batch_size": 4, "scale": "float", "box_format": "yxyx"}
+history = detector.fit(tfr.batches(RECORDS, "train", shuffle=True, **options), shuffle=False)
 ```
+
+Both are tested as they stand, but with a small untrained preset. The pretrained one was not run.
 
 **Model Garden** reads the record files itself, because they have the Object Detection API's keys. Set
 `task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to `len(classes)`, which

@@ -1,6 +1,7 @@
 """The course in real JupyterLab. Run it with `make test-browser`."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -11,13 +12,16 @@ import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.notebooks import own_data
 from tests.support import ROOT
+from tfr_helpers.course.mistakes import CHECK
 
 
 @pytest.fixture
 def lab(tmp_path):
     """A function that opens a notebook of `tmp_path / "notebooks"`."""
-    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")  # JupyterLab saves as it goes
+    # A copy, since JupyterLab saves as it goes.
+    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks", ignore=shutil.ignore_patterns("scratch", "my_work"))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     flags = [f"--port={port}", "--ip=127.0.0.1", "--no-browser", "--allow-root", "--IdentityProvider.token=test"]
@@ -29,6 +33,7 @@ def lab(tmp_path):
     ]
     environment = os.environ | {"JUPYTER_CONFIG_DIR": str(tmp_path / "config")}
     del environment["PYTEST_CURRENT_TEST"]  # with it, the kernel hides what C++ prints, and a learner's does not
+    environment.pop("TQDM_DISABLE", None)
     server = subprocess.Popen([sys.executable, "-m", "jupyterlab", *flags], cwd=tmp_path, env=environment)
     try:
         for _ in range(300):
@@ -54,40 +59,104 @@ def lab(tmp_path):
         server.wait()
 
 
-def test_a_learner_runs_a_lesson_unfolds_a_solution_and_follows_a_link(lab):
+def do(page, *commands):
+    for command in commands:
+        page.evaluate(f"void jupyterapp.commands.execute('{command}')")
+
+
+def start_all(page):
+    do(page, "notebook:clear-all-cell-outputs")
+    expect(page.locator(".jp-OutputArea-output")).to_have_count(0)
+    do(page, "notebook:run-all-cells")
+
+
+def wait_for_the_end(page):
+    expect(page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text("Not yet")
+    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+
+def answer_with(page, cell, code):
+    """Put the code in place of what stands above the check, run the cell, and return its output."""
+    cell.locator(".cm-content").click()
+    page.evaluate(
+        """([code, check]) => {
+            const text = jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel;
+            text.setSource(code + "\\n\\n" + text.getSource().slice(text.getSource().indexOf(check)));
+        }""",
+        [code, CHECK],
+    )
+    do(page, "notebook:run-cell")
+    return cell.locator(".jp-OutputArea")
+
+
+def test_a_learner_watches_a_lesson_train_tries_an_exercise_and_follows_a_link(lab, tmp_path):
     page = lab("00_start_here.ipynb")
-    notebook = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
-    expect(notebook.locator("h1")).to_contain_text("Start here")
-    page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
-    expect(notebook.locator(".jp-OutputArea-output")).to_have_count(0)
-    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-    expect(notebook.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text("Correct")
-    expect(notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-    expect(notebook.locator(".jp-OutputArea table").first).to_contain_text("480")
+    expect(page.locator("h1")).to_contain_text("Start here")
+    start_all(page)
+    training = page.locator(".jp-CodeCell", has_text="course.watched").first
+    expect(training).to_contain_text(re.compile(r"Epoch \d+ of \d+, .* left"))
+    early_curves = training.locator("img").get_attribute("src")
+    page.screenshot(path=tmp_path / "training.png")
+    wait_for_the_end(page)
+    assert training.locator("img").get_attribute("src") != early_curves
+    expect(page.locator(".jp-OutputArea", has_text=re.compile(r"Epoch \d+ of|Working, for"))).to_have_count(0)
+    expect(page.locator(".jp-OutputArea", has_text="Correct")).to_have_count(0)
 
-    solution = notebook.locator(".jp-CodeCell", has_text="Solution 1")
-    expect(solution).not_to_contain_text("np.zeros")
-    solution.locator(".jp-InputPlaceholder").click()
-    expect(solution).to_contain_text("np.zeros")
+    solution = page.locator("details", has_text="Solution 3")
+    expect(solution.locator("code")).to_be_hidden()
+    solution.locator("summary").click()
+    expect(solution.locator("code")).to_be_visible()
+    code, exercise = solution.locator("code").inner_text(), page.locator(".jp-CodeCell").last
+    expect(answer_with(page, exercise, code.replace("counts[names", "count[names"))).to_contain_text("NameError")
+    expect(exercise.locator(".jp-OutputArea")).to_contain_text("Not yet. Line 5 raised")
+    mistyped = answer_with(page, exercise, code.replace("def mistakes", "def mistaks"))
+    expect(mistyped).to_contain_text("Not yet")
+    expect(answer_with(page, exercise, code)).to_have_text("Correct")
 
-    notebook.get_by_role("link", name="04 · Classification").click()
+    page.get_by_role("link", name="04 · Classification").click()
     expect(page.locator("h1", has_text="Classification")).to_be_visible()
 
 
+def test_a_path_that_a_lesson_prints_works_in_a_new_cell(lab, tmp_path):
+    path = tmp_path / "notebooks/04_classification.ipynb"
+    lesson = nbformat.read(path, 4)
+    own = next(cell for cell in lesson.cells if "own-data" in cell.metadata.get("tags", []))
+    own.source = f'MY_DATA = "{own_data.table_of_classes(path.parent, 24)}"'
+    nbformat.write(lesson, path)
+    page = lab(path.name)
+    start_all(page)
+    wait_for_the_end(page)
+    said = page.locator(".jp-OutputArea-output", has_text="Saved the model").inner_text()
+    saved = re.search(r"my_work/[\w/-]+/model", said)[0]
+    code = (
+        f"keras.saving.load_model('{saved}/model.keras')\ntfr.export(mine.records, 'exported')\nprint('All went well')"
+    )
+    expect(answer_with(page, page.locator(".jp-CodeCell").last, code)).to_contain_text("All went well")
+    assert any((path.parent / "exported").iterdir())
+
+
 @pytest.mark.parametrize("name", ["03_encoded_or_raw", "09_tf_data", "10_debugging_records"])
-def test_a_slider_redraws_its_picture_and_nothing_is_red(lab, name):
+def test_a_slider_redraws_its_picture_and_leaves_no_error_when_reopened(lab, tmp_path, name):
     page = lab(f"{name}.ipynb")
     expect(page.locator(".jp-OutputArea img").first).to_be_visible()
     expect(page.get_by_text("Error displaying widget")).to_have_count(0)
-    page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
-    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-    expect(page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text("Correct")
-    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    start_all(page)
+    wait_for_the_end(page)
 
-    picture = page.locator("img.widget-image")
+    cell = page.locator(".jp-CodeCell", has=page.locator(".widget-slider"))
+    picture = cell.locator("img.widget-image")
     before = picture.get_attribute("src")
-    page.locator(".widget-slider .noUi-handle").press("ArrowRight")
+    cell.locator(".noUi-handle").press("ArrowRight")
     expect(picture).not_to_have_attribute("src", before)
+
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.evaluate("jupyterapp.serviceManager.sessions.refreshRunning()")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    assert "jupyter.widget-view" in (tmp_path / f"notebooks/{name}.ipynb").read_text("utf-8")
+    dead = lab(f"{name}.ipynb").get_by_text("Error displaying widget").first
+    expect(dead).to_be_attached()
+    expect(dead).to_be_hidden()
+    assert "Run the lesson" in dead.evaluate("output => getComputedStyle(output, '::before').content")
 
 
 def test_a_learner_pages_through_records_and_filters_them(lab, tmp_path):

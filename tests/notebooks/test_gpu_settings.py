@@ -56,8 +56,8 @@ def test_12_fine_tunes_the_whole_network_in_mixed_precision(tmp_path, out):
     lesson = definitions_with_a_gpu("12")
     tfr.write(tmp_path / own_data.table_of_classes(tmp_path, 24), out, split={"train": 0.9, "val": 0.1})
     backbone = lesson["course"].resnet18()
-    model, _ = lesson["with_new_head"](backbone, out, (32, 32))
-    history = lesson["fine_tuned"](model, backbone, out, (32, 32))
+    model, head_history = lesson["with_new_head"](backbone, out, (32, 32))
+    history = lesson["fine_tuned"](model, backbone, out, (32, 32), head_history)
     assert np.isfinite(history.history["val_loss"]).all() and lesson["SIDE"] == 224
     assert (backbone.get_layer("conv1").compute_dtype, model.outputs[0].dtype) == ("float16", "float32")
     assert_all_layers_were_tuned(model, lesson["course"].resnet18())

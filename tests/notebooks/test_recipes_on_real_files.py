@@ -86,6 +86,13 @@ def test_04_takes_every_format_that_pillow_reads_and_refuses_other_files(tmp_pat
         recipes.labelled_record(save(tmp_path / "deep.png", np.full((4, 4), 300, np.uint16)), 0)
 
 
+def test_04_refuses_a_class_that_has_nothing_to_learn_from(tmp_path):
+    for name in ("train/ants", "train/bees", "val/ants", "val/bee"):
+        save(tmp_path / name / "1.jpg", picture())
+    with pytest.raises(ValueError, match=r"no training image of \['bee'\]"):
+        recipes.split_class_folders(tmp_path)
+
+
 def test_a_writing_loop_that_fails_leaves_the_old_shards(out):
     def failing():
         yield b"new"

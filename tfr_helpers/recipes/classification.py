@@ -32,18 +32,20 @@ def split_class_folders(
     folders = [path for top in tops for path in visible(top) if path.is_dir()]
     classes = sorted({folder.name for folder in folders})
     if len(classes) < 2:
-        raise ValueError(f"{root} needs a folder for each class, and has {classes}")
+        raise ValueError(f"{root} needs a folder for each class, and has {classes or 'none'}")
     rng, train, val = random.Random(seed), [], []
     for folder in folders:
         paths, suffixes = visible(folder), Image.registered_extensions()
         if others := [path.name for path in paths if path.suffix.lower() not in suffixes]:
-            raise ValueError(f"{folder} must hold images alone. Move {others[:3]} out of it")
+            raise ValueError(f"{others[0]} is no image. If {folder} is a class, move such files out")
         items = [(path, classes.index(folder.name)) for path in paths]
         rng.shuffle(items)
         fraction = (folder.parent in given_val) if given_val else val_fraction
         cut = round(len(items) * fraction)
         val += items[:cut]
         train += items[cut:]
+    if unseen := sorted(set(classes) - {classes[label] for _, label in train}):
+        raise ValueError(f"{root} has no training image of {unseen}. Is a folder's name misspelt?")
     return classes, rng.sample(train, len(train)), rng.sample(val, len(val))
 
 

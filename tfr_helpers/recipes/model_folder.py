@@ -20,25 +20,28 @@ def model_notes(about: dict) -> dict[str, str]:
     """
     low, high = about["pixel_range"]
     flag, more = (" --target a.jpg", ', "a.jpg"') if about["task"] == "pairs" else ("", "")
+    returns = {
+        "segmentation": "an array with the class id of each pixel. The script saves that as a PNG",
+        "detection": "a dict for each box whose score passes 0.4, the `min_score` in `predict.py`",
+    }.get(about["task"], "a list of dicts, which are its rows of the table")
     readme = [
         f"# A model for {about['task']}",
-        f"It takes upright RGB images whose height and width are {about['size']}, with pixels from "
-        f"{low} to {high}. Photos are brought to that size by: {about['resize']}. Another size or "
-        "range raises no error, and gives wrong answers. `predict.py` does all this for you.",
         "After `pip install tensorflow pillow`, this writes `answers/predictions.csv`:",
         f"    python predict.py my_photos/ --out answers{flag}",
         "Or in Python, with this folder beside your program under the name `model`:",
         f'    from model.predict import predict\n    print(predict("photo.jpg"{more}))',
+        f"`predict` takes the path of one photo, and returns {returns}.",
+        f"`model.keras` itself takes upright RGB images whose height and width are {about['size']}, "
+        f"with pixels from {low} to {high}. Photos are brought to that size by: {about['resize']}. "
+        "Another size or range raises no error, and gives wrong answers.",
     ]
     if about["classes"]:
-        readme += [
-            "Its classes, by id from 0:",
-            f"    {json.dumps(about['classes'], ensure_ascii=False)}",
-        ]
+        names = json.dumps(about["classes"], ensure_ascii=False)
+        readme.append(f"Its classes, by id from 0:\n\n    {names}")
     if "score" in about:
         readme.append(
             f"Its {about['metric']} is {about['score']:.3f}, on the {about['images']} images of the "
-            f"split {about['split']}. If those also guided its training, new photos will score lower."
+            f"split {about['split']}. Photos that are unlike those will score lower."
         )
     return {
         "model.json": json.dumps(about, indent=1) + "\n",
@@ -53,15 +56,13 @@ def predict_program(task: str, columns: Sequence[str] = ()) -> str:
 
     Assumes the recipes that the code calls, above it. columns names the numbers of a regression.
     """
+    boxes = 'named_boxes(to_boxes(output, min_score=0.4), frame, ABOUT["classes"])'
     answer, usual_columns = {
         "classification": ('named_class(output, ABOUT["classes"])', "class probability"),
         "multi-label": ('named_tags(output, ABOUT["classes"])', "class probability"),
         "regression": ("[dict(zip(COLUMNS, output.ravel().tolist()))]", "value"),
         "segmentation": ("to_mask(output, frame)", "mask"),
-        "detection": (
-            'named_boxes(to_boxes(output), frame, ABOUT["classes"])',
-            "class score x1 y1 x2 y2",
-        ),
+        "detection": (boxes, "class score x1 y1 x2 y2"),
     }[task]
     return f"""ABOUT = json.loads(Path(__file__).with_name("model.json").read_bytes())
 MODEL = keras.models.load_model(Path(__file__).with_name("model.keras"))

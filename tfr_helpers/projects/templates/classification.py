@@ -1,8 +1,11 @@
 """Train a classifier. README.md has the layouts of the data, and says what to change first."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # "0" shows TensorFlow's warnings, such as why it finds no GPU
 
 import keras
 import numpy as np
@@ -27,7 +30,7 @@ parser.add_argument("--out", type=Path, default="work", help="where the records,
 given = parser.parse_args()
 data, out = given.data, given.out
 if not data.is_dir():
-    parser.error(f"{data} is no folder. If it is an archive, unpack it")
+    parser.error(f"There is no folder {data}. If it is an archive, unpack it")
 if out.resolve().is_relative_to(data.resolve()) or (out / "records/manifest.json").exists():
     parser.error(f"{out} lies in the data, or has records from tfr.write. Give another --out")
 keras.utils.set_random_seed(0)
@@ -46,7 +49,7 @@ try:
         small = (recipes.shrunk(record, max_side=512) for record in records)
         files[split] = recipes.write_shards(small, out / "records", split, classes=classes)
 except (OSError, ValueError) as error:
-    sys.exit(f"{error}.\nDATA is {DATA}.")
+    sys.exit(f"{error}.\nDATA is {DATA}. For another task, see `tfr new --help`.")
 
 size = recipes.input_size(files["train"], *SIDES)
 train = recipes.labelled_batches(files["train"], size, BATCH_SIZE, shuffle=True)
@@ -54,6 +57,7 @@ val = recipes.labelled_batches(files["val"], size, BATCH_SIZE)
 network = recipes.pretrained(recipes.resnet18(), PRETRAINED)
 model, backbone, head = recipes.with_class_head(network, len(classes), size)
 print(f"The classes are {classes}. Training on images of {size}, on {'a GPU' if ON_GPU else 'the CPU'}.")
+print("If you stop it, the same command goes on from the last epoch.")
 
 
 def score() -> float:
@@ -71,12 +75,12 @@ tuning_options = recipes.resuming(run / "tuning", recipes.keep_best(run / "tunin
 
 # 2. The head learns from the frozen backbone's features.
 if tuning_options["initial_epoch"] == 0:
-    print("Training the head")
+    print("Training the head, after the backbone has been through the training and the validation images")
     recipes.train_head(backbone, head, train, val, LOSS, HEAD_EPOCHS, 0.01, ["accuracy"], run, **head_options)
 
 # 3. Fine-tuning, on photos that differ in every epoch.
 if TUNING_EPOCHS:
-    print("Fine-tuning")
+    print("Fine-tuning. val_score is the accuracy; the best weights are kept, which may be those from before")
     steps = min(max(len(train), 50), int(EPOCH_MEGAPIXELS * 1e6 / (BATCH_SIZE * np.prod(size))) + 1)
     varied = train.repeat().take(steps).map(lambda images, labels: recipes.augment(images, labels, FLIP))
     recipes.fine_tune(model, backbone, varied, val.take(4), LOSS, TUNING_EPOCHS, FIRST_TUNED, **tuning_options)

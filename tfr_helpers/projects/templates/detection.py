@@ -1,8 +1,11 @@
 """Train a detector. README.md has the layouts of the data, and says what to change first."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # "0" shows TensorFlow's warnings, such as why it finds no GPU
 
 import keras
 import numpy as np
@@ -27,7 +30,7 @@ parser.add_argument("--out", type=Path, default="work", help="where the records,
 given = parser.parse_args()
 data, out = given.data, given.out
 if not data.is_dir():
-    parser.error(f"{data} is no folder. If it is an archive, unpack it")
+    parser.error(f"There is no folder {data}. If it is an archive, unpack it")
 if out.resolve().is_relative_to(data.resolve()) or (out / "records/manifest.json").exists():
     parser.error(f"{out} lies in the data, or has records from tfr.write. Give another --out")
 keras.utils.set_random_seed(0)
@@ -51,7 +54,7 @@ try:
         small = (recipes.shrunk(record, max_side=1024) for record in records)
         files[split] = recipes.write_shards(small, out / "records", split, classes=classes)
 except (OSError, ValueError) as error:
-    sys.exit(f"{error}.\nDATA is {DATA}.")
+    sys.exit(f"{error}.\nDATA is {DATA}. For another task, see `tfr new --help`.")
 
 sides = recipes.box_sides(files["train"])
 size = recipes.input_size(files["train"], *SIDES, sides)
@@ -80,6 +83,7 @@ else:
 network = recipes.pretrained(recipes.resnet18(), PRETRAINED)
 model, backbone, head = recipes.with_box_head(network, len(classes), size)
 print(f"The classes are {classes}. Training on images of {size}, on {'a GPU' if ON_GPU else 'the CPU'}.")
+print("If you stop it, the same command goes on from the last epoch.")
 
 
 def cells(batches: tf.data.Dataset) -> tf.data.Dataset:
@@ -101,13 +105,13 @@ tuning_options = recipes.resuming(run / "tuning", recipes.keep_best(run / "tunin
 
 # 2. The head learns from the frozen backbone's features. Few photos are made up with varied ones.
 if tuning_options["initial_epoch"] == 0:
-    print("Training the head")
+    print("Training the head, after the backbone has been through the training and the validation images")
     enough = train.concatenate(varied.take(max(60 - len(train), 0)))
     recipes.train_head(backbone, head, cells(enough), cells(val), LOSS, HEAD_EPOCHS, 0.005, folder=run, **head_options)
 
 # 3. Fine-tuning, on photos that differ in every epoch.
 if TUNING_EPOCHS:
-    print("Fine-tuning")
+    print("Fine-tuning. val_score is the mAP at IoU 0.5; the best weights are kept, which may be those from before")
     steps = min(max(len(train), 100), int(EPOCH_MEGAPIXELS * 1e6 / (BATCH_SIZE * np.prod(size))) + 1)
     epoch, some_val = cells(varied.take(steps)), cells(val.take(4))
     recipes.fine_tune(model, backbone, epoch, some_val, LOSS, TUNING_EPOCHS, FIRST_TUNED, **tuning_options)

@@ -37,7 +37,7 @@ def split_class_folders(
     for folder in folders:
         paths, suffixes = visible(folder), Image.registered_extensions()
         if others := [path.name for path in paths if path.suffix.lower() not in suffixes]:
-            raise ValueError(f"{others[0]} is no image. If {folder} is a class, move such files out")
+            raise ValueError(f"If {folder} is a class, move out non-images like {others[0]}")
         items = [(path, classes.index(folder.name)) for path in paths]
         rng.shuffle(items)
         fraction = (folder.parent in given_val) if given_val else val_fraction

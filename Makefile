@@ -72,6 +72,7 @@ bench: install
 	$(BIN)/python -m benchmarks.run $(PHOTOS) $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.remote $(PHOTOS)
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.project
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.project
 

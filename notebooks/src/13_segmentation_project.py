@@ -231,7 +231,7 @@ def train_segmenter(records, size, epochs):
         changes = ["flip"]  # take it out if left and right matter
         train = tfr.batches(records, "train", augment=changes, shuffle=True, **options)
         watched = course.watched(records, after=history, best=True)
-        fine_tune(model, backbone, train.map(augment_masks), val, LOSS, epochs=20, **watched)
+        fine_tune(model, backbone, train.map(augment_masks), val, LOSS, epochs=15, **watched)
     return model
 
 

@@ -162,7 +162,7 @@ def train_detector(records, size, epochs):
     )
     if ON_GPU:
         watched = course.watched(records, after=history, best=True)
-        fine_tune(model, backbone, varied.take(len(train)), val, cell_loss, epochs=30, **watched)
+        fine_tune(model, backbone, varied.take(len(train)), val, cell_loss, epochs=15, **watched)
     return model
 
 

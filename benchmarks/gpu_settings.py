@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -53,7 +54,7 @@ def scored(fine_tune: Callable, lesson: str, scores: list) -> Callable:
         scores.append(SCORES[lesson](model, val))
         history = fine_tune(model, *arguments, **options)
         scores.append(SCORES[lesson](model, val))
-        print("Validation loss:", np.round(history.history["val_loss"], 3))
+        print("Validation loss:", np.round(history.history["val_loss"], 3), "Scores:", scores, flush=True)
         return history
 
     return between_two_scores
@@ -65,8 +66,10 @@ def main(lesson: str) -> None:
     scores: list = []
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for code in cells_with_a_gpu(lesson):
-            exec(code, namespace)
+        for number, code in enumerate(cells_with_a_gpu(lesson)):
+            file = Path(folder, f"cell_{number}.py")  # one recipe reads the source of others
+            file.write_text(code, "utf-8")
+            exec(compile(code, file, "exec"), namespace)
             if "def fine_tune(" in code:
                 namespace["fine_tune"] = scored(namespace["fine_tune"], lesson, scores)
     frozen, tuned = np.round(scores, 3)

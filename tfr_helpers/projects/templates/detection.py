@@ -63,11 +63,11 @@ val = recipes.box_batches(files["val"], size, BATCH_SIZE)
 crops = recipes.box_batches(files["train"], size, 4 * BATCH_SIZE, flip=FLIP, shuffle=True).repeat()
 
 
-def four_crops(*batch: tf.Tensor) -> tuple:
+def four_crops(*batch: tf.Tensor) -> tuple[tf.Tensor, ...]:
     return recipes.mosaic(*recipes.augment_boxes(*batch, share=0.5))
 
 
-def sixteen_crops(*batch: tf.Tensor) -> tuple:
+def sixteen_crops(*batch: tf.Tensor) -> tuple[tf.Tensor, ...]:
     quarters = [recipes.mosaic(*recipes.augment_boxes(*batch, share=0.25)) for _ in range(4)]
     return recipes.mosaic(*(tf.concat(parts, axis=0) for parts in zip(*quarters, strict=True)))
 

@@ -1,11 +1,12 @@
 """Drawing one example: its pixels, its title, and any mask or boxes."""
 
 from collections.abc import Sequence
+from colorsys import hsv_to_rgb
 from itertools import chain, count
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb, to_hex, to_rgb
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
@@ -44,7 +45,7 @@ def colors_for(examples: Sequence[Example]) -> Colors:
     parts = [part for example in examples for part in (example.get("mask"), _box_labels(example)) if part is not None]
     ids = sorted({int(number) for part in parts for number in np.unique(part)} - {IGNORE, NO_LABEL})
     # Past the list, each hue lies a golden angle on from the last, which keeps them apart.
-    more = (to_hex(hsv_to_rgb((n * 0.382 % 1, (0.35, 0.6, 0.9)[n % 3], (0.95, 0.7)[n % 2]))) for n in count())
+    more = (to_hex(hsv_to_rgb(n * 0.382 % 1, (0.35, 0.6, 0.9)[n % 3], (0.95, 0.7)[n % 2])) for n in count())
     spare, colors = chain(_COLORS, more), {IGNORE: "#ffffff"}
     for number in ids:
         color = _COLORS[number % len(_COLORS)]

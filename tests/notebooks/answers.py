@@ -84,7 +84,7 @@ MISTAKES = {
     ],
     "14": [
         ("(xmax - xmin) * width, (ymax - ymin) * height", "xmax * width, ymax * height"),
-        ("as_one_class(val)", "val"),
+        ("as_one_class(truths)", "truths"),
         ("label != number or not is_seen", "not is_seen"),
     ],
     "15": [

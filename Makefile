@@ -74,7 +74,6 @@ bench: install
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.project
 	$(BIN)/python -m benchmarks.memory
-	$(BIN)/python -m benchmarks.project
 
 # make colab REPO=owner/name
 colab: install

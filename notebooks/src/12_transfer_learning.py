@@ -165,7 +165,7 @@ normalization inside the model, as here, so that whoever uses it later cannot fo
 ## Fine-tuning
 
 *Fine-tuning* lets the backbone learn too. Three things keep it from forgetting what it knows: the head
-is trained first, the *learning rate*, the size of training's steps, is ten times lower, and the
+is trained first, the *learning rate*, the size of training's steps, is fifty times lower, and the
 photos are augmented. The *batch normalization* layers, which rescale the features by averages taken on
 ImageNet, stay frozen. The features now change with every step, so an epoch costs far more than before.
 """
@@ -192,9 +192,8 @@ def fine_tuned(model, backbone, records, size, head_history):
     if not ON_GPU:
         train, epochs, first_layer = train.take(6), 2, "layer4_1_conv1"
     options = course.watched(records, after=head_history, best=True)
-    return fine_tune(
-        model, backbone, train, val, LOSS, epochs, first_layer, ["accuracy"], **options
-    )
+    options |= {"first_layer": first_layer, "metrics": ["accuracy"], "learning_rate": 2e-4}
+    return fine_tune(model, backbone, train, val, LOSS, epochs, **options)
 
 
 # %% tags=["nbval-ignore-output"]

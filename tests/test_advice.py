@@ -77,8 +77,12 @@ def test_what_has_a_flag_is_given_as_one_and_the_rest_stays(python, terminal):
 
 def test_no_message_of_the_toolkit_is_for_the_terminal_alone():
     only_there = {"cli.py", "terminal.py", "cluster.py", "gpu.py"}
+    only_there |= {"installing.py"}  # it runs pip
+    no_toolkit = {"recipes", "templates"}  # scripts of their own, with flags of their own
     found = []
-    for path in (path for path in (ROOT / "tfr_helpers").rglob("*.py") if path.name not in only_there):
+    for path in (ROOT / "tfr_helpers").rglob("*.py"):
+        if path.name in only_there or path.parent.name in no_toolkit:
+            continue
         texts = [node.value for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Constant)]
         found += re.findall(
             r"(?<!tar's )--[a-z]{2}\S*|\btfr (?:convert|show|inspect|verify|repair|export|recipe)", str(texts)

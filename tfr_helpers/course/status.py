@@ -116,5 +116,5 @@ class _Counted(Generic[Item]):
 
 
 def progress(items: Iterable[Item], what: str) -> Iterable[Item]:
-    """Return the `items`, which must know their length. In a lesson, a loop over them shows `what`, and its progress."""
+    """Return the `items`, which must know their length. In a lesson, a loop over them shows `what` and a count."""
     return _Counted(items, what)

@@ -20,6 +20,7 @@ course.start("14")
 
 import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -130,7 +131,9 @@ tfr.show((images, {"boxes": boxes, "labels": labels}), classes=classes, titles=[
 """
 Training has the two steps of lesson 12, and its two recipes. First the head learns from the frozen
 features, which are worked out once and wait on the disk. A small data set is made up to about 100 images
-with mosaics of itself. Then comes fine-tuning, which is left to a GPU.
+with varied copies. Those are mosaics only if the objects are small: a large one would be cut to pieces,
+and the model would learn to draw a box around each piece. So a third recipe measures the boxes.
+Then comes fine-tuning, which is left to a GPU.
 """
 
 # %% tags=["recipe"]
@@ -138,6 +141,9 @@ from tfr_helpers.recipes.training import train_head
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.training import fine_tune
+
+# %% tags=["recipe"]
+from tfr_helpers.recipes.detection import box_sides
 
 
 # %%
@@ -152,8 +158,10 @@ def train_detector(records, size, epochs):
         return mosaic(*augment_boxes(images, boxes, labels, share=0.5))
 
     plain, val = (box_triples(records, split, size).map(with_cells) for split in ("train", "val"))
-    varied = box_triples(records, "train", size, batch_size=16, shuffle=True).repeat()
-    varied = varied.map(as_mosaics).map(with_cells)
+    sides = box_sides(sorted(Path(records).glob("train-*.tfrecord")))
+    are_small = np.percentile(sides, 75) < 0.3  # three in four span under 30% of their photo
+    varied = box_triples(records, "train", size, batch_size=16 if are_small else 4, shuffle=True)
+    varied = varied.repeat().map(as_mosaics if are_small else augment_boxes).map(with_cells)
 
     train = plain.concatenate(varied.take(max(25 - len(plain), 0)))  # 25 batches are 100 images
     counted = course.progress(train, "Features of train"), course.progress(val, "Features of val")
@@ -327,9 +335,9 @@ training with it has not.
 
 Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
 A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
-to do in Colab, and how to keep
-your work on Drive. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
-convention. Read the list of classes too; our stand-in still has the stray `bishop`.
+to do in Colab, and how to keep your work on Drive. `own_data` calls `tfr.write`. Then look: a box that is
+beside its object means a wrong convention. Read the list of classes too; our stand-in still has the stray
+`bishop`.
 """
 
 # %% tags=["own-data"]
@@ -342,12 +350,8 @@ tfr.show(mine.records, n=2)
 # %% [markdown]
 """
 The input size follows from your boxes. Small objects need large images, and large ones do better in
-small images, where the network sees all of them at once. One recipe measures the boxes, and the other
-chooses a size between two limits.
+small images, where the network sees all of them at once. This recipe chooses a size between two limits.
 """
-
-# %% tags=["recipe"]
-from tfr_helpers.recipes.detection import box_sides
 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.preparing import input_size

@@ -81,7 +81,7 @@ def test_a_lesson_makes_a_model_of_other_data(tmp_path, lesson, make, class_coun
     ("lesson", "name", "inside", "class_count", "least"),
     [
         ("12", "classes_ants_bees", "", 2, 0.9),
-        ("14", "voc_raccoon", "", 2, 0.4),
+        ("14", "voc_raccoon", "", 2, 0.7),
         ("14", "yolo_roadsigns", "/dataset_split", 11, 0.4),
     ],
     ids=["ants", "raccoon", "roadsigns"],

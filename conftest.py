@@ -31,6 +31,7 @@ def why_not_pretrained():
 
     try:
         weights_file()
+        weights_file("facebook/dinov2-small")
     except DataError as error:
         return str(error)
     return None

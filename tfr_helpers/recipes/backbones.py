@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
+import tensorflow as tf
 
 
 # Recipe, ready to copy: the layers of ResNet-18
@@ -61,5 +63,69 @@ def pretrained(network: keras.Model, source: str | Path = "timm/resnet18.a1_in1k
         elif isinstance(layer, keras.layers.BatchNormalization):
             parts = ("weight", "bias", "running_mean", "running_var")
             layer.set_weights([weights[f"{layer.name}_{part}"] for part in parts])
+    network.trainable = False
+    return network
+
+
+# Recipe, ready to copy: the layers of DINOv2
+def dinov2(size: tuple[int, int]) -> keras.Model:
+    """Return the small DINOv2, untrained. It gives 384 features, as a grid of one cell.
+
+    Assumes RGB in 0..1, of just this (height, width), which must be multiples of 14.
+    """
+    if size[0] % 14 or size[1] % 14:
+        raise ValueError(f"DINOv2 needs a height and a width that 14 divides, and not {size}")
+    layers, patches = keras.layers, size[0] * size[1] // 14**2
+    images = keras.Input((*size, 3))
+    mean, variance = (0.485, 0.456, 0.406), (0.229**2, 0.224**2, 0.225**2)  # of ImageNet's colours
+    x = layers.Normalization(mean=mean, variance=variance)(images)
+    x = layers.Reshape((patches, 384))(layers.Conv2D(384, 14, 14, name="patches")(x))
+    # A row for each patch, and one more, the token, for the whole image. A bias adds their places.
+    x = layers.ZeroPadding1D((1, 0))(x)
+    x = layers.EinsumDense("bpf,f->bpf", (patches + 1, 384), bias_axes="pf", name="positions")(x)
+    for number in range(12):
+        y = layers.LayerNormalization(epsilon=1e-6, name=f"block{number}_norm1")(x)
+        x = x + layers.MultiHeadAttention(6, 64, name=f"block{number}_attention")(y, y)
+        y = layers.LayerNormalization(epsilon=1e-6, name=f"block{number}_norm2")(x)
+        y = layers.Dense(1536, activation="gelu", name=f"block{number}_fc1")(y)
+        x = x + layers.Dense(384, name=f"block{number}_fc2")(y)
+    token = layers.Cropping1D((0, patches))(x)
+    x = layers.LayerNormalization(epsilon=1e-6, name="norm")(token)
+    return keras.Model(images, layers.Reshape((1, 1, 384))(x), name="dinov2")
+
+
+# Recipe, ready to copy: fill DINOv2 with its pretrained weights
+def pretrained_dinov2(network: keras.Model, source: str = "facebook/dinov2-small") -> keras.Model:
+    """Fill the network, freeze it, and return it. A name on Hugging Face is downloaded once.
+
+    Assumes what dinov2 returns. source may also be a folder that holds model.safetensors.
+    """
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from safetensors.numpy import load_file
+
+    file = Path(source, "model.safetensors")
+    if not Path(source).is_dir():
+        file = try_to_load_from_cache(source, file.name) or hf_hub_download(source, file.name)
+    weights = {key.removeprefix("encoder.layer."): value for key, value in load_file(file).items()}
+
+    def pair(key: str, scale: Any = 1) -> list:  # PyTorch has the outputs first, and Keras last
+        return [weights[f"{key}.weight"].T * scale, weights[f"{key}.bias"] * scale]
+
+    kernel, bias = pair("embeddings.patch_embeddings.projection")
+    first, grid = np.split(weights["embeddings.position_embeddings"][0], [1])
+    our_grid = np.array(network.input_shape[1:3]) // 14  # it was trained on 37 by 37 patches
+    grid = tf.image.resize(grid.reshape(37, 37, 384), our_grid, "bicubic")
+    positions = np.vstack([first + weights["embeddings.cls_token"][0], np.reshape(grid, (-1, 384))])
+    values = {"patches": [kernel.swapaxes(0, 1), bias], "positions": [np.ones(384), positions]}
+    for n in range(12):
+        parts = [pair(f"{n}.attention.attention.{part}") for part in ("query", "key", "value")]
+        output = pair(f"{n}.attention.output.dense", weights[f"{n}.layer_scale1.lambda1"])
+        values[f"block{n}_attention"] = [*parts[0], *parts[1], *parts[2], *output]
+        values[f"block{n}_fc1"] = pair(f"{n}.mlp.fc1")
+        values[f"block{n}_fc2"] = pair(f"{n}.mlp.fc2", weights[f"{n}.layer_scale2.lambda1"])
+        values |= {f"block{n}_{norm}": pair(f"{n}.{norm}") for norm in ("norm1", "norm2")}
+    for name, arrays in (values | {"norm": pair("layernorm")}).items():
+        for variable, array in zip(network.get_layer(name).weights, arrays, strict=True):
+            variable.assign(array.reshape(variable.shape))
     network.trainable = False
     return network

@@ -82,6 +82,7 @@ class OwnData:
         *,
         score: float | None = None,
         metric: str = "score",
+        split: str = "val",
         size: tuple[int, int] | None = None,
         resize: str = "stretch",
         scale: str = "unit",
@@ -93,8 +94,9 @@ class OwnData:
 
         Args:
             model: A Keras model that takes what `batches` gives.
-            score: What it reached on the split `val`.
+            score: What it reached.
             metric: The name of that score.
+            split: The split on which it was scored.
             size: The (height, width) that it was trained at. It is needed only if the model takes any size, and
                 was not trained at the one that `size` last gave.
             resize: As it was given to `batches`.
@@ -105,7 +107,7 @@ class OwnData:
         about: dict[str, Any] = {"task": self.task, "classes": self.classes}
         about |= preparation(model, size, self._sizes.get("image"), resize, scale)
         if score is not None:
-            about |= {"metric": metric, "score": float(score), "split": "val", "images": count(self.records, "val")}
+            about |= {"metric": metric, "score": float(score), "split": split, "images": count(self.records, split)}
         said = save_model(model, about, self.folder)
         print(f"Saved the model as {short(folder)}/model.keras", said, sep="\n")
         if had_one and not self.is_stand_in:
@@ -122,6 +124,8 @@ def own_data(
     task: str | None,
     lesson: str,
     from_coco: Callable[[Path], Source] | None = None,
+    *,
+    with_test: bool = False,
     **options: Any,
 ) -> OwnData:
     """Write the learner's data as `train` and `val`, into `my_work/LESSON_NAME` beside the notebook, and say so.
@@ -137,6 +141,7 @@ def own_data(
             any label: a class, tags or numbers.
         lesson: The lesson's number, so that each has its own folder.
         from_coco: Reads a COCO data set in the lesson's way, as when its polygons are wanted.
+        with_test: Also needs a labelled split `test`. If the data has none, another fifth becomes that.
         options: Passed on to `write`. With `update=True`, the images that were there before keep their splits.
             `group` may also be a tuple of names, and is then the first of them that the samples have as an extra.
     """
@@ -157,19 +162,21 @@ def own_data(
     if task is None:
         found = _task_of(source.samples, source)
         task = found if found in LABEL_TASKS else "classification"
-    source = _with_train(source, task, where)
+    source = _with_train(source, task, where, with_test)
     if isinstance(options.get("group"), tuple):
         extras = source.splits["train"][0].extra
         options["group"] = next((name for name in options["group"] if name in extras), None)
 
-    usual: dict[str, Any] = {} if "val" in source.splits else {"split": {"train": 0.8, "val": 0.2}}
-    if usual and not {"train", "val"} <= set((usual | options)["split"] or ()):
-        raise DataError(f"A lesson needs the splits train and val. Give split= both, as in {usual['split']}.")
+    needed = ["train", "val", "test"] if with_test else ["train", "val"]
+    usual = _fifths_for([name for name in needed if name not in source.splits])
+    if usual and not usual["split"].keys() <= set((usual | options)["split"] or ()):
+        names = " and ".join(usual["split"])
+        raise DataError(f"A lesson needs the splits {names}. Give split= each of them, as in {usual['split']}.")
     new = work_folder(origin.is_stand_in) / f".new_{origin.names[0]}"
     with contextlib.chdir(notebook_folder()):  # so that messages have the short path
         report = write(source, short(new), overwrite=True, **usual | options)
         try:
-            _require_trainable(report, task, where)
+            _require_trainable(report, needed, task, where)
             folder = work_folders.folder_for(origin, new, is_update)
             said = work_folders.what_happens(folder, origin, is_update)
             if is_update and folder.exists():
@@ -197,10 +204,15 @@ def _opened(path: Path, options: dict[str, Any], old: Manifest | None) -> Source
     return open_source(path, group=group, before=how_it_was_read(old), **reading)
 
 
-def _require_trainable(report: WriteReport, task: str, where: str) -> None:
-    if not {"train", "val"} <= report.splits.keys():
+def _fifths_for(missing: list[str]) -> dict[str, Any]:
+    """The option by which each of these splits gets a fifth of train."""
+    return {"split": {"train": (5 - len(missing)) / 5} | dict.fromkeys(missing, 0.2)} if missing else {}
+
+
+def _require_trainable(report: WriteReport, needed: list[str], task: str, where: str) -> None:
+    if not set(needed) <= report.splits.keys():
         _print_problems(report)
-        raise DataError(f"{where}: too few of its images could be used to fill both train and val. Add more.")
+        raise DataError(f"{where}: too few of its images could be used to fill {' and '.join(needed)}. Add more.")
     if task not in ("pairs", "regression", "multi-label") and len(report.manifest.classes) < 2:
         raise DataError(f"{where}: it has only one class, so there is nothing to tell apart. Add another.")
 
@@ -228,7 +240,7 @@ def _source_of(samples: list[Sample]) -> Source:
     return Source(samples, label_mode="tags" if label.ndim else "class")
 
 
-def _with_train(source: Source, task: str, where: str) -> Source:
+def _with_train(source: Source, task: str, where: str, with_test: bool) -> Source:
     """The source with a `train` split, and with its validation split, if it has one, named `val`."""
     splits = dict(source.splits or {"train": source.samples})
     usable = [name for name, samples in splits.items() if _task_of(samples, source) == task]
@@ -247,6 +259,8 @@ def _with_train(source: Source, task: str, where: str) -> Source:
         splits["val"] = splits.pop(validation)
     elif "val" in splits:
         splits["unlabelled_val"] = splits.pop("val")
+    if with_test and "test" in splits and "test" not in usable:
+        splits["unlabelled_test"] = splits.pop("test")
 
     train = splits["train"]
     if len(train) < _FEWEST:

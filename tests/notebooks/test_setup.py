@@ -87,6 +87,14 @@ def test_a_package_that_stays_unusable_is_named_with_its_error(broken):
         exec(NEEDING, {})
 
 
+def test_a_lesson_goes_on_without_litert_where_that_has_no_wheel(tmp_path, monkeypatch, capsys):
+    (tmp_path / "ai_edge_litert.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    exec(CELL.replace("install({})", 'install({"ai_edge_litert": "ai-edge-litert==0"})'), {})
+    assert "The lesson goes on without ai-edge-litert==0. ERROR: No matching" in capsys.readouterr().out
+
+
 def test_requirements_that_are_missing_or_too_old_are_installed_and_no_others(broken, monkeypatch):
     required = ["numpy", "pillow>=999", "not-there", "opencv-python-headless", "tensorflow", "other; extra == 'dev'"]
     monkeypatch.setattr(importlib.metadata, "requires", lambda name: required)

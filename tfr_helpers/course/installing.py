@@ -16,6 +16,7 @@ from tfr_helpers.course import status
 # Any build of these will do, and a second one beside it would overwrite its files.
 _BUILDS = {"tensorflow": "tensorflow", "opencv-python-headless": "cv2"}
 _KEPT = {"tensorflow", "tensorflow-cpu", "tensorflow_cpu", "keras", "numpy", "protobuf"}
+_OPTIONAL = {"ai_edge_litert"}  # some machines have no build of it, and its lesson says what it then skips
 
 
 def install(needs: Mapping[str, str]) -> None:
@@ -24,6 +25,15 @@ def install(needs: Mapping[str, str]) -> None:
     if lacking := [text for text in importlib.metadata.requires("tfr-helpers") or () if _is_lacking(text)]:
         _pip([], lacking)
 
+    _provide({module: name for module, name in needs.items() if module not in _OPTIONAL})
+    for module in _OPTIONAL & needs.keys():
+        try:
+            _provide({module: needs[module]})
+        except RuntimeError as error:
+            print(f"The lesson goes on without {needs[module]}. {str(error).strip().splitlines()[-1]}")
+
+
+def _provide(needs: Mapping[str, str]) -> None:
     failing = _unusable(needs)
     for options in ([], ["--force-reinstall", "--no-deps"]):
         if failing:

@@ -13,14 +13,17 @@ import recipes
 import tensorflow as tf
 
 ON_GPU = bool(tf.config.list_physical_devices("GPU"))
-PRETRAINED = "timm/resnet18.a1_in1k"  # its name on Hugging Face, or a folder with its weights
+BACKBONE = "resnet18"  # or "dinov2", which is slower, and on most photos better
+PRETRAINED = {"resnet18": "timm/resnet18.a1_in1k", "dinov2": "facebook/dinov2-small"}[BACKBONE]  # or a folder
 SIDES = (128, 288) if ON_GPU else (128, 224)  # the input's area lies between these squares'
 BATCH_SIZE = 32 if ON_GPU else 16
 FLIP = False  # True helps, unless a mirror would change a label
 HEAD_EPOCHS = 20
 TUNING_EPOCHS = 20 if ON_GPU else 4  # 0 keeps the backbone frozen
 EPOCH_MEGAPIXELS = 2000 if ON_GPU else 24  # an epoch of fine-tuning ends after so many
-FIRST_TUNED = None if ON_GPU else "layer3_0_conv1"  # None is the backbone's first layer
+LATE_LAYER = {"resnet18": "layer3_0_conv1", "dinov2": "block10_norm1"}[BACKBONE]
+FIRST_TUNED = None if ON_GPU else LATE_LAYER  # None is the backbone's first layer
+TUNING_RATE = {"resnet18": 1e-3, "dinov2": 1e-5}[BACKBONE]  # the learning rate of fine-tuning
 LOSS = "sparse_categorical_crossentropy"
 
 DATA = "a folder for each class. For anything else, write records with `tfr convert` or tfr.write"
@@ -52,9 +55,13 @@ except (OSError, ValueError) as error:
     sys.exit(f"{error}.\nDATA is {DATA}. For another task, see `tfr new --help`.")
 
 size = recipes.input_size(files["train"], *SIDES)
+if BACKBONE == "dinov2":
+    size = size[0] // 14 * 14, size[1] // 14 * 14  # whole patches
+    network = recipes.pretrained_dinov2(recipes.dinov2(size), PRETRAINED)
+else:
+    network = recipes.pretrained(recipes.resnet18(), PRETRAINED)
 train = recipes.labelled_batches(files["train"], size, BATCH_SIZE, shuffle=True)
 val = recipes.labelled_batches(files["val"], size, BATCH_SIZE)
-network = recipes.pretrained(recipes.resnet18(), PRETRAINED)
 model, backbone, head = recipes.with_class_head(network, len(classes), size)
 print(f"The classes are {classes}. Training on images of {size}, on {'a GPU' if ON_GPU else 'the CPU'}.")
 print("If you stop it, the same command goes on from the last epoch.")
@@ -83,6 +90,7 @@ if TUNING_EPOCHS:
     print("Fine-tuning. val_score is the accuracy; the best weights are kept, which may be those from before")
     steps = min(max(len(train), 50), int(EPOCH_MEGAPIXELS * 1e6 / (BATCH_SIZE * np.prod(size))) + 1)
     varied = train.repeat().take(steps).map(lambda images, labels: recipes.augment(images, labels, FLIP))
+    tuning_options["learning_rate"] = TUNING_RATE
     recipes.fine_tune(model, backbone, varied, val.take(4), LOSS, TUNING_EPOCHS, FIRST_TUNED, **tuning_options)
 
 # 4. The score, and the model folder.

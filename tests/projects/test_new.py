@@ -18,13 +18,13 @@ TASKS = ["classification", "segmentation", "detection"]
 def test_a_project_has_just_the_recipes_that_it_calls_as_the_lessons_show_them(out, task):
     assert cli("new", task, out).returncode == 0
     files = {name: text.decode() for name, text in contents(out).items()}
-    assert sorted(files) == ["README.md", "recipes.py", "requirements.txt", "train.py"]
+    assert sorted(files) == ["README.md", "export.py", "recipes.py", "requirements.txt", "train.py"]
     assert not any("tfr_helpers" in text for text in files.values())
 
     in_lessons = {name_of(source): source.split("\n\n\n", 1)[1] for _, source in RECIPES}
     defined = [node.name for node in ast.parse(files["recipes.py"]).body if isinstance(node, ast.FunctionDef)]
     assert all(in_lessons[name] in files["recipes.py"] for name in defined)
-    assert set(defined) == set(re.findall(r"recipes\.(?!py)([a-z]\w+)", files["train.py"]))
+    assert set(defined) == set(re.findall(r"recipes\.(?!py)([a-z]\w+)", files["train.py"] + files["export.py"]))
     for setting in re.findall(r"`([A-Z_]{4,})\b", files["README.md"]):
         assert f"\n{setting} = " in files["train.py"]
     checked = subprocess.run(
@@ -39,7 +39,7 @@ def test_no_file_is_overwritten_and_others_may_be_there(out):
     assert done.returncode == 1 and "README.md already" in done.stderr
     assert contents(out) == {"photos.txt": b"mine", "README.md": b"mine"}
     (out / "README.md").unlink()
-    assert len(contents(tfr.new("detection", out))) == 5
+    assert len(contents(tfr.new("detection", out))) == 6
 
 
 def test_a_wrong_task_or_place_is_refused(tmp_path, out):

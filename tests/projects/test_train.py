@@ -8,12 +8,14 @@ from PIL import Image, ImageDraw
 
 import tfr_helpers as tfr
 from tests.notebooks.own_data import voc_text
+from tests.projects.exports import assert_it_exports
 from tests.projects.running import iou, predictions, project, run, save_forms, start
 from tests.support import save
 
 pytestmark = [pytest.mark.pretrained, pytest.mark.slow]
 SHORT = {"SIDES": (64, 64), "BATCH_SIZE": 4, "HEAD_EPOCHS": 6, "TUNING_EPOCHS": 1, "EPOCH_MEGAPIXELS": 0.02}
 SHORT["FIRST_TUNED"] = "layer4_1_conv2"
+MIXED = SHORT | {"ON_GPU": True}  # the other settings are given, so this only turns mixed precision on
 NAMES = ["=dark", "light é"]
 
 
@@ -57,6 +59,8 @@ def test_a_classifier_goes_on_after_a_kill_and_starts_again_on_changed_data(tmp_
     for path, (row,) in predictions(folder, tmp_path / "new").items():
         assert row["class"] == ["'=dark", "light é"][photos[path][-1]], path
 
+    assert_it_exports(folder, tmp_path / "new")
+
     (data / NAMES[0]).rename(data / "shadow")  # the ids change places
     printed = run(folder, "train.py", data)
     about = json.loads((folder / "work/model/model.json").read_bytes())
@@ -65,7 +69,7 @@ def test_a_classifier_goes_on_after_a_kill_and_starts_again_on_changed_data(tmp_
 
 
 def test_a_segmenter_gives_masks_of_each_photos_own_size(tmp_path):
-    data, folder = tmp_path / "data", project("segmentation", tmp_path / "p", **SHORT)
+    data, folder = tmp_path / "data", project("segmentation", tmp_path / "p", **MIXED)
     for number in range(40):
         one, split = scene(number), "val" if number < 6 else "train"
         save(data / f"{split}/images/{number}.jpg", one[0])
@@ -77,6 +81,7 @@ def test_a_segmenter_gives_masks_of_each_photos_own_size(tmp_path):
         stretch, *one = photos[path]
         truth, mask = mask_of(*one).repeat(stretch, axis=1), np.asarray(Image.open(folder / row["mask"]))
         assert np.sum((mask == truth) & (truth > 0)) / np.sum((mask > 0) | (truth > 0)) > 0.7, path
+    assert_it_exports(folder, tmp_path / "new")
 
 
 def test_a_detector_gives_boxes_in_each_photos_own_pixels(tmp_path):
@@ -91,6 +96,7 @@ def test_a_detector_gives_boxes_in_each_photos_own_pixels(tmp_path):
     for path, rows in predictions(folder, tmp_path / "new").items():
         stretch, _, corners, label = photos[path]
         assert rows[0]["class"].lstrip("'") == NAMES[label] and iou(rows[0], corners, stretch) > 0.5, path
+    assert_it_exports(folder, tmp_path / "new")
 
 
 def test_a_detector_finds_a_small_lone_object_which_it_has_seen_in_mosaics(tmp_path):
@@ -109,9 +115,11 @@ def test_a_detector_finds_a_small_lone_object_which_it_has_seen_in_mosaics(tmp_p
 
 
 def test_another_format_is_pointed_to_records_and_comes_in_as_those(tmp_path):
-    data, folder = tmp_path / "data", project("classification", tmp_path / "p", **SHORT | {"TUNING_EPOCHS": 0})
+    settings = SHORT | {"TUNING_EPOCHS": 0, "BACKBONE": "dinov2"}
+    data, folder = tmp_path / "data", project("classification", tmp_path / "p", **settings)
     for number in range(30):
         save(data / f"{('cat', 'dog')[number % 2]}.{number}.jpg", scene(number)[0])
     assert "tfr.write" in run(folder, "train.py", data, status=1)
     tfr.write(data, tmp_path / "records", storage="raw", compression="gzip")
     assert "['cat', 'dog']" in run(folder, "train.py", tmp_path / "records")
+    assert json.loads((folder / "work/model/model.json").read_bytes())["size"] == [56, 56]  # whole patches

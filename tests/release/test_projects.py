@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import tfr_helpers as tfr
+from tests.projects.exports import assert_it_exports
 from tests.projects.running import iou, predictions, project, run, save_forms
 from tests.support import save
 from tfr_helpers.recipes import classification, detection, preparing, segmentation
@@ -36,8 +37,8 @@ def python_for(tmp_path_factory):
 
 @pytest.fixture
 def trained(tmp_path, python_for):
-    def train(task, data, least):
-        folder = project(task, tmp_path / "project")
+    def train(task, data, least, **settings):
+        folder = project(task, tmp_path / "project", **settings)
         python, start = python_for(folder), time.perf_counter()
         run(folder, "train.py", data, python=python)
         about = json.loads((folder / "work/model/model.json").read_bytes())
@@ -45,7 +46,12 @@ def trained(tmp_path, python_for):
             data.name, {key: about[key] for key in ("score", "images", "size")}, f"{time.perf_counter() - start:.0f} s"
         )
         assert about["score"] >= least
-        return lambda: predictions(folder, tmp_path / "new", python=python)
+
+        def predict():
+            assert_it_exports(folder, tmp_path / "new", python)
+            return predictions(folder, tmp_path / "new", python=python)
+
+        return predict
 
     return train
 
@@ -66,6 +72,10 @@ def test_flowers(tmp_path, trained):
         form: path.parent.name for path, _ in val for form in save_forms(Image.open(path), tmp_path / "new", path.stem)
     }
     assert_each_form_reaches({path: [row["class"] == truth[path]] for path, (row,) in predict().items()}, 0.85, 0.5)
+
+
+def test_flowers_on_dinov2(trained):
+    trained("classification", tfr.sample_data("flowers"), 0.92, BACKBONE="dinov2")
 
 
 def test_facades(tmp_path, trained):

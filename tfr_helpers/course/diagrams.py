@@ -172,3 +172,39 @@ def box_conventions(image: Any, voc: Numbers, coco: Numbers, yolo: Numbers, tabl
         axis.set(xlim=(0, min(width, 1.35 * voc[2])), ylim=(min(height, 1.25 * voc[3]), 0))  # a small box comes near
         axis.set_title(f"{title}\n{', '.join(f'{value:.3g}' for value in numbers)}")
     plt.show()
+
+
+def three_splits() -> None:
+    """What each split is used for, and how often."""
+    uses = (
+        (1, 44, "train", BLUE, "The model learns its weights\nfrom these, in every epoch"),
+        (45, 23, "val", ORANGE, "You compare models on these,\nafter every experiment"),
+        (68, 23, "test", GREEN, "The chosen model is scored\non these, once"),
+    )
+    with canvas(92, 15) as draw:
+        for x, width, name, color, use in uses:
+            draw.box(x, 1, width, 4.5, name, color, weight="bold")
+            draw.arrow(x + width / 2, 5.5, x + width / 2, 9)
+            draw.text(x + width / 2, 11.5, use)
+
+
+def three_ways_out() -> None:
+    """Which steps from a photo to its answer lie inside each kind of model file."""
+    steps = ("decode, and\nturn upright", "resize, and scale\nthe pixels", "the network", "names, a mask\nor boxes")
+    ways = {
+        "Model folder": ("predict.py", "predict.py", "model.keras", "predict.py"),
+        "SavedModel": ("inside",) * 4,
+        "LiteRT": ("your app", "your app", "inside", "your app"),
+    }
+    colors = {"predict.py": BLUE, "your app": ORANGE}
+    with canvas(92, 23) as draw:
+        for column, step in enumerate(steps):
+            x = 15 + 19.5 * column
+            draw.text(x + 8, 3, step)
+            for row, places in enumerate(ways.values()):
+                y = 7 + 5.2 * row
+                draw.box(x, y, 16, 3.8, places[column], colors.get(places[column], GREEN))
+                if column:
+                    draw.arrow(x - 3.5, y + 1.9, x, y + 1.9)
+        for row, name in enumerate(ways):
+            draw.text(1, 8.9 + 5.2 * row, name, ha="left", weight="bold")

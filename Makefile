@@ -51,7 +51,7 @@ test: lint
 quick: lint
 	TQDM_DISABLE=1 $(BIN)/pytest $(ALL_TESTS) --quick
 
-# Runs nine lessons once more, each with other data beside it.
+# Runs eleven lessons once more, each with other data beside it.
 test-own-data: install
 	$(BIN)/pytest -q -n 2 -rP tests/release/test_own_data.py
 

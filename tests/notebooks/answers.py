@@ -92,6 +92,16 @@ MISTAKES = {
         ('order="F"', 'order="C"'),
         ("row[4] + 1", "row[4]"),
     ],
+    "16": [
+        ("high - low < 0.05", "high - 0.9 < 0.05"),
+        ('known["labels"][rows[:, 0]]', "rows[:, 0]"),
+        (".copy()", ""),
+    ],
+    "17": [
+        ("name.decode()", "name"),
+        ("ImageOps.exif_transpose(Image.open(path))", "Image.open(path)"),
+        ("np.round(weights / scale)", "(weights / scale)"),
+    ],
 }
 
 
@@ -185,6 +195,16 @@ OTHER_FORMS = {
         ("([other for other in folds if other != fold], fold)", "[tuple(set(folds) - {fold}), fold]"),
         ('" ".join(f"{start} {stop - start}"', '"".join(f"{start} {stop - start} "'),
         ("[row[:4] for row in rows]", "np.array(rows)[:, :4]"),
+    ],
+    "16": [
+        ("range(100, 10_000, 100)", "np.arange(100.0, 10_000, 100)"),
+        ("rows[:, 0]]", "rows].tolist()"),
+        ("return labels", "return labels.tolist()"),
+    ],
+    "17": [
+        ('[name.decode() for name in outputs["class_names"].numpy()]', 'outputs["class_names"].numpy().astype(str)'),
+        (", Image.Resampling.BILINEAR", ""),
+        ("np.round(weights / scale).astype(np.int8)", "[round(weight / scale) for weight in weights]"),
     ],
 }
 

@@ -14,7 +14,7 @@ from tests.support import PRIVATE_WORDS
 from tfr_helpers.course.mistakes import CHECK
 
 TAGS = {"setup", "recipe", "exercise", "solution", "own-data", "nbval-ignore-output"}
-PROJECTS = ("12", "13", "14", "15")
+PROJECTS = ("12", "13", "14", "15", "16", "17")
 NOISE = r"\b[IWEF]\d{4} \d\d:\d\d|WARNING|Warning:|it/s|images/s\]|━|\x1b\[|\r|oneDNN|\bat 0x[0-9a-f]{6}"
 ABSOLUTE_PATH = r"(?<![\w.<*])/(home|root|tmp|work|usr|var|opt|Users|content)/|\b[A-Z]:\\\w"
 

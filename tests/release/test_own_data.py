@@ -67,6 +67,7 @@ def assert_both_load(kept, class_count, score):
         pytest.param("13", own_data.polygons, 4, 0.6, marks=pretrained),
         pytest.param("14", own_data.overlapping_yolo_boxes, 5, 0.5, marks=pretrained),
         ("15", own_data.table_of_classes, 3, 0.8),
+        pytest.param("16", own_data.zipped_class_folders, 3, 0.8, marks=pretrained),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -74,6 +75,13 @@ def test_a_lesson_makes_a_model_of_other_data(tmp_path, lesson, make, class_coun
     score, kept = run_with(lesson, make(tmp_path), tmp_path)
     assert least <= score <= 1
     assert_both_load(kept, class_count, score)
+
+
+@pretrained
+def test_lesson_17_exports_what_another_lesson_has_left(tmp_path):
+    score, kept = run_with("05", own_data.masks(tmp_path), tmp_path)
+    in_8_bits, _ = run_with("17", f"my_work/{kept.name}/model", tmp_path)
+    assert in_8_bits >= score - 0.03 and (kept / "exported/saved_model/saved_model.pb").exists()
 
 
 @pretrained

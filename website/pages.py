@@ -34,6 +34,8 @@ TASKS = {
     "Segmentation": ["05", "13"],
     "Detection": ["06", "14"],
     "Tracking pairs": ["07"],
+    "Experiments, wrong labels and a stronger backbone": ["16"],
+    "Exporting: SavedModel and LiteRT": ["17"],
     "Input pipelines, large data sets and checkpoints": ["09", "11"],
     "Debugging a file": ["10"],
     "GPU settings, and TensorFlow 1": ["01", "08"],

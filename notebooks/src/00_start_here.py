@@ -9,11 +9,12 @@ heavy work. The other lessons open each step, build it in plain TensorFlow, and 
 wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU. One cell,
 halfway down, downloads a pretrained network of 47 MB; all before it runs offline.
 
-Each lesson runs on its own, and you need not read all sixteen in order. There are three short paths:
+Each lesson runs on its own, and you need not read all eighteen in order. There are four short paths:
 
 | If you say | Read |
 |:--|:--|
 | "I have photos" | This lesson; then [12](12_transfer_learning.ipynb) for classes, [13](13_segmentation_project.ipynb) for masks, [14](14_detection_project.ipynb) for boxes, or [15](15_any_data_set.ipynb) for anything else |
+| "I have a model" | [16](16_a_better_model.ipynb), to make it better; then [17](17_using_the_model.ipynb), to get it into a server or an app |
 | "I have TF1 code" | [01](01_placeholders_and_feeding.ipynb) and [08](08_queue_readers.ipynb), which run TensorFlow 1 code as it is; then [09](09_tf_data.ipynb), which moves it to `tf.data` |
 | "I have record files" | [02](02_inside_a_tfrecord.ipynb), to see what they hold; [10](10_debugging_records.ipynb), to open and check them; then [09](09_tf_data.ipynb), to train on them |
 

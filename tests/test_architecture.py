@@ -84,7 +84,7 @@ for name in sys.argv[1:]:
 
 
 def test_the_recipes_and_the_toolkit_know_nothing_of_each_other():
-    allowed = {"tensorflow", "keras", "numpy", "PIL", "pycocotools", "huggingface_hub", "safetensors"}
+    allowed = {"tensorflow", "keras", "numpy", "PIL", "pycocotools", "huggingface_hub", "safetensors", "ai_edge_litert"}
     imported = {name[0] for path in TREES if room_of(path) == "recipes" for name in imported_names(path)}
     assert "keras" in imported and imported - sys.stdlib_module_names <= allowed
     assert {room_of(importer) for importer, used in IMPORTS if room_of(used) == "recipes"} <= {"course"}

@@ -276,7 +276,7 @@ board, answer = answer_for_a_larger(tfr.sample_data("chess") / "images/274.jpg",
 draw = ImageDraw.Draw(board)
 for (x1, y1, x2, y2), name in zip(answer["box"].numpy(), answer["class"].numpy(), strict=True):
     draw.rectangle((x1, y1, x2, y2), outline="red", width=2)
-    draw.text((x1, y1 - 14), name.decode(), "red", font_size=13)
+    draw.text((x1, y1 - 17), name.decode(), "white", font_size=14, stroke_width=2, stroke_fill=0)
 course.grid({"boxes, with their classes": board}, side=7)
 assert len(answer["box"]) > 0, "The quick detector finds at least some pieces."
 
@@ -394,7 +394,8 @@ assert all(score > keras_score - 0.03 for score in scores.values()), "8 bits cos
 """
 The float32 file scores as the Keras model does. The 8-bit files have a quarter of its size, and nearly its score.
 One of the 120 photos is worth almost 0.01, so a slightly higher score is luck. Other networks can lose more, so
-compare before you choose a file. The times are those of this computer, and a phone's will differ.
+compare before you choose a file. The times are those of this computer. Whether 8 bits are faster depends on the
+processor, so measure them on the phone too.
 
 Here is what an app does with such a file. It prepares the photo, and gets a probability for each class. The position
 of the largest is the position of the name in `model.json`'s list of classes.
@@ -488,7 +489,7 @@ with course.expect_error(ValueError):
 ## Your own data
 
 Here your data is a model. Set `MY_DATA` to the folder that holds your `model.keras`. Lessons 00, 04 to 06 and 12 to
-16 print its path after "Saved the model as". Until you do, our detector stands in for yours.
+16 print its path after "Saved the model as". Until you do, our liver model stands in for yours.
 
 Calibration and scoring use the folder `records` that lies beside it. Without that you still get the SavedModel
 and two of the LiteRT files. In Colab, each notebook has a disk of its own, so keep your work on Drive, as
@@ -496,7 +497,7 @@ and two of the LiteRT files. In Colab, each notebook has a disk of its own, so k
 """
 
 # %% tags=["own-data"]
-MY_DATA = "scratch/17/work/17_some_chess/model"  # or yours: MY_DATA = "my_work/12_my_photos/model"
+MY_DATA = "scratch/17/work/17_some_liver/model"  # or yours: MY_DATA = "my_work/12_my_photos/model"
 
 # %% tags=["nbval-ignore-output"]
 my_folder = course.beside_notebook(MY_DATA)
@@ -516,7 +517,7 @@ Now check that the SavedModel agrees with `predict.py`. Any photo will do, but o
 """
 
 # %% tags=["nbval-ignore-output"]
-my_photo = tfr.sample_data("chess") / "images/274.jpg"  # or yours: Path("my_photo.jpg")
+my_photo = max(tfr.sample_data("liver").glob("images/*"))  # or yours: Path("my_photo.jpg")
 
 expected = runpy.run_path(my_folder / "predict.py")["predict"](my_photo)
 found = my_signatures["serving_default"](image_bytes=my_photo.read_bytes())

@@ -15,6 +15,8 @@ CELLS = {
     "start": "from tfr_helpers import course\ncourse.start('99')\nimport keras, numpy as np, time",
     "silent": "time.sleep(4)",
     "talking": "for _ in range(8):\n    print('.', end='', flush=True)\n    time.sleep(0.5)",
+    "captured": "%%capture said\ntime.sleep(0.1)",
+    "what was captured": "print(repr(said.stdout + said.stderr))",
     "loop": "for _ in course.progress(range(3), 'Counting'):\n    time.sleep(0.7)",
     "fit": """model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")
@@ -58,6 +60,10 @@ def test_a_line_tells_that_a_silent_cell_works_and_ends_blank(shown):
         assert words in texts(on_the_way)
         assert {output.data["text/plain"] for output in outputs if len(output.data) == 1} == {""}
     assert shown["talking"][0] == []
+
+
+def test_a_cell_whose_output_is_captured_gives_no_error(shown):
+    assert (shown["captured"][1], shown["what was captured"][1][0].text) == ([], "''\n")
 
 
 def test_curves_grow_and_one_picture_stays(shown):

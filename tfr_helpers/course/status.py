@@ -35,7 +35,7 @@ class _Line(threading.Thread):
         self.is_shown = False
 
     def run(self) -> None:
-        session = kernel_shell().display_pub.session  # it counts what the kernel sends, and so every output
+        session = kernel_shell().kernel.session  # it counts what the kernel sends, and so every output
         began = quiet_since = time.monotonic()
         sent = session.message_count
         while not self.has_ended.wait(0.5):

@@ -33,7 +33,8 @@ def lab(tmp_path):
     ]
     environment = os.environ | {"JUPYTER_CONFIG_DIR": str(tmp_path / "config")}
     del environment["PYTEST_CURRENT_TEST"]  # with it, the kernel hides what C++ prints, and a learner's does not
-    environment.pop("TQDM_DISABLE", None)
+    for name in ("TQDM_DISABLE", "TF_CPP_MIN_LOG_LEVEL"):
+        environment.pop(name, None)
     server = subprocess.Popen([sys.executable, "-m", "jupyterlab", *flags], cwd=tmp_path, env=environment)
     try:
         for _ in range(300):
@@ -72,7 +73,7 @@ def start_all(page):
 
 def wait_for_the_end(page):
     expect(page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text("Not yet")
-    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts() == []
 
 
 def answer_with(page, cell, code):
@@ -127,10 +128,8 @@ def test_a_path_that_a_lesson_prints_works_in_a_new_cell(lab, tmp_path):
     start_all(page)
     wait_for_the_end(page)
     said = page.locator(".jp-OutputArea-output", has_text="Saved the model").inner_text()
-    saved = re.search(r"my_work/[\w/-]+/model", said)[0]
-    code = (
-        f"keras.saving.load_model('{saved}/model.keras')\ntfr.export(mine.records, 'exported')\nprint('All went well')"
-    )
+    saved = re.search(r"my_work/\S+", said)[0]
+    code = f"keras.saving.load_model('{saved}')\ntfr.export(mine.records, 'exported')\nprint('All went well')"
     expect(answer_with(page, page.locator(".jp-CodeCell").last, code)).to_contain_text("All went well")
     assert any((path.parent / "exported").iterdir())
 

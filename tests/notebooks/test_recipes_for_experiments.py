@@ -51,6 +51,17 @@ def test_a_model_on_dinov2_in_mixed_precision_loads_with_keras_alone(tmp_path, o
     np.testing.assert_allclose(np.load(tmp_path / "answer.npy"), expected, atol=0.03)
 
 
+@pytest.mark.pretrained
+@pytest.mark.slow
+def test_dinov2_runs_in_litert_with_8_bit_weights(tmp_path):
+    network = recipes.pretrained_dinov2(recipes.dinov2((56, 56)))
+    (tmp_path / "a.tflite").write_bytes(recipes.to_litert(network, (56, 56), bits=8))
+    features = [
+        one.predict_on_batch(cat((56, 56))).ravel() for one in (network, recipes.litert_model(tmp_path / "a.tflite"))
+    ]
+    assert np.corrcoef(features)[0, 1] > 0.97
+
+
 def test_dinov2_refuses_a_size_of_which_it_would_drop_an_edge():
     with pytest.raises(ValueError, match="that 14 divides"):
         recipes.dinov2((128, 128))

@@ -82,7 +82,7 @@ def dinov2(size: tuple[int, int]) -> keras.Model:
     x = layers.Reshape((patches, 384))(layers.Conv2D(384, 14, 14, name="patches")(x))
     # A row for each patch, and one more, the token, for the whole image. A bias adds their places.
     x = layers.ZeroPadding1D((1, 0))(x)
-    x = layers.EinsumDense("bpf,f->bpf", (patches + 1, 384), bias_axes="pf", name="positions")(x)
+    x = layers.EinsumDense("bpf,fg->bpg", (patches + 1, 384), bias_axes="pg", name="positions")(x)
     for number in range(12):
         y = layers.LayerNormalization(epsilon=1e-6, name=f"block{number}_norm1")(x)
         x = x + layers.MultiHeadAttention(6, 64, name=f"block{number}_attention")(y, y)
@@ -116,7 +116,7 @@ def pretrained_dinov2(network: keras.Model, source: str = "facebook/dinov2-small
     our_grid = np.array(network.input_shape[1:3]) // 14  # it was trained on 37 by 37 patches
     grid = tf.image.resize(grid.reshape(37, 37, 384), our_grid, "bicubic")
     positions = np.vstack([first + weights["embeddings.cls_token"][0], np.reshape(grid, (-1, 384))])
-    values = {"patches": [kernel.swapaxes(0, 1), bias], "positions": [np.ones(384), positions]}
+    values = {"patches": [kernel.swapaxes(0, 1), bias], "positions": [np.eye(384), positions]}
     for n in range(12):
         parts = [pair(f"{n}.attention.attention.{part}") for part in ("query", "key", "value")]
         output = pair(f"{n}.attention.output.dense", weights[f"{n}.layer_scale1.lambda1"])

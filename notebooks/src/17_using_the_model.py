@@ -394,7 +394,8 @@ assert all(score > keras_score - 0.03 for score in scores.values()), "8 bits cos
 """
 The float32 file scores as the Keras model does. The 8-bit files have a quarter of its size, and nearly its score.
 One of the 120 photos is worth almost 0.01, so a slightly higher score is luck. Other networks can lose more, so
-compare before you choose a file. The times are those of this computer. Whether 8 bits are faster depends on the
+compare before you choose a file: lesson 16's DINOv2 does well as `int8_weights`, and is ruined as `int8`.
+The times are those of this computer. Whether 8 bits are faster depends on the
 processor, so measure them on the phone too.
 
 Here is what an app does with such a file. It prepares the photo, and gets a probability for each class. The position
@@ -513,7 +514,8 @@ assert "class_names" in my_signatures["serving_default"].structured_outputs
 
 # %% [markdown]
 """
-Now check that the SavedModel agrees with `predict.py`. Any photo will do, but one of your own says most.
+Now check that the SavedModel agrees with `predict.py`. Set `my_photo` to one of your own. In a photo of
+something else, a detector may find nothing, and then there is nothing to compare.
 """
 
 # %% tags=["nbval-ignore-output"]

@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
+FENCED = r"(?s)```.*?```"  # code in Markdown
 # They stop the search for a cloud machine's credentials. Tests set them, and the package must not.
 SWITCHES = ("NO_GCE_CHECK", "AWS_EC2_METADATA_DISABLED")
 # Words for which the field has others: integer, fix, intact, normalized, corrupt, and the spellings of TensorFlow's names.

@@ -15,7 +15,7 @@ from bs4 import BeautifulSoup
 import tfr_helpers as tfr
 from notebooks import build as lessons
 from tests.notebooks.recipes import RECIPES
-from tests.support import ROOT, save
+from tests.support import FENCED, ROOT, save
 from tfr_helpers import course
 from website.build import OUT, build
 from website.lessons import COLAB_BRANCH
@@ -92,7 +92,10 @@ def test_a_forks_lesson_opens_in_colab_or_downloads_with_nothing_to_fill_in(site
         ]
 
     prose = "".join(cell.source for cell in in_colab.cells if cell.cell_type == "markdown")
-    for link in re.findall(r"\]\(([^)#]+)", prose):
+    assert re.findall(FENCED, prose) == re.findall(
+        FENCED, "".join(c.source for c in stored.cells if c.cell_type == "markdown")
+    )
+    for link in re.findall(r"\]\(([^)#]+)", re.sub(FENCED, "", prose)):
         if link.startswith(colab):
             assert (site.parent / "colab" / link.removeprefix(colab)).is_file()
         elif "/someone/fork/" in link:

@@ -56,10 +56,14 @@ def colab_url(repo: str, name: str) -> str:
 
 
 def _with_links(notebook: NotebookNode, change: Callable[[str, str], str]) -> NotebookNode:
-    """Replace each relative link by change(its path, its anchor)."""
+    """Replace each relative link by change(its path, its anchor). Code such as `table["key"](x)` has no links."""
+
+    def changed(found: re.Match[str]) -> str:
+        return f"]({change(found['path'], found['anchor'])})" if found["path"] else found[0]
+
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = re.sub(
-                r"\]\(([^):#]+)(#[^)]*|)\)", lambda link: f"]({change(link[1], link[2])})", cell.source
+                r"(?s)```.*?```|`[^`]*`|\]\((?P<path>[^):#]+)(?P<anchor>#[^)]*|)\)", changed, cell.source
             )
     return notebook

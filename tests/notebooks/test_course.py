@@ -10,7 +10,7 @@ import pytest
 
 from notebooks import build
 from tests.notebooks.recipes import globals_used
-from tests.support import PRIVATE_WORDS
+from tests.support import FENCED, PRIVATE_WORDS
 from tfr_helpers.course.mistakes import CHECK
 
 TAGS = {"setup", "recipe", "exercise", "solution", "own-data", "nbval-ignore-output"}
@@ -85,9 +85,8 @@ def test_the_lesson_has_its_parts_in_order(source, cells):
 
 
 def test_links_lead_to_files_that_exist(cells):
-    links = [
-        link for cell in cells if cell.cell_type == "markdown" for link in re.findall(r"\]\(([^)#:]+)[)#]", cell.source)
-    ]
+    prose = "\n".join(re.sub(FENCED, "", cell.source) for cell in cells if cell.cell_type == "markdown")
+    links = re.findall(r"\]\(([^)#:]+)[)#]", prose)
     assert links and [link for link in links if not (build.HERE / link).exists()] == []
 
 

@@ -545,7 +545,7 @@ Further reading: TensorFlow's tutorial on
 Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
 **1.** A model is right on 90% of its test photos. How many test photos do you need, for its interval to be less than
-5 points wide? Find the smallest multiple of 100. `accuracy_interval(90, 100)` gives the two ends as fractions, so
+5 points wide? Find the smallest multiple of 100. `accuracy_interval(90, 100)` gives the two ends in 0..1, so
 look for a width below 0.05.
 """
 

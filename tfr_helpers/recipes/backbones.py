@@ -5,7 +5,6 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 
 # Recipe, ready to copy: the layers of ResNet-18
@@ -87,8 +86,8 @@ def dinov2(size: tuple[int, int]) -> keras.Model:
         y = layers.LayerNormalization(epsilon=1e-6, name=f"block{number}_norm1")(x)
         x = x + layers.MultiHeadAttention(6, 64, name=f"block{number}_attention")(y, y)
         y = layers.LayerNormalization(epsilon=1e-6, name=f"block{number}_norm2")(x)
-        y = layers.Dense(1536, activation="gelu", name=f"block{number}_fc1")(y)
-        x = x + layers.Dense(384, name=f"block{number}_fc2")(y)
+        y = layers.Dense(1536, activation="gelu", name=f"block{number}_mlp.fc1")(y)
+        x = x + layers.Dense(384, name=f"block{number}_mlp.fc2")(y)
     token = layers.Cropping1D((0, patches))(x)
     x = layers.LayerNormalization(epsilon=1e-6, name="norm")(token)
     return keras.Model(images, layers.Reshape((1, 1, 384))(x), name="dinov2")
@@ -108,22 +107,21 @@ def pretrained_dinov2(network: keras.Model, source: str = "facebook/dinov2-small
         file = try_to_load_from_cache(source, file.name) or hf_hub_download(source, file.name)
     weights = {key.removeprefix("encoder.layer."): value for key, value in load_file(file).items()}
 
-    def pair(key: str, scale: Any = 1) -> list:  # PyTorch has the outputs first, and Keras last
+    def pair(key: str, scale: np.ndarray | int = 1) -> list:  # PyTorch has the outputs first
         return [weights[f"{key}.weight"].T * scale, weights[f"{key}.bias"] * scale]
 
     kernel, bias = pair("embeddings.patch_embeddings.projection")
     first, grid = np.split(weights["embeddings.position_embeddings"][0], [1])
     our_grid = np.array(network.input_shape[1:3]) // 14  # it was trained on 37 by 37 patches
-    grid = tf.image.resize(grid.reshape(37, 37, 384), our_grid, "bicubic")
+    grid = keras.ops.image.resize(grid.reshape(37, 37, 384), tuple(our_grid), "bicubic")
     positions = np.vstack([first + weights["embeddings.cls_token"][0], np.reshape(grid, (-1, 384))])
     values = {"patches": [kernel.swapaxes(0, 1), bias], "positions": [np.eye(384), positions]}
     for n in range(12):
         parts = [pair(f"{n}.attention.attention.{part}") for part in ("query", "key", "value")]
         output = pair(f"{n}.attention.output.dense", weights[f"{n}.layer_scale1.lambda1"])
         values[f"block{n}_attention"] = [*parts[0], *parts[1], *parts[2], *output]
-        values[f"block{n}_fc1"] = pair(f"{n}.mlp.fc1")
-        values[f"block{n}_fc2"] = pair(f"{n}.mlp.fc2", weights[f"{n}.layer_scale2.lambda1"])
-        values |= {f"block{n}_{norm}": pair(f"{n}.{norm}") for norm in ("norm1", "norm2")}
+        values[f"block{n}_mlp.fc2"] = pair(f"{n}.mlp.fc2", weights[f"{n}.layer_scale2.lambda1"])
+        values |= {f"block{n}_{key}": pair(f"{n}.{key}") for key in ("norm1", "norm2", "mlp.fc1")}
     for name, arrays in (values | {"norm": pair("layernorm")}).items():
         for variable, array in zip(network.get_layer(name).weights, arrays, strict=True):
             variable.assign(array.reshape(variable.shape))

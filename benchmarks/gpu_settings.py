@@ -54,7 +54,8 @@ def scored(fine_tune: Callable, lesson: str, scores: list) -> Callable:
         scores.append(SCORES[lesson](model, val))
         history = fine_tune(model, *arguments, **options)
         scores.append(SCORES[lesson](model, val))
-        print("Validation loss:", np.round(history.history["val_loss"], 3), "Scores:", scores, flush=True)
+        for name, values in history.history.items():
+            print(name, np.round(values, 3), flush=True)
         return history
 
     return between_two_scores

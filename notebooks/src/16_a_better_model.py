@@ -22,14 +22,13 @@ import runpy
 import keras
 import matplotlib.pyplot as plt
 import numpy as np
-import tensorflow as tf
 from PIL import Image
 
 import tfr_helpers as tfr
 from tfr_helpers.course import diagrams
 
 # %%
-SIDE = 224 if tf.config.list_physical_devices("GPU") else 168
+SIDE = 168  # larger photos often give a better score, and take longer
 RESNET = "timm/resnet18.a1_in1k"  # a name on Hugging Face, or a folder with the weights
 DINOV2 = "facebook/dinov2-small"
 

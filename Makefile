@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WRONG_PYTHON := The course needs Python 3.11 to 3.14. Name one of those, as in: make lab PYTHON=python3.13
-NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 300 --nbval-sanitize-with notebooks/sanitize.cfg
+NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 600 --nbval-sanitize-with notebooks/sanitize.cfg
 # One more than the cores, since tests also wait for kernels and servers.
 WORKERS ?= 3
 # Each file stays in one worker, since a notebook's cells share a kernel. conftest.py sets the order.

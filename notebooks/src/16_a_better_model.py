@@ -231,7 +231,7 @@ collecting them takes days, and another backbone can be tried in a minute.
 
 DINOv2 is a *vision transformer*. It cuts a photo into *patches* of 14 by 14 pixels. These pass through twelve
 stages, in which each patch takes in information from all the others. It learnt from 142 million photos. It needs
-about three times as long for a photo as ResNet-18 does.
+three or four times as long for a photo as ResNet-18 does.
 
 The first recipe builds its layers, and the second fills them with the published weights. You need not follow
 each line: the result is a plain Keras model, with one list of 384 features for a photo.
@@ -436,7 +436,7 @@ tfr.show(mine.records, n=4)
 
 # %% [markdown]
 """
-We measure both backbones on your validation photos. On a CPU, allow two or three minutes for each thousand
+We measure both backbones on your validation photos. On a CPU, allow about five minutes for each thousand
 photos. The stand-in has only 8 validation photos, so one of them is worth over 12 points. To trust a comparison,
 you need a hundred or more.
 """

@@ -16,7 +16,18 @@ Epoch = Callable[[], object]
 
 
 def drain(dataset: Iterable[object]) -> Epoch:
-    return lambda: sum(1 for _ in dataset)
+    """A job that reads one epoch. It returns the spent iterator, so that closing that is not timed.
+
+    Closing one sometimes waits until tf.data's tuning thread next wakes, which can take as long as the epoch did.
+    """
+
+    def epoch() -> object:
+        iterator = iter(dataset)
+        for _ in iterator:
+            pass
+        return iterator
+
+    return epoch
 
 
 def _files(records: Path) -> list[str]:

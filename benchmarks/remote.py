@@ -34,11 +34,12 @@ streaming(sys.argv[1], json.loads(sys.argv[2]), sys.argv[3] == "True")()
 def streaming(url: str, options: dict[str, Any], shuffle: bool) -> Job:
     """Every record, checked and inside TensorFlow, but not decoded."""
     import_tensorflow()
+    from benchmarks.readers import drain
     from tfr_helpers.toolkit.reading.read import serialized
     from tfr_helpers.toolkit.records.record_set import open_records
 
     dataset = serialized(open_records(url, storage_options=options), shuffle, None, None)
-    return lambda: sum(1 for _ in dataset.batch(32))
+    return drain(dataset.batch(32))
 
 
 def bucket(photos: list[Path], work: Path, rounds: int) -> None:

@@ -100,8 +100,10 @@ def timed(job: Job, out: Path) -> tuple[float, float]:
     shutil.rmtree(out, ignore_errors=True)
     with contextlib.redirect_stdout(io.StringIO()):
         wall, cpu = time.perf_counter(), time.process_time()
-        job()
-        return time.perf_counter() - wall, time.process_time() - cpu
+        result = job()
+        times = time.perf_counter() - wall, time.process_time() - cpu
+    del result  # only now: see readers.drain
+    return times
 
 
 def compare(row: Row, rounds: int, out: Path) -> None:

@@ -21,8 +21,10 @@ def convert(source: Path, out: Path) -> tuple[float, float, float]:
 def epoch(records: Path) -> float:
     """Wall seconds, without the start-up, which would flatter the larger set."""
     import_tensorflow()
-    dataset = tfr.batches(records, shuffle=True)
-    return statistics.median(timed(lambda: sum(1 for _ in dataset), records / "nothing")[0] for _ in range(3))
+    from benchmarks.readers import drain
+
+    job = drain(tfr.batches(records, shuffle=True))
+    return statistics.median(timed(job, records / "nothing")[0] for _ in range(3))
 
 
 def main() -> None:

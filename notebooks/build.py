@@ -107,7 +107,7 @@ def assemble(source: Path) -> NotebookNode:
     for number, cell in enumerate(cells):
         tags = cell.metadata.get("tags", [])
         cell.id = f"cell-{number:03d}"  # jupytext would make new random ones at every build
-        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        cell.metadata = nbformat.from_dict({key: cell.metadata[key] for key in ("alt", "tags") if key in cell.metadata})
         if "setup" in tags:  # the source has only the lesson's NEEDS
             needs = ast.literal_eval(cell.source.removeprefix("NEEDS = "))
             cell.source = "# @title Set-up\n" + setup.replace("install({})", f"install({needs!r})")

@@ -54,7 +54,7 @@ One packed example is a *record*. A *TFRecord file* is records laid end to end, 
 is spread over several such files, each is a *shard*.
 """
 
-# %%
+# %% alt=["Diagram: many small files are written once into a few shards. Those are read in each epoch as batches, which train the model."]
 diagrams.journey()
 
 # %% [markdown]
@@ -88,7 +88,7 @@ scrambled, and the model merely learns badly. The cheapest test is to draw what 
 the records*.
 """
 
-# %%
+# %% alt=["Eight photos of flowers from the records, each titled with its class."]
 tfr.show("scratch/00/records", "train", n=8)
 
 # %% [markdown]
@@ -145,7 +145,7 @@ it for a dataset, and warns if it is asked to. `course.watched()` gives options 
 progress bar with the time left, and with curves that grow as it trains. In your own programs, leave it out.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves of the small network. Accuracy rises to about 0.6 and the loss falls from 1.6, for training and validation alike."]
 history = model.fit(train, validation_data=val, epochs=20, shuffle=False, **course.watched())
 
 accuracy = history.history["val_accuracy"][-1]
@@ -158,7 +158,7 @@ These are *learning curves*. The *loss* is the error that training lowers. The n
 something, but it is often wrong. Here are some of its mistakes, with the true class in brackets.
 """
 
-# %%
+# %% alt=["Eight flowers that the network gets wrong, each titled with its answer and the true class."]
 names = tfr.class_names("scratch/00/records")
 guesses = model.predict(val, verbose=0).argmax(axis=1)
 truth = np.concatenate([labels for _, labels in val])
@@ -202,7 +202,7 @@ def train_on_pretrained(records, size):
     return whole, history.history["val_accuracy"][-1]
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves with the pretrained network. Training accuracy nears 1, while validation accuracy levels off near 0.85."]
 better_model, better = train_on_pretrained("scratch/00/records", size=(128, 128))
 print(f"Right on {better:.0%} of the validation photos, against {accuracy:.0%} before")
 assert better > 0.72, "With the lesson's settings, the pretrained network does far better."
@@ -289,11 +289,11 @@ holds back a fifth. `max_side` shrinks large photos once, so that training need 
 `mine.size(224)` is a size in your photos' proportions, whose longer side is 224.
 """
 
-# %%
+# %% alt=["Four of the stand-in's photos, titled daisy or sunflowers."]
 mine = course.own_data(MY_DATA, "classification", lesson="00", max_side=512)
 tfr.show(mine.records, n=4)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves on the stand-in. Accuracy rises and the loss falls."]
 my_model, my_score = train_on_pretrained(mine.records, size=mine.size(224))
 print(f"Right on {my_score:.0%} of the validation photos of {mine.name}")
 mine.save(my_model, score=my_score, metric="accuracy")

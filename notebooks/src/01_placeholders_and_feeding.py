@@ -69,7 +69,7 @@ So a graph is built first and runs later, and that raises the question of this l
 images get in?
 """
 
-# %%
+# %% alt=["Diagram of three ways into a graph: all images copied in as a constant, a batch fed to a placeholder, and a reader that fetches files."]
 diagrams.three_ways_in()
 
 # %% [markdown]
@@ -78,7 +78,7 @@ Our data is every second one of 2,000 small pictures of clothes, and our "model"
 each one is. It takes a *batch*: several examples in one tensor.
 """
 
-# %%
+# %% alt=["Six small grey pictures of clothes, each titled with its class."]
 paths = sorted(tfr.sample_data("clothes", copy_to="scratch/01").glob("*/*.png"))[::2]
 images = np.stack([np.asarray(Image.open(path)) for path in paths])
 course.grid({path.parent.name: Image.open(path) for path in paths[::170]}, side=1.3)

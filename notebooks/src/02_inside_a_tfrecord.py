@@ -104,7 +104,7 @@ for the same data.
 Now the outer layer. We write that one record, and look at the whole file.
 """
 
-# %%
+# %% alt=["Diagram of one record's bytes: 8 for the length, 4 for its checksum, 18 of payload, and 4 for the payload's checksum."]
 with tf.io.TFRecordWriter("scratch/02/tiny.tfrecord") as writer:
     writer.write(tiny)
 
@@ -180,7 +180,7 @@ value. `VarLenFeature` takes any number, and gives a sparse tensor, which `to_de
 Keys that you do not ask for are skipped.
 """
 
-# %%
+# %% alt=["Three parsed photos: an astronaut with two tags, a cup with one, and a rocket with none."]
 feature_description = {
     "image/encoded": tf.io.FixedLenFeature([], tf.string),
     "image/filename": tf.io.FixedLenFeature([], tf.string),
@@ -263,7 +263,7 @@ GZIP wraps the whole file, lengths and checksums included. We try it on our JPEG
 pixels, and on black and white versions of them, which have flat areas as a segmentation mask does.
 """
 
-# %%
+# %% alt=["Bar chart of the size after GZIP: JPEG photos keep all of their size, raw pixels about two thirds, and masks almost nothing."]
 pixels = [picture.numpy() for picture in pictures.values()]
 contents = {
     "photos": records,

@@ -37,7 +37,7 @@ compressed. To store it, read the file as bytes and leave it as it is. TensorFlo
 into pixels, when reading. Here is one cat in three formats.
 """
 
-# %%
+# %% alt=["The same cat, decoded from JPEG, PNG and BMP. The three look alike, and the JPEG file is by far the smallest."]
 photos = tfr.sample_data("photos", copy_to="scratch/03")
 cat = Image.open(photos / "chelsea.png")
 saved = [Path(f"scratch/03/cat.{suffix}") for suffix in ("jpg", "png", "bmp")]
@@ -91,7 +91,7 @@ at which you see no blocks, and see what the last steps up to 100 cost.
 """
 
 
-# %%
+# %% alt=["The cat's eye at JPEG quality 10, 75 and 100. Only quality 10 shows blocks."]
 def draw_quality(axis, quality):
     data = tf.io.encode_jpeg(pixels, quality=quality).numpy()
     axis.imshow(tf.io.decode_jpeg(data)[70:160, 120:230])
@@ -195,7 +195,7 @@ An untidy ratio that changes from image to image means encoded files, or raw ima
 A `-1` in the shape makes the error go away, and makes four images of noise out of one cat.
 """
 
-# %%
+# %% alt=["Four pictures of coloured noise, with no cat to be seen."]
 four = tf.reshape(misread, (-1, 300, 451, 3))
 course.grid({f"a corner of image {i}": image[:60, :90] for i, image in enumerate(four)}, side=1.7)
 
@@ -208,7 +208,7 @@ same, so no error is raised; each row is simply cut at the wrong place. Square i
 mistake, so test with one that is not.
 """
 
-# %%
+# %% alt=["With height and width swapped, the cat becomes slanted stripes. Beside it is the right picture."]
 course.grid(
     {
         f"reshaped to cat.size, {cat.size}": tf.reshape(flat, (*cat.size, 3)),
@@ -225,7 +225,7 @@ image becomes nine small grey copies of itself, again with no error. Reshape it 
 was stored, and then move the channels to the end with `tf.transpose`.
 """
 
-# %%
+# %% alt=["Nine small grey cats in a grid, beside the right picture in colour."]
 planes = tf.io.decode_raw(pixels.transpose(2, 0, 1).tobytes(), tf.uint8)
 channels_last = tf.transpose(tf.reshape(planes, (3, 300, 451)), (1, 2, 0))
 course.grid(
@@ -245,7 +245,7 @@ fails on the RGB images that it is given in use. Encoded storage is safe from th
 file's bytes never pass through an array.
 """
 
-# %%
+# %% alt=["A blue cat, as OpenCV gives it, beside the brown cat after conversion to RGB."]
 bgr = cv2.imread("scratch/03/cat.png")
 course.grid(
     {"cv2.imread, as it comes": bgr, "after COLOR_BGR2RGB": cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)},
@@ -278,7 +278,7 @@ tf.io.decode_jpeg(tf.io.read_file("scratch/03/grey.jpg"), channels=3).shape
 conversion does nothing.
 """
 
-# %%
+# %% alt=["Three conversions to floats. Only convert shows the cat; cast, and convert after resize, are plain white."]
 resized = tf.image.resize(pixels, (100, 150))
 results = {
     "cast": tf.cast(pixels, tf.float32),
@@ -335,7 +335,7 @@ reading and decoding, and take the best of three runs.
 """
 
 
-# %%
+# %% alt=["Bar charts of five kinds of storage. JPEG is the smallest, and raw is as large as BMP. Raw is the quickest to read, and PNG the slowest."]
 def milliseconds_an_image(kind):
     def decode(data):
         return (
@@ -435,7 +435,7 @@ starts beside this notebook.
 # %% tags=["own-data"]
 MY_DATA = "scratch/03/photos"  # or yours: MY_DATA = "my_photos"
 
-# %%
+# %% alt=["Bar chart of kilobytes for an image. Encoded at 224 by 224 is far smaller than the originals, and than raw."]
 choices = {
     "as they are": {},
     "encoded, 224 by 224": {"size": (224, 224)},

@@ -169,7 +169,7 @@ expects. A `tf.data.Dataset` is a stream of examples, and `map` applies a functi
 [lesson 09](09_tf_data.ipynb) looks at it closely.
 """
 
-# %%
+# %% alt=["Four flowers read back from the records, each titled with its class."]
 feature_description = {
     "image/encoded": tf.io.FixedLenFeature([], tf.string),
     "image/class/label": tf.io.FixedLenFeature([], tf.int64),
@@ -260,7 +260,7 @@ The quick way to silence that is `default_value=0`. See what it does.
 """
 
 
-# %%
+# %% alt=["Four different flowers, all wrongly titled daisy."]
 def parse_with_default(record):
     label = tf.io.FixedLenFeature([], tf.int64, default_value=0)
     example = tf.io.parse_single_example(record, feature_description | {"image/class/label": label})
@@ -326,7 +326,7 @@ from tfr_helpers.recipes.classification import augment
 Look at it beside the original. A flip is harmless for a flower, but would ruin a letter or a road sign.
 """
 
-# %%
+# %% alt=["Three flowers, each beside a slightly changed copy."]
 images, labels = next(
     iter(labelled_batches("scratch/04/from_recipes/val-*", size=(160, 160), batch_size=3))
 )
@@ -351,7 +351,7 @@ from tfr_helpers.recipes.training import train_model
 # %% tags=["recipe"]
 from tfr_helpers.recipes.preparing import read_class_names
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves of the small classifier. Validation accuracy rises to about 0.5."]
 names = read_class_names("scratch/04/from_recipes/labels.txt")
 train = labelled_batches(
     "scratch/04/from_recipes/train-*", size=(64, 64), batch_size=16, shuffle=True
@@ -380,7 +380,7 @@ predictions with a separate listing of the folder would go wrong as soon as `10.
 # %% tags=["recipe"]
 from tfr_helpers.recipes.serving import predict_files
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Eight new photos, each titled with its file name and the predicted class."]
 predicted = predict_files(model, new_paths, size=(64, 64))
 rows = [(path.name, names[chances.argmax()]) for path, chances in predicted]
 with open("scratch/04/predictions.csv", "w", newline="") as file:
@@ -452,11 +452,11 @@ you have them.
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
-# %%
+# %% alt=["Four of the stand-in's photos, titled daisy or sunflowers."]
 mine = course.own_data(MY_DATA, "classification", lesson="04", max_side=512)
 tfr.show(mine.records, n=4)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves on the stand-in. Training accuracy nears 1, and validation accuracy stays well below it."]
 changes = ["crop", "flip"]  # take "flip" out if a mirror would change a label
 options = {"size": mine.size(80, multiple=8), "batch_size": 16, "cache": True}
 my_train = tfr.batches(mine.records, "train", augment=changes, shuffle=True, **options)

@@ -35,7 +35,7 @@ model-labelled, by the program TotalSegmentator. As often with medical exports, 
 and a mask is white where the organ is.
 """
 
-# %%
+# %% alt=["A grey CT slice of the belly, beside its mask, in which the liver is white on black."]
 liver = tfr.sample_data("liver", copy_to="scratch/05")
 image_file, mask_file = liver / "images/slice_100.bmp", liver / "masks/slice_100_mask.bmp"
 course.grid({path.name: Image.open(path) for path in (image_file, mask_file)}, side=4.4)
@@ -135,7 +135,7 @@ the organ's edge. The slices are small, so we enlarge them for the picture.
 """
 
 
-# %%
+# %% alt=["Two CT slices with the mask in red. The red follows the liver's edge."]
 def show_large(examples, titles=None, columns=2):
     def enlarged(image, mask):
         large = tf.image.resize(image, (384, 480))
@@ -200,7 +200,7 @@ Ordinary resizing averages neighbours. Between class 0 and class 15 it invents c
 JPEG invents ids too, even above 15. Masks take `"nearest"`, which only copies.
 """
 
-# %%
+# %% alt=["One mask in three versions. With nearest it has two ids; bilinear resizing and JPEG add many more along its edge."]
 image, mask = next(iter(slices.skip(100)))
 fifteen = mask * 15
 results = {
@@ -222,7 +222,7 @@ toss.
 """
 
 
-# %%
+# %% alt=["Two flipped slices. With two random choices the mask misses the liver, and with one it covers the liver."]
 def flipped(image_seed, mask_seed):
     flip = tf.image.stateless_random_flip_left_right
     return flip(image, (image_seed, 0)), flip(mask, (mask_seed, 0))
@@ -334,7 +334,7 @@ usual = train_masks[train_masks.any(axis=(1, 2, 3))].mean(axis=0) >= 0.5
 baseline = dice(np.broadcast_to(usual, val_masks.shape), val_masks)
 print(f"Dice of the usual liver: {baseline:.2f}")
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The U-Net's training and validation loss, which fall quickly and then level off."]
 model = unet(len(classes))
 train = mask_batches("scratch/05/from_recipes/train-*", SIZE, shuffle=True)
 val = mask_batches("scratch/05/from_recipes/val-*", SIZE, batch_size=24)
@@ -350,7 +350,7 @@ The upper row is the ground truth, and the lower is the prediction, on slices wi
 much. They are blurred because the model sees only 48 by 64 pixels.
 """
 
-# %%
+# %% alt=["Three slices with the true liver, above the same slices with the predicted liver. The two rows are nearly alike."]
 chosen = np.argsort(val_masks.sum(axis=(1, 2, 3)), kind="stable")[[0, 12, 22]]
 examples = [(val_images[n], masks[n]) for masks in (val_masks, predicted) for n in chosen]
 show_large(examples, titles=["ground truth"] * 3 + ["predicted"] * 3, columns=3)
@@ -411,7 +411,7 @@ function that names a sample's patient, such as `lambda sample: sample.name.spli
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("liver")  # or yours: MY_DATA = "my_scans"
 
-# %%
+# %% alt=["Four of the stand-in's CT slices, with their masks in red."]
 mine = course.own_data(MY_DATA, "segmentation", lesson="05", max_side=512)
 tfr.show(mine.records, n=4)
 
@@ -421,7 +421,7 @@ With any number of classes, the usual score is the *mean IoU*, intersection over
 the overlap divided by the area that the prediction and the ground truth cover together.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss on the stand-in, both falling."]
 options = {"size": mine.size(64, multiple=8), "batch_size": 4, "cache": True}
 my_train = tfr.batches(mine.records, "train", shuffle=True, **options)
 my_val = tfr.batches(mine.records, "val", **options)

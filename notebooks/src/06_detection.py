@@ -38,7 +38,7 @@ Pascal VOC, with an XML file for each image; COCO, with one JSON file for all; Y
 for each image; and a CSV table. Here is one piece in each, with the top left part of its photo.
 """
 
-# %%
+# %% alt=["One chess piece's box in four formats. VOC and CSV give two corners, COCO a corner and the size, and YOLO the normalized centre and size."]
 chess = tfr.sample_data("chess", copy_to="scratch/06")
 rows = list(csv.DictReader((chess / "boxes.csv").read_text().splitlines()))
 row = next(row for row in rows if row["filename"] == "150.jpg")
@@ -146,7 +146,7 @@ works for `n = 0` too.
 """
 
 
-# %%
+# %% alt=["Four chess boards, with three boxes, none, two and one."]
 feature_description = {key: tf.io.VarLenFeature(tf.float32) for key in SIDES}
 feature_description["image/object/class/label"] = tf.io.VarLenFeature(tf.int64)
 feature_description["image/encoded"] = tf.io.FixedLenFeature([], tf.string)
@@ -203,7 +203,7 @@ Resizing needs nothing, since the boxes are normalized. A flip does: each `x` be
 and right sides change places.
 """
 
-# %%
+# %% alt=["A board in four versions. The boxes fit the original and the resized one. After a flip they fit only if they are flipped too."]
 example = next(iter(four))
 ymin, xmin, ymax, xmax = tf.unstack(example["boxes"], axis=1)
 mirrored = example | {"image": example["image"][:, ::-1]}
@@ -224,7 +224,7 @@ turn them. Most viewers and many labelling tools obey the tag. TensorFlow does n
 a phone held upright would.
 """
 
-# %%
+# %% alt=["The upright board, whose boxes fit, beside the same file as TensorFlow decodes it: on its side, with the boxes off their pieces."]
 exif = Image.Exif()
 exif[0x0112] = 6  # "turn a quarter clockwise to view"
 picture.rotate(90, expand=True).save("scratch/06/phone.jpg", exif=exif, quality=95)
@@ -353,7 +353,7 @@ all the boxes of a batch at once. Where two boxes claim one cell, it goes to the
 # %% tags=["recipe"]
 from tfr_helpers.recipes.detection import to_cells
 
-# %%
+# %% alt=["A crowded board, beside its grid, in which a few cells for each piece are white or grey."]
 images, boxes, labels = next(iter(box_batches("scratch/06/from_recipes/val-*", SIZE)))
 busiest = np.argmax(np.sum(labels > 0, axis=1))
 cell_classes = to_cells(boxes, labels, GRID)[busiest, ..., 4]
@@ -406,7 +406,7 @@ def train_detector(train, val, class_count, epochs, **options):
     return model
 
 
-# %%
+# %% alt=["The detector's training and validation loss, falling over six epochs."]
 train = box_batches("scratch/06/from_recipes/train-*", SIZE, flip=True, shuffle=True)
 val = box_batches("scratch/06/from_recipes/val-*", SIZE)
 model = train_detector(train, val, len(CLASSES), epochs=6, **course.watched())
@@ -465,7 +465,7 @@ found_in_photo = named_boxes(*detect(chess / "images/150.jpg"), CLASSES)
 print(*found_in_photo, sep="\n")
 assert found_in_photo, "With the lesson's settings, the detector finds a piece."
 
-# %%
+# %% alt=["Two validation photos, with a predicted box, black or white, around the pieces."]
 val_paths = [image for _, image in splits["val"]]
 found = {path: detect(path)[0] for path in val_paths}
 
@@ -541,7 +541,7 @@ It fixes the boxes that can be fixed, and names each. It also writes the label m
 `label_map.pbtxt`.
 """
 
-# %%
+# %% alt=["The phone's photo turned upright, with the good box and two corrected ones. The empty box is gone."]
 boxes = tfr.Boxes([voc, *bad.values()], ["white"] * 4, frame=(256, 384))
 report = tfr.write([tfr.Sample("scratch/06/phone.jpg", boxes=boxes)], "scratch/06/fixed")
 print(*report.problems, sep="\n")
@@ -560,7 +560,7 @@ convention.
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("chess")  # or yours: MY_DATA = "my_boxes"
 
-# %%
+# %% alt=["Two of the stand-in's boards, with a coloured box around each piece."]
 mine = course.own_data(MY_DATA, "detection", lesson="06", max_side=640)
 tfr.show(mine.records, n=2, columns=2)
 
@@ -570,7 +570,7 @@ This detector sees about 50 pixels around each cell. So the input size follows f
 chosen to make a usual object about 20 pixels across.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss of the detector on the stand-in."]
 my_boxes = np.concatenate([one["boxes"] for one in tfr.read(mine.records, "train").take(200)])
 usual_side = np.median(np.sqrt(np.prod(my_boxes[:, 2:] - my_boxes[:, :2], axis=1)))
 my_size = mine.size(np.clip(20 / usual_side, 64, 256), multiple=8)
@@ -586,7 +586,7 @@ options = course.watched(mine.records)
 my_model = train_detector(my_train, my_batches("val"), len(mine.classes), epochs=20, **options)
 assert my_model.output_shape[-1] == 4 + len(mine.classes)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Two boards with the predictions of the detector that saw only the stand-in. It misses many pieces."]
 outputs = my_model.predict(tfr.batches(mine.records, "val", size=my_size), verbose=0)
 my_found = [to_boxes(output) for output in outputs]
 my_val = tfr.read(mine.records, "val")

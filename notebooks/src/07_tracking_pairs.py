@@ -146,7 +146,7 @@ Each search image also holds a decoy, so the box cannot be found without looking
 """
 
 
-# %%
+# %% alt=["Six targets, each beside its search image, where a box marks the target among two pieces of clothing."]
 def drawable(pair):
     x1, y1, x2, y2 = pair["box"].numpy()
     height, width = pair["search"].shape[:2]
@@ -203,7 +203,7 @@ the old size. Nothing fails, and the model learns to point at the wrong place. N
 *before* resizing.
 """
 
-# %%
+# %% alt=["One pair twice. Normalized after resizing, the box misses the red bag. Normalized before, it fits."]
 larger = tf.image.resize(first["search"], (96, 96))
 late = drawable(first | {"search": larger})
 early = drawable(first) | {"image": larger}
@@ -300,7 +300,7 @@ mean_box = np.concatenate([boxes for _, boxes in train]).mean(axis=0)
 baseline = mean_iou(mean_box[None], val_boxes)
 print(f"Mean IoU of the mean box: {baseline:.2f}")
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The tracker's training and validation loss, both falling."]
 model = tracker(*SIZES)
 train_model(model, train, val, "mae", epochs=20, learning_rate=0.006, **course.watched())
 
@@ -313,7 +313,7 @@ assert score > baseline + 0.4, "With the lesson's settings, the model beats the 
 Here is how well each place of one search image matches the target, in the trained model's view.
 """
 
-# %%
+# %% alt=["A red shirt as the target, a search image with a yellow and a red shirt, and a black map that is bright only at the red one."]
 one = {name: images[:1] for name, images in val_inputs.items()}
 weights = keras.Model(model.input, model.get_layer("matches").output).predict_on_batch(one)
 course.grid(one | {"match: brighter is better": weights}, side=2.8, top=weights.max())
@@ -327,7 +327,7 @@ The last recipe goes from two image files to a box in the search image's own pix
 from tfr_helpers.recipes.pairs import find_target
 
 
-# %%
+# %% alt=["Six pairs with the predicted box, which mostly lies on the target."]
 def with_prediction(target, search):
     box = tf.constant(find_target(model, target, search))
     images = {"target": np.asarray(Image.open(target)), "search": np.asarray(Image.open(search))}
@@ -374,11 +374,11 @@ folder. A relative path to the table starts beside this notebook;
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("pairs")  # or yours: MY_DATA = "my_pairs/pairs.csv"
 
-# %%
+# %% alt=["Three of the stand-in's pairs, each with its box."]
 mine = course.own_data(MY_DATA, "pairs", lesson="07", max_side=512)
 tfr.show(mine.records, n=3)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss on the stand-in. Both fall, and the validation loss stays higher."]
 my_sizes = mine.size(24, multiple=4, part="target"), mine.size(64, multiple=4)
 options = {"target_size": my_sizes[0], "size": my_sizes[1], "batch_size": 8, "cache": True}
 my_train = tfr.batches(mine.records, "train", shuffle=True, **options)

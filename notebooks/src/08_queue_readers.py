@@ -42,7 +42,7 @@ operation over and over: "make the next item and put it in the queue". Your trai
 items from the far end.
 """
 
-# %%
+# %% alt=["Diagram: one thread fills a queue of file names. Several threads read, parse and decode into a queue of examples, from which training takes them."]
 diagrams.queue_pipeline()
 
 # %% [markdown]
@@ -225,7 +225,7 @@ Each `session.run` takes a new batch. Fetch the images in one run and the labels
 the model learns from labels that belong to other pictures. The records' numbers give it away.
 """
 
-# %%
+# %% alt=["Two boots labelled as coats, and two bags labelled as dresses."]
 with tf.Graph().as_default():
     images, labels = v1.train.batch(one_example(), batch_size=4)
     with running() as session:
@@ -353,7 +353,7 @@ cuts a file every `record_bytes` bytes. Given a TFRecord file it raises no error
 and keys as if they were pixels.
 """
 
-# %%
+# %% alt=["A boot, read from the plain file, beside noise, read from the TFRecord file."]
 pixels = [tf.io.decode_png(path.read_bytes()).numpy() for path in paths]
 Path("scratch/08/plain.bin").write_bytes(
     b"".join(bytes([n]) + image.tobytes() for n, image in enumerate(pixels))
@@ -399,7 +399,7 @@ dataset = slim.dataset.Dataset(
     items_to_descriptions={},
 )
 
-# %%
+# %% alt=["Six pictures of clothes from TF-Slim, with the labels 0 to 5 in order."]
 with tf.Graph().as_default():
     provider = slim.dataset_data_provider.DatasetDataProvider(dataset, shuffle=False, num_epochs=1)
     image_and_label = provider.get(["image", "label"])
@@ -467,7 +467,7 @@ Set `MY_DATA` to your record file or folder. A relative path starts beside this 
 # %% tags=["own-data"]
 MY_DATA = "scratch/08/twenty.tfrecord"  # or yours: MY_DATA = "records/"
 
-# %%
+# %% alt=["A batch of six pictures of clothes, titled 0 to 5."]
 mine = course.beside_notebook(MY_DATA)
 with tfr.queue_batches(mine, batch_size=6, size=(64, 64)) as batches:
     tfr.show(next(batches), classes=tfr.class_names(mine))

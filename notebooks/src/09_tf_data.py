@@ -38,7 +38,7 @@ Speed can only be measured on real photographs, so we cut 640 pieces from four o
 those as JPEG into four shards. The label says which photograph a piece is from.
 """
 
-# %%
+# %% alt=["Four pieces of photographs, each titled with the name of its photograph."]
 photos = sorted(tfr.sample_data("photos", copy_to="scratch/09").iterdir())
 whole = [Image.open(path) for path in photos]
 for number, (x, y) in enumerate(np.random.default_rng(0).integers(0, (150, 60), size=(640, 2))):
@@ -176,7 +176,7 @@ epoch. Recent versions of TensorFlow make even a plain pipeline work ahead and i
 fair starting point we switch that help off.
 """
 
-# %%
+# %% alt=["Bar charts of six pipelines. Threads shorten the wall time, and hardly change the CPU time. Only the cache removes nearly all of both."]
 AUTO = tf.data.AUTOTUNE
 no_help = tf.data.Options()
 no_help.experimental_optimization.apply_default_optimizations = False
@@ -217,7 +217,7 @@ and `interleave` reads `cycle_length` of them at once. `slow_records` only stage
 """
 
 
-# %%
+# %% alt=["Bar charts for slow storage. Interleave takes under a third of the wall time, for similar CPU time."]
 def after_a_wait(block):
     time.sleep(0.04)
     return block
@@ -247,7 +247,7 @@ of each side, which is enough if you would shrink the image anyway. And if you t
 `decode_and_crop_jpeg` leaves out what lies outside the crop. We try both on photos of 2 megapixels.
 """
 
-# %%
+# %% alt=["Bar charts of four ways to decode. A ratio of 8, and decoding only the crop, each take about half the time."]
 large = [tf.io.encode_jpeg(np.asarray(photo.resize((1600, 1200)))) for photo in whole]
 large = tf.data.Dataset.from_tensor_slices(large).repeat(8)
 top, left, height, width = WINDOW = (200, 400, 600, 800)
@@ -278,7 +278,7 @@ which is called *aliasing*. `"area"` prevents most of that, and so does `antiali
 cost of each, and its effect on fine rings.
 """
 
-# %%
+# %% alt=["Bar charts: bilinear is the quickest, then area, then antialias.", "Shrunk rings. Bilinear shows many false rings, area faint ones, and antialias plain grey."]
 methods = {"bilinear": {}, "area": {"method": "area"}, "antialias=True": {"antialias": True}}
 decoded = large.map(tf.io.decode_jpeg).cache()
 
@@ -308,7 +308,7 @@ each record takes over. Then batch the strings first, and parse each batch in on
 2,000 small pictures of clothes, stored raw, beside the package's queues.
 """
 
-# %%
+# %% alt=["Bar charts for small raw records. The queues are by far the slowest, and batching before parsing is the quickest."]
 tfr.write(tfr.sample_data("clothes", copy_to="scratch/09"), "scratch/09/small", storage="raw")
 small = tf.data.TFRecordDataset("scratch/09/small/train-00000-of-00001.tfrecord")
 
@@ -346,7 +346,7 @@ model rests while the next batch is made. `prefetch` makes the next batch in the
 queue always did.
 """
 
-# %%
+# %% alt=["Diagram of two time lines. Without prefetch, reading and training take turns. With it they overlap, and four steps end sooner."]
 diagrams.prefetch()
 
 # %% [markdown]
@@ -354,7 +354,7 @@ diagrams.prefetch()
 We stand in for a GPU by pausing 20 ms on each batch.
 """
 
-# %%
+# %% alt=["Bar charts with a pause for each batch. Prefetch brings the wall time down to that of the queues, for the same CPU time."]
 prefetching = serial.prefetch(2)
 
 compare(
@@ -379,7 +379,7 @@ Prefetching saves no work, only waiting. It costs one line, so end every pipelin
 at random, and takes the next one in.
 """
 
-# %%
+# %% alt=["Diagram of a shuffle buffer of four records. One leaves at random, and the next from the file takes its place."]
 diagrams.shuffle_buffer()
 
 # %% [markdown]
@@ -390,7 +390,7 @@ with which the last tenth of the file reaches the first tenth of the epoch.
 """
 
 
-# %%
+# %% alt=["Position in the file against position in the epoch. A buffer of 10 gives a thin diagonal, 100 a wide one, and 1000 fills the square."]
 def draw_shuffle(axis, size):
     order = tf.data.Dataset.range(1000).shuffle(size, seed=0).batch(1000).get_single_element()
     axis.plot(order, ".", markersize=2)

@@ -84,7 +84,7 @@ nearer you get, the less it leans. If you are running this notebook, there is a 
 pictures to try others.
 """
 
-# %%
+# %% alt=["The same pixels at three widths. 64 gives stripes, 71 a leaning portrait, and 72 an upright one."]
 pixels = np.frombuffer(data, np.uint8).reshape(-1, 3)
 
 
@@ -209,7 +209,7 @@ tfr.inspect("scratch/10/zipped.record")
 With the shape, `show`, `read` and `batches` work on the file as it is.
 """
 
-# %%
+# %% alt=["The file's first four pictures, with the labels 0 to 3: an astronaut, a cat, a cup and a night sky."]
 tfr.show("scratch/10/data.record", shape=(48, 72, 3), n=4)
 
 # %% [markdown]
@@ -293,7 +293,7 @@ without their shape need one. We take the likeliest; if the pictures are striped
 into `shape`.
 """
 
-# %%
+# %% alt=["The same four pictures, from the repaired copy."]
 readable = MY_DATA
 if not tfr.verify(MY_DATA).ok:
     shutil.rmtree("scratch/10/mine", ignore_errors=True)

@@ -70,7 +70,7 @@ small files. About 100 MB each is a good size, and is what `tfr.write` aims for.
 than our tiny data set needs.
 """
 
-# %%
+# %% alt=["Four pieces of photographs, each titled with its class."]
 tfr.write("scratch/11/pieces", "scratch/11/full_size", shards=6)
 tfr.show("scratch/11/full_size", n=4)
 
@@ -83,7 +83,7 @@ Shrinking when writing saves that time, and most of the space. `size=` stretches
 and `max_side=` keeps its proportions. Keep the originals, and leave some margin if you crop at random.
 """
 
-# %%
+# %% alt=["Bar charts: records that were shrunk when written take a small part of the disk space, and of the time for an epoch."]
 tfr.write("scratch/11/pieces", "scratch/11/small", shards=6, size=(64, 96))
 
 
@@ -242,7 +242,7 @@ your GPUs; this cell was run only on the divided CPU. Across machines,
 pass `shard=(context.input_pipeline_id, context.num_input_pipelines)` to `batches`.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The training loss on two devices, falling over four epochs."]
 strategy = tf.distribute.MirroredStrategy(tf.config.list_logical_devices(KIND))
 with strategy.scope():
     model = keras.Sequential(
@@ -294,7 +294,7 @@ the pipeline will help.
 """
 
 
-# %%
+# %% alt=["Bar chart of the time for an epoch. Full-size records are the slowest, then shrunk ones, and one repeated batch is the quickest."]
 def epoch_milliseconds(dataset):
     on_one_device, marks = keras.models.clone_model(model), []
     on_one_device.compile("adam", "sparse_categorical_crossentropy")
@@ -470,7 +470,7 @@ Training from it is the same call as from disk. The shards are *streamed*: fetch
 the model works, and never stored here.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves of training from the bucket. Accuracy soon reaches 1."]
 train = tfr.batches(URL, "train", shuffle=True, storage_options=OPTIONS)
 val = tfr.batches(URL, "val", storage_options=OPTIONS)
 
@@ -502,7 +502,7 @@ s3.pipe({f"my-bucket/files/{n}.jpg": data for n, data in enumerate(thumbnails)})
 samples = [tfr.Sample(data) for data in thumbnails]
 tfr.write(samples, "s3://my-bucket/shards", shards=4, storage_options=OPTIONS).written
 
-# %%
+# %% alt=["Bar charts: a thousand files need a thousand requests and several seconds. Four shards need four requests and a small part of a second."]
 server.delay(milliseconds=20)
 waited, requests = {}, {}
 for name, pattern in {"1,000 files": "files/*.jpg", "4 shards": "shards/*.tfrecord"}.items():

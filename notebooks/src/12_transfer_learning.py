@@ -49,7 +49,7 @@ keras.mixed_precision.set_global_policy("mixed_float16" if ON_GPU else "float32"
 We have 120 photos of each of five flowers, by [these photographers](../data_samples/licenses/flowers.txt).
 """
 
-# %%
+# %% alt=["Four photos of flowers, each titled with its class."]
 flowers = tfr.sample_data("flowers", copy_to="scratch/12")
 RECORDS = "scratch/12/records"
 tfr.write(flowers, RECORDS, split={"train": 0.8, "val": 0.2})
@@ -120,7 +120,7 @@ def with_new_head(network, records, size):
     return model, history
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves of the new head. Training accuracy nears 1, and validation accuracy levels off below 0.9."]
 size = (SIDE, SIDE)
 model, head_history = with_new_head(backbone, RECORDS, size)
 
@@ -143,7 +143,7 @@ in its first layer, so it takes 0..1. Other networks differ: `keras.applications
 """
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Bar chart of validation accuracy. It is highest with pixels in 0..1, a little lower with -1..1, and near guessing with 0..255."]
 def accuracy_with(low, high):
     batches = tfr.batches(RECORDS, "val", size=size)
     right = [model.predict_on_batch(low + (high - low) * x).argmax(axis=1) == y for x, y in batches]
@@ -199,7 +199,7 @@ def fine_tuned(model, backbone, records, size, head_history):
     return fine_tune(model, backbone, train, val, LOSS, epochs, **options)
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The same curves, continued after a dotted line. There the training curve gets worse, and the validation curve hardly moves."]
 tuning_history = fine_tuned(model, backbone, RECORDS, size, head_history)
 assert max(tuning_history.history["val_accuracy"]) > 0.78, "Fine-tuning should not spoil the model."
 
@@ -218,7 +218,7 @@ prediction. Training is slower, so an input that keeps up here will keep up ther
 """
 
 
-# %%
+# %% alt=["Bar chart of images a second. On this CPU, the input supplies many times as many as the model takes."]
 def images_a_second(work, count):
     work()  # the first time includes setting up
     start = time.perf_counter()
@@ -257,7 +257,7 @@ def predictions(model, records, size):
     return names, np.array(truth), np.array(chances)
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Confusion matrix of the five flowers. Nearly all photos lie on the diagonal, and the mistakes are spread thinly."]
 names, truth, chances = predictions(model, RECORDS, size)
 matrix = tf.math.confusion_matrix(truth, chances.argmax(axis=1), len(classes)).numpy()
 course.confusion(matrix, classes)
@@ -274,7 +274,7 @@ hard. Others have a doubtful label, or hardly show a flower; their file names le
 """
 
 
-# %%
+# %% alt=["The eight worst mistakes, each titled with the model's answer and the file. Several show mixed or hardly visible flowers."]
 def show_worst(records, names, truth, chances, n):
     classes = tfr.class_names(records)
     worst = np.argsort(chances[np.arange(len(truth)), truth])[:n]
@@ -302,7 +302,7 @@ from tfr_helpers.recipes.serving import load_photo
 # %% tags=["recipe"]
 from tfr_helpers.recipes.serving import named_class
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Three new flowers with their predicted class, and a cat, which is given a flower's name too."]
 new_flowers = tfr.sample_data("new_flowers", copy_to="scratch/12")
 paths = [new_flowers / f"{number}.jpg" for number in (4, 5, 6)]
 paths.append(tfr.sample_data("photos") / "chelsea.png")
@@ -379,7 +379,7 @@ and keeps your `train` and `val` folders if you have them.
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
-# %%
+# %% alt=["Four of the stand-in's photos, titled daisy or sunflowers."]
 mine = course.own_data(MY_DATA, "classification", lesson="12", max_side=512)
 tfr.show(mine.records, n=4)
 
@@ -388,13 +388,13 @@ tfr.show(mine.records, n=4)
 We take a fresh backbone, since the one above has been tuned to flowers.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves of the new head on the stand-in.", "The same curves, continued by fine-tuning after a dotted line."]
 my_size, my_backbone = mine.size(288 if ON_GPU else 224), course.resnet18(PRETRAINED)
 my_model, my_history = with_new_head(my_backbone, mine.records, my_size)
 fine_tuned(my_model, my_backbone, mine.records, my_size, my_history)
 assert my_model.output_shape[-1] == len(mine.classes)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The stand-in's four hardest validation photos, with the model's answer and its probability."]
 my_names, my_truth, my_chances = predictions(my_model, mine.records, my_size)
 my_score = float(np.mean(my_chances.argmax(axis=1) == my_truth))
 mine.save(my_model, score=my_score, metric="accuracy")

@@ -100,7 +100,7 @@ CLASSES = ["background", "facade", "window", "vegetation", "street", "car"]
 source = with_class_masks(facades, CLASSES)
 tfr.write(source, "scratch/13/published")
 
-# %%
+# %% alt=["Eight buildings with their masks: facades in red, windows in blue, vegetation in yellow."]
 tfr.show("scratch/13/published", n=8, start=8)
 
 # %% [markdown]
@@ -131,7 +131,7 @@ print(
     "photos in valid are in train too",
 )
 
-# %%
+# %% alt=["Two buildings, each twice: one crop from train, and a very similar one from valid."]
 crops = {
     f"{path.parent.name}: {path.stem[-17:]}": Image.open(path)
     for photo in in_both[-2:]
@@ -210,7 +210,7 @@ objects.
 # %% tags=["recipe"]
 from tfr_helpers.recipes.segmentation import augment_masks
 
-# %%
+# %% alt=["Four buildings with their masks, above cropped versions. In both rows the colours lie on their objects."]
 plain = next(iter(tfr.batches(RECORDS, "train", size=(160, 160), batch_size=4)))
 both = tuple(np.concatenate(parts) for parts in zip(plain, augment_masks(*plain), strict=True))
 tfr.show(both, classes=CLASSES, titles=["as stored"] * 4 + ["augmented"] * 4, columns=4)
@@ -235,7 +235,7 @@ def train_segmenter(records, size, epochs):
     return model
 
 
-# %%
+# %% alt=["The decoder's loss over four epochs. The training loss falls, and the validation loss soon levels off."]
 size = (SIDE, SIDE)
 model = train_segmenter(RECORDS, size, epochs=4)
 
@@ -252,7 +252,7 @@ it, divided by the number where either has. Their average over the classes is th
 from tfr_helpers.recipes.segmentation import class_ious
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Bar chart of each class's IoU. The street scores highest, and windows and cars lowest."]
 val = tfr.batches(RECORDS, "val", size=size, batch_size=8)
 ious = class_ious(model, val, len(CLASSES))
 course.bars(
@@ -271,7 +271,7 @@ That is where larger images help. Here are some predictions, under their ground 
 """
 
 
-# %%
+# %% alt=["Four buildings with the true masks, above the predicted ones, which have rounder edges and miss some small windows."]
 def show_masks(model, batches, classes):
     images, masks = (part[:4] for part in next(batches.as_numpy_iterator()))
     predicted = model.predict_on_batch(images).argmax(axis=-1)[..., None]
@@ -299,16 +299,16 @@ and keeps all your classes. If your images come in families, add `group=`. For n
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("facades")  # or yours: MY_DATA = "my_streets"
 
-# %%
+# %% alt=["Four of the stand-in's buildings, with their masks in colour."]
 mine = course.own_data(MY_DATA, "segmentation", "13", from_coco=with_class_masks, max_side=512)
 tfr.show(mine.records, n=4)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss on the stand-in, both falling."]
 my_size = mine.size(384 if ON_GPU else 192)
 my_model = train_segmenter(mine.records, my_size, epochs=10)
 assert my_model.output_shape[-1] == len(mine.classes)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Four of the stand-in's validation images with the true masks, above the predicted ones."]
 my_val = tfr.batches(mine.records, "val", size=my_size, batch_size=8)
 my_ious = class_ious(my_model, my_val, len(mine.classes))
 my_score = float(np.nanmean(my_ious))

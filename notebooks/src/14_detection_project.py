@@ -47,7 +47,7 @@ Our 289 photos of a chess board were labelled by Roboflow. Chess has twelve kind
 training, ask `inspect` how often each class occurs.
 """
 
-# %%
+# %% alt=["Bar chart of the boxes of each class. Twelve classes have from 87 to 659, and a thirteenth, bishop, has one."]
 chess = tfr.sample_data("chess", copy_to="scratch/14")
 source = tfr.from_coco(chess / "coco.json")
 tfr.write(source, "scratch/14/as_labelled")
@@ -60,7 +60,7 @@ learn a class from one box, and in the validation split it would pull a thirteen
 `show` finds it.
 """
 
-# %%
+# %% alt=["A board on which one black bishop has the label bishop, with no colour."]
 tfr.show("scratch/14/as_labelled", label="bishop", file_names=True)
 
 # %% [markdown]
@@ -116,7 +116,7 @@ from tfr_helpers.recipes.detection import augment_boxes
 from tfr_helpers.recipes.detection import mosaic
 
 
-# %%
+# %% alt=["Two mosaics, each of four crops of chess boards, with boxes on the pieces."]
 def box_triples(records, split, size, batch_size=4, **options):
     batches = tfr.batches(records, split, size=size, batch_size=batch_size, **options)
     return batches.map(lambda images, truth: (images, truth["boxes"], truth["labels"]))
@@ -174,7 +174,7 @@ def train_detector(records, size, epochs):
     return model
 
 
-# %%
+# %% alt=["The detection head's training and validation loss, falling over six epochs."]
 model = train_detector(RECORDS, SIZE, epochs=6)
 
 # %% [markdown]
@@ -190,7 +190,7 @@ together. It is at most 1, so a limit of 1 switches the suppression off.
 # %% tags=["recipe"]
 from tfr_helpers.recipes.detection import to_boxes
 
-# %%
+# %% alt=["One board twice: with several overlapping boxes on each piece, and after suppression with about one."]
 val = list(tfr.read(RECORDS, "val").as_numpy_iterator())
 outputs = model.predict(tfr.batches(RECORDS, "val", size=SIZE, batch_size=8), verbose=0)
 
@@ -245,7 +245,7 @@ them as pixels. Each is then smaller than one pixel, so none can be seen.
 """
 
 
-# %%
+# %% alt=["A slightly turned board twice. With the wrong format it has no visible box, and with xyxy each piece has one."]
 def rotated(box_format):
     options = {"size": (256, 384), "batch_size": chosen + 1, "box_format": box_format}
     images, truth = next(iter(tfr.batches(RECORDS, "val", **options)))
@@ -343,7 +343,7 @@ beside its object means a wrong convention. Read the list of classes too; our st
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("chess")  # or yours: MY_DATA = "my_boxes"
 
-# %%
+# %% alt=["Two of the stand-in's boards, with a coloured box around each piece."]
 mine = course.own_data(MY_DATA, "detection", lesson="14", max_side=640)
 tfr.show(mine.records, n=2)
 
@@ -356,7 +356,7 @@ small images, where the network sees all of them at once. This recipe chooses a 
 # %% tags=["recipe"]
 from tfr_helpers.recipes.preparing import input_size
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss on the stand-in. Both fall, and the validation loss stays higher."]
 my_files = sorted(mine.records.glob("train-*.tfrecord"))
 limits = (192, 512) if ON_GPU else (160, 224)
 my_size = input_size(my_files, *limits, box_sides(my_files))
@@ -364,7 +364,7 @@ my_size = input_size(my_files, *limits, box_sides(my_files))
 my_model = train_detector(mine.records, my_size, epochs=10)
 assert my_model.output_shape[-1] == 4 + len(mine.classes)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Two of the stand-in's validation photos, with the predicted boxes on the pieces."]
 my_val = tfr.read(mine.records, "val")  # unlike the batches, it has the boxes around crowds too
 keys = ("boxes", "box_labels", "is_crowd")
 my_truths = [{key: one[key] for key in keys} for one in my_val.as_numpy_iterator()]

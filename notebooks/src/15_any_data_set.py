@@ -86,7 +86,7 @@ tagged = tfr.from_list(
 FOLDS = ["fold1", "fold2", "fold3", "fold4"]
 tfr.write(tagged, "scratch/15/tags", split=FOLDS, group="photo", max_side=128)
 
-# %%
+# %% alt=["Eight street views, each titled with its tags, such as car, street and vegetation."]
 tfr.show("scratch/15/tags", n=8)
 
 # %% [markdown]
@@ -120,7 +120,7 @@ def small_network():
     return [*start, *convolutions, keras.layers.Flatten(), keras.layers.Dropout(0.5)]
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves that move apart. The training AUC rises to about 0.9, and the validation AUC stays near 0.6."]
 model = compiled(small_network(), "multi-label", outputs=4)
 history = model.fit(train, validation_data=val, epochs=12, shuffle=False, **course.watched())
 assert max(history.history["val_auc"]) > 0.55, "With the lesson's settings, the AUC passes 0.55."
@@ -189,7 +189,7 @@ in_train = list(counts["train"].values())
 weights = {label: sum(in_train) / (len(in_train) * count) for label, count in enumerate(in_train)}
 print({label: round(weight, 2) for label, weight in weights.items()})
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves without class weights.", "Learning curves with class weights.", "Bar charts: with weights, accuracy falls a little, and the recall of shops rises from none to most."]
 train = tfr.batches("scratch/15/uses", "train", size=SIZE, shuffle=True, seed=0, cache=True)
 val = tfr.batches("scratch/15/uses", "val", size=SIZE, cache=True)
 truth = np.concatenate([labels for _, labels in val])
@@ -253,7 +253,7 @@ Most competitions count down the columns, and some along the rows. The wrong ord
 always draw a mask on its photo.
 """
 
-# %%
+# %% alt=["A street with a mask in red. With order F it covers the cars. With order C it is mirrored along the diagonal, and misses them."]
 row = cars.loc[cars.EncodedPixels.str.len().idxmax()]
 photo = np.asarray(Image.open(f"scratch/15/competition/images/{row.id}.jpg"))
 masks = [decode_runs(row.EncodedPixels, (256, 256), order)[..., None] for order in "FC"]
@@ -366,7 +366,7 @@ it does not understand, where passing over it would teach the model that the obj
 """
 
 
-# %%
+# %% alt=["Two boards from LabelMe's files, with a named box around each piece."]
 def labelme_samples(folder):
     for file in sorted(Path(folder).glob("*.json")):
         document, corners = json.loads(file.read_bytes()), []
@@ -391,7 +391,7 @@ split. OpenCV gives blue first, which `[..., ::-1]` turns into RGB. Our eight cl
 photos. `name="*"` matches every record, and puts its name into the title.
 """
 
-# %%
+# %% alt=["Six validation frames, each titled with its class, video and number. They come from only two videos."]
 import cv2
 
 
@@ -431,12 +431,12 @@ column of a table, give `from_list` its name, as in `extras=["patient"]`.
 # %% tags=["own-data"]
 MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos/labels.csv"
 
-# %%
+# %% alt=["Four of the stand-in's photos, titled daisy or sunflowers."]
 families = ("video", "patient", "photo")
 mine = course.own_data(MY_DATA, task=None, lesson="15", group=families, max_side=256)
 tfr.show(mine.records, n=4)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves on the stand-in. Accuracy rises and the loss falls."]
 my_train = tfr.batches(mine.records, "train", size=SIZE, batch_size=8, shuffle=True, cache=True)
 my_val = tfr.batches(mine.records, "val", size=SIZE, cache=True)
 my_outputs = len(mine.classes) or np.size(next(iter(my_val))[1][0])

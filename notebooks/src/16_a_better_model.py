@@ -41,7 +41,7 @@ score went up, you fit your model a little to those photos too. After many such 
 good. So we hold back a third split, the *test split*, and ask for its score only once, at the very end.
 """
 
-# %%
+# %% alt=["Diagram of three splits. The model learns from train, models are compared on val, and the chosen one is scored once on test."]
 diagrams.three_splits()
 
 # %% [markdown]
@@ -104,7 +104,7 @@ What is left to train is the *head*: the last layer, which goes from the feature
 # %% tags=["recipe"]
 from tfr_helpers.recipes.experiments import head_for
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves that overfit. Training accuracy reaches 1, and validation accuracy stays near 0.85."]
 to_validate = val["features"], val["labels"]
 head = head_for(train, len(classes), epochs=60, validation_data=to_validate, **course.watched())
 
@@ -165,7 +165,7 @@ a random share of the features at each step, so that the head cannot rely on jus
 more layer before the last.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Validation accuracy of three seeds for the baseline, dropout and a hidden layer. The three rows of dots overlap."]
 changes = {"baseline": {}, "dropout of 0.5": {"dropout": 0.5}, "a hidden layer": {"hidden": 128}}
 results = {name: experiment(train, val, len(classes), **change) for name, change in changes.items()}
 compare(results)
@@ -213,7 +213,7 @@ def part_of(photos, rows):
     return {key: values[rows] for key, values in photos.items()}
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Validation accuracy with 45, 90, 180 and all photos. It rises with each row, from under 70% to about 85%."]
 by_count = {
     f"{count} photos": experiment(part_of(train, slice(count)), val, len(classes))
     for count in (45, 90, 180)
@@ -243,7 +243,7 @@ from tfr_helpers.recipes.backbones import dinov2
 # %% tags=["recipe"]
 from tfr_helpers.recipes.backbones import pretrained_dinov2
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Validation accuracy of three seeds: about 85% with ResNet-18, and about 94% with DINOv2."]
 from_dinov2 = features_of(pretrained_dinov2(dinov2(size), DINOV2), RECORDS, size)
 train, val = from_dinov2["train"], from_dinov2["val"]
 
@@ -296,7 +296,7 @@ def show_suspects(records, suspects):
     return tfr.show(records, name=[one["name"] for one in suspects], titles=titles)
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The eight most doubtful photos, each titled with its label, the suggested class and its file."]
 suspects = suspects_in(spoilt)
 to_check = [one["name"] for one in suspects[:60]]
 found = np.isin(train["names"][planted], to_check).sum()
@@ -314,7 +314,7 @@ We now act as if you had checked the first 60 suspects by eye, and restore their
 further down the list would stay wrong.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Validation accuracy: about 87% with 30 wrong labels, and about 94% after 60 suspects are checked."]
 is_checked = np.isin(spoilt["names"], to_check)
 corrected = spoilt | {"labels": np.where(is_checked, train["labels"], spoilt["labels"])}
 
@@ -356,7 +356,7 @@ def show_pairs(records, pairs):
     return tfr.show(records, name=list(names), columns=4, file_names=True)
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Four pairs of similar photos. Two pairs are the same picture twice, and two only look alike."]
 pairs = most_alike(corrected, val, from_dinov2["test"])
 assert "copy_of_" in pairs[0][1] + pairs[0][2], "The most similar pair is one that we planted."
 print("The highest similarities:", *(f"{pair[0]:.2f}" for pair in pairs[:10]), "\n")
@@ -430,7 +430,7 @@ MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 Without it, a test photo of today could be a training photo tomorrow.
 """
 
-# %%
+# %% alt=["Four of the stand-in's photos, titled daisy or sunflowers."]
 mine = course.own_data(MY_DATA, "classification", "16", with_test=True, update=True, max_side=512)
 tfr.show(mine.records, n=4)
 
@@ -441,7 +441,7 @@ photos. The stand-in has only 8 validation photos, so one of them is worth over 
 you need a hundred or more.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Validation accuracy of both backbones on the stand-in, with a dot for each seed."]
 my_size, my_class_count = mine.size(224, multiple=14), len(mine.classes)
 my_networks = {"ResNet-18": course.resnet18(RESNET)}
 my_networks["DINOv2"] = pretrained_dinov2(dinov2(my_size), DINOV2)
@@ -460,7 +460,7 @@ We take the backbone with the better mean. If the two rows overlap, you may pref
 `experiment(my_train, my_val, my_class_count, dropout=0.5)`.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Validation accuracy with half of the stand-in's photos, and with all of them."]
 my_choice = max(my_results, key=lambda name: my_results[name].mean())
 my_train, my_val, my_test = my_features[my_choice].values()
 print(f"We take {my_choice}, by the validation photos of {mine.name}.")
@@ -477,7 +477,7 @@ your labels are right. Start at the top, and stop when many in a row are right; 
 Move a file that is wrong into its right folder. If you gave a zip, unpack it, and set `MY_DATA` to that folder.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The stand-in's four most doubtful photos, each with its label and the suggested class."]
 my_suspects = suspects_in({key: np.concatenate([my_train[key], my_val[key]]) for key in my_train})
 for one in my_suspects[:10]:
     print(f"{one['agreement']:4.0%} of the votes are for the label of {one['name']}")
@@ -490,7 +490,7 @@ And these are the most similar pairs of a training photo and a held-back one. Ea
 photo first. If both show the same picture, move that file out of your folder. If they only look alike, keep both.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["The stand-in's two most similar pairs of photos. They only look alike."]
 my_pairs = most_alike(my_train, my_val, my_test)
 assert len(my_pairs) == tfr.count(mine.records, "train")
 show_pairs(mine.records, my_pairs[:2])
@@ -502,7 +502,7 @@ choices**, since the next cell opens your test split. It also joins the backbone
 and saves that. If a change such as `dropout=0.5` has won, give it to `head_for` here.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Learning curves of the final head on the stand-in."]
 to_validate = my_val["features"], my_val["labels"]
 my_head = head_for(my_train, my_class_count, validation_data=to_validate, **course.watched())
 my_score = test_score(my_head, my_test, mine.name)

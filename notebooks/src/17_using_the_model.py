@@ -48,7 +48,7 @@ Below, the green steps are inside the model's file, and the blue ones come in a 
 ones itself, exactly as they were done in training.
 """
 
-# %%
+# %% alt=["Diagram of four steps: decode, resize, the network, and naming. The model folder has a script for three. A SavedModel holds all four. With LiteRT, the app does three."]
 diagrams.three_ways_out()
 
 # %% [markdown]
@@ -76,20 +76,20 @@ def quick_model(data, task, with_head, loss, size, epochs, to_targets=lambda lab
     return made.folder.relative_to(Path.cwd()) / "model"
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss of the flower model, both falling."]
 flowers = tfr.sample_data("flowers", copy_to="scratch/17")
 with_head, loss = classification.with_class_head, "sparse_categorical_crossentropy"
 flower_folder = quick_model(flowers, "classification", with_head, loss, (128, 128), epochs=10)
 assert (flower_folder / "predict.py").exists()
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss of the liver model, both falling."]
 liver, with_head = course.stand_in("liver"), segmentation.with_mask_head
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 liver_folder = quick_model(liver, "segmentation", with_head, loss, (96, 128), epochs=20)
 assert (liver_folder / "predict.py").exists()
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Training and validation loss of the chess model, both falling."]
 def as_cells(truth):
     return detection.to_cells(truth["boxes"], truth["labels"], grid=(32, 48))
 
@@ -242,7 +242,7 @@ The other signature takes a serialized `Example`, straight from a record file. S
 million records needs no parser of its own.
 """
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Four validation photos, each titled with the SavedModel's answer and its file."]
 val_records = tf.data.TFRecordDataset(tf.io.gfile.glob(f"{flower_folder.parent}/records/val-*"))
 guesses = [
     signatures["from_record"](example=one)["class"].numpy().decode() for one in val_records.take(4)
@@ -266,12 +266,12 @@ def answer_for_a_larger(path, folder):
     return photo, as_saved_model(folder)["serving_default"](image_bytes=data)
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["A CT slice, beside the liver's mask from the SavedModel, in white on black."]
 scan, answer = answer_for_a_larger(max((liver / "images").iterdir()), liver_folder)
 course.grid({"the CT slice": scan, "the liver's mask": 255 * answer["mask"]}, side=2.6)
 assert answer["mask"].shape == (scan.height, scan.width)
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["A chess board, with a named red box around most of its pieces."]
 board, answer = answer_for_a_larger(tfr.sample_data("chess") / "images/274.jpg", chess_folder)
 draw = ImageDraw.Draw(board)
 for (x1, y1, x2, y2), name in zip(answer["box"].numpy(), answer["class"].numpy(), strict=True):
@@ -380,7 +380,7 @@ def side_by_side(files, about, records):
     return scores
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Bar charts for the three LiteRT files. The 8-bit files have a quarter of the size, and about the same time and score."]
 records = flower_folder.parent / "records"
 files = as_litert(flower_folder, records)
 scores = side_by_side(files, about, records)
@@ -457,7 +457,7 @@ def costs_of_mistakes(folder):
     return {name: score_with(**trials[name]) for name in course.progress(trials, "Scoring")}
 
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Bar charts of what each mistake costs. The wrong pixel range ruins both models. Cropping and a sideways photo ruin only the detector."]
 costs = {"Flowers: accuracy": costs_of_mistakes(flower_folder)}
 costs["Chess: mAP at IoU 0.5"] = costs_of_mistakes(chess_folder)
 course.bars(costs)
@@ -500,7 +500,7 @@ and two of the LiteRT files. In Colab, each notebook has a disk of its own, so k
 # %% tags=["own-data"]
 MY_DATA = "scratch/17/work/17_some_liver/model"  # or yours: MY_DATA = "my_work/12_my_photos/model"
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output"] alt=["Bar charts for the liver model's three LiteRT files: size, time and score."]
 my_folder = course.beside_notebook(MY_DATA)
 my_model, my_about = load_model_folder(my_folder)
 my_records, my_exports = my_folder.parent / "records", my_folder.parent / "exported"

@@ -68,6 +68,12 @@ def test_tags_are_known_and_an_ignored_output_is_asserted_instead(cells):
         assert re.search(r"^\s*assert ", cell.source, re.MULTILINE), cell.source
 
 
+def test_each_picture_is_described(cells):
+    for cell in code(cells):
+        pictures = [out for out in cell.outputs if any(kind.startswith("image/") for kind in out.get("data", {}))]
+        assert len(cell.metadata.get("alt", [])) == len(pictures), cell.source
+
+
 def test_the_lesson_has_its_parts_in_order(source, cells):
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     parts = ["## .*[Mm]istake", "## Recipe", "## .*`tfr_helpers`", "## Your own data", "## Summary", "## Exercises"]

@@ -4,19 +4,24 @@
 
 **How do I get from a folder of photos to a trained model?**
 
-In the next five minutes you will do it once, with the course's package, `tfr_helpers`, doing the
-heavy work. The other lessons open each step, build it in plain TensorFlow, and show how it goes
-wrong. You need Python and a little NumPy. No TensorFlow is assumed, and no GPU. One cell,
-halfway down, downloads a pretrained network of 47 MB; all before it runs offline.
+In the next five minutes you will do it once, with the course's package, `tfr_helpers`, doing the heavy
+work. The other lessons take one step at a time, build it in plain TensorFlow, and show how it goes wrong.
+You need Python and a little NumPy. You need not know TensorFlow, and you need no GPU. One cell, halfway
+down, downloads a trained network of 47 MB. Everything before it runs offline.
 
-Each lesson runs on its own, and you need not read all eighteen in order. There are four short paths:
+Each lesson runs on its own, and you need not read all eighteen in order. Your path depends on what your
+model is to give: a *class*, such as "rose", for a whole photo; a *mask*, with a class for each pixel; or a
+*box* around each object.
 
 | If you say | Read |
 |:--|:--|
 | "I have photos" | This lesson; then [12](12_transfer_learning.ipynb) for classes, [13](13_segmentation_project.ipynb) for masks, [14](14_detection_project.ipynb) for boxes, or [15](15_any_data_set.ipynb) for anything else |
 | "I have a model" | [16](16_a_better_model.ipynb), to make it better; then [17](17_using_the_model.ipynb), to get it into a server or an app |
-| "I have TF1 code" | [01](01_placeholders_and_feeding.ipynb) and [08](08_queue_readers.ipynb), which run TensorFlow 1 code as it is; then [09](09_tf_data.ipynb), which moves it to `tf.data` |
+| "I have TF1 code" | [01](01_placeholders_and_feeding.ipynb) and [08](08_queue_readers.ipynb), which run TensorFlow 1's input code as it is; then [09](09_tf_data.ipynb), which moves it to `tf.data` |
 | "I have record files" | [02](02_inside_a_tfrecord.ipynb), to see what they hold; [10](10_debugging_records.ipynb), to open and check them; then [09](09_tf_data.ipynb), to train on them |
+
+Those lessons on TensorFlow 1, or TF1, cover only the input. For an old program's layers, Estimators and
+checkpoints, see [this table](../docs/cheatsheet.md#the-rest-of-a-tensorflow-1-program).
 
 Every lesson opens with the same two cells. The first, which is folded, installs the package if it
 is missing. The second calls `course.start` before it imports TensorFlow. That silences
@@ -46,12 +51,12 @@ from tfr_helpers.course import diagrams
 """
 ## The idea
 
-Training reads every image many times: once in each pass over the data, which is called an *epoch*.
-It pays to do the fiddly work once, beforehand: find each image's label, check that the file is
-not corrupt, and pack the two together.
+Training reads every image many times: once in each pass over the data, which is called an *epoch*. So it is
+best to do the preparation only once, before training: find each image's label, check that the file is not
+corrupt, and pack the two together.
 
-One packed example is a *record*. A *TFRecord file* is records laid end to end, and when a data set
-is spread over several such files, each is a *shard*.
+One image, packed with its label, is a *record*. A *TFRecord file* holds many records, one after another. A
+large data set is spread over several such files, and each of them is called a *shard*.
 """
 
 # %% alt=["Diagram: many small files are written once into a few shards. Those are read in each epoch as batches, which train the model."]
@@ -71,9 +76,10 @@ sorted(path.name for path in flowers.iterdir() if path.is_dir())
 
 # %% [markdown]
 """
-One call finds the labels, decodes every image to be sure that it can, and writes the records. We
-hold a fifth of each class back as a *validation* split, `val`. The model never trains on it, so it
-can tell us how the model does on images that are new to it.
+`tfr.write` takes each photo's label from its folder, checks that the photo can be opened, and writes the
+records. It divides them into two parts, called *splits*. The model learns from `train`. A fifth of each
+class goes into the *validation* split, `val`. The model never trains on those photos, so they show how well
+it does on new ones.
 """
 
 # %%
@@ -83,9 +89,9 @@ tfr.write(flowers, "scratch/00/records", split={"train": 0.8, "val": 0.2})
 """
 ## Look before you train
 
-Most faults in an input pipeline raise no error. The labels are off by one, or the pixels are
-scrambled, and the model merely learns badly. The cheapest test is to draw what comes back *out of
-the records*.
+The code that brings images to a model is called the *input pipeline*. Most of its faults raise no error.
+Each photo gets its neighbour's label, or the pixels are scrambled, and the model just learns badly. The
+cheapest test is to draw what comes back *out of the records*.
 """
 
 # %% alt=["Eight photos of flowers from the records, each titled with its class."]
@@ -100,9 +106,12 @@ Each title fits its picture, and the classes are mixed, because `write` shuffled
 """
 ## From records to a model
 
-A model takes its examples a *batch* at a time, and all in one size. `batches` decodes the records,
-resizes the photos, scales their pixels to 0..1, and stacks them. For training it also shuffles them,
-and *augments* them: each is flipped and brightened at random, so that no epoch is quite like another.
+A model takes several photos at a time, all of one size. Such a group is a *batch*. `tfr.batches` reads the
+records, resizes the photos, scales their pixels to values from 0 to 1, and stacks them. It returns a
+*dataset*: an object that gives batches when you loop over it.
+
+For training, we ask it to shuffle the photos too, and to *augment* them. That flips and brightens each
+photo at random, so that no epoch is quite like another.
 """
 
 # %%
@@ -115,12 +124,12 @@ images.shape, labels.shape
 
 # %% [markdown]
 """
-That is 32 images of 64 by 64 pixels with three colour channels, and 32 class ids.
+That is 32 images of 64 by 64 pixels with three colour channels, and 32 class *ids*: numbers from 0 to 4,
+one for each kind of flower.
 
-We build the model with Keras, TensorFlow's library for that. A model is a stack of *layers*. Each
-`Conv2D`, a *convolution*, looks for small patterns and halves the image's sides. `Dense` turns what they
-found into five probabilities, one for each class. `compile` says which error to lower, and how: Adam is the
-method, and 0.005 its *learning rate*, the size of its steps.
+We build the model with Keras, TensorFlow's library for that. This kind of model, a *network*, is a chain of
+*layers*. Each layer computes an array from the array before it, using numbers of its own, its *weights*.
+The weights start at random, and training adjusts them.
 """
 
 # %%
@@ -135,14 +144,53 @@ model = keras.Sequential(
         keras.layers.Dense(5, activation="softmax"),
     ]
 )
+
+for layer in model.layers:
+    kind, shape = type(layer).__name__, layer.output.shape[1:]
+    print(f"{kind:22} gives {shape!s:13} with {layer.count_params():5,} weights")
+
+# %% [markdown]
+"""
+Follow one photo down this list. Each `Conv2D` is a *convolution*: it looks for small patterns all over its
+input, and about halves the height and width. The first looks for 16 patterns, such as edges. The later ones
+combine those into 32 larger patterns. `GlobalAveragePooling2D` averages each pattern over the photo, which
+leaves 32 numbers. `Dense` turns them into five scores, and its *softmax* turns the scores into probabilities
+that add up to 1. `model.summary()` prints a fuller table of this kind.
+
+### What training lowers: the loss
+
+To improve the weights, training needs one number that says how wrong the model is. That is the *loss*. Ours
+is the *cross-entropy*. It looks at the probability that the model gave to the true class, and takes minus its
+logarithm.
+"""
+
+# %%
+for probability in (0.9, 0.2, 0.01):
+    print(
+        f"A rose gets a probability of {probability:4} for roses: loss {-np.log(probability):.2f}"
+    )
+
+# %% [markdown]
+"""
+A confident right answer costs almost nothing, and a confident wrong one costs a lot. Guessing among five
+classes gives each 0.2, and so a loss of 1.61.
+
+After each batch, an *optimizer* changes every weight a little, in the direction that lowers the loss. That is
+one *step* of training. `compile` chooses the optimizer, here Adam, and its *learning rate*, which is the size
+of the steps. It also chooses the loss, where "sparse" means that our labels are ids. The *accuracy*, the
+share of right answers, is measured only for us to read.
+"""
+
+# %%
 model.compile(keras.optimizers.Adam(0.005), "sparse_categorical_crossentropy", metrics=["accuracy"])
 
 # %% [markdown]
 """
-Guessing would be right one time in five. `fit` trains, and after each epoch it scores whatever it is
-given as `validation_data`. We pass `shuffle=False` because the dataset shuffles itself; Keras cannot do
-it for a dataset, and warns if it is asked to. `course.watched()` gives options that replace Keras's
-progress bar with the time left, and with curves that grow as it trains. In your own programs, leave it out.
+`fit` trains the model. After each epoch, it scores the model on `validation_data`. We pass `shuffle=False`
+because `train` shuffles itself, and Keras would otherwise print a warning.
+
+`course.watched()` only changes what you see meanwhile: the time left, and curves that grow. In your own
+programs, leave it out.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Learning curves of the small network. Accuracy rises to about 0.6 and the loss falls from 1.6, for training and validation alike."]
@@ -154,8 +202,9 @@ assert accuracy > 0.4, "With the lesson's settings, the network gets well above 
 
 # %% [markdown]
 """
-These are *learning curves*. The *loss* is the error that training lowers. The network has learnt
-something, but it is often wrong. Here are some of its mistakes, with the true class in brackets.
+These are *learning curves*. The loss starts near 1.6, which is guessing, and falls. The accuracy rises well
+above the 20% of guessing. So the network has learnt something, but it is often wrong. Here are some of its
+mistakes, with the true class in brackets.
 """
 
 # %% alt=["Eight flowers that the network gets wrong, each titled with its answer and the true class."]
@@ -172,10 +221,10 @@ tfr.show("scratch/00/records", name=[files[n] for n in wrong], titles=titles, fi
 """
 ## The same records, and a pretrained network
 
-A few hundred photos are too few to learn from nothing what petals and leaves look like. So borrow a
-network that has learnt from a million other photos. We keep it as it is, let it describe each photo
-by 512 numbers, and train only a last layer on those. This is *transfer learning*, the subject of
-[lesson 12](12_transfer_learning.ipynb).
+A new network cannot learn what petals and leaves look like from only a few hundred photos. So we borrow a
+*pretrained* network, which has already learnt from a million other photos. We keep it as it is, let it
+describe each photo by 512 numbers, and train only a last layer on those. This is *transfer learning*, the
+subject of [lesson 12](12_transfer_learning.ipynb).
 """
 
 
@@ -209,15 +258,17 @@ assert better > 0.72, "With the lesson's settings, the pretrained network does f
 
 # %% [markdown]
 """
-It gets nearly every training photo right, and fewer new ones. Only the validation curve tells how good a
-model is.
+The model gets nearly every training photo right, and fewer of the validation photos. It has partly
+memorized its training photos, which does not help with new ones. This is called *overfitting*. So judge a
+model only by its validation curve.
 
-The records did not change. They hold the photos, and each reader chooses its own size.
+We did not write the records again. The first model read them at 64 by 64 pixels, and the second at 128 by
+128.
 
 ## The classic mistake: finding out in the middle of training
 
-Suppose that one download was cut short. Nothing about the file's name gives it away, and Keras's
-own folder loader accepts it.
+Suppose that the download of one photo broke off, so that its file is incomplete. You cannot see that from
+its name. Keras's own function for loading a folder accepts the file at first.
 """
 
 # %%
@@ -232,9 +283,9 @@ with course.expect_error(tf.errors.InvalidArgumentError):
 
 # %% [markdown]
 """
-The error comes whenever that image's turn comes, which in a large data set can be hours in, and it
-does not say which file is at fault. `write` meets the same file before training starts, names it,
-and goes on.
+The error comes only when that image is read. In a large data set, that can be after hours of training. And
+the message does not say which file is at fault. `tfr.write` finds the bad file before training starts,
+names it, and skips it.
 """
 
 # %%
@@ -242,18 +293,18 @@ tfr.write(download, "scratch/00/checked")
 
 # %% [markdown]
 """
-## When records pay, and when they do not
+## When records help, and when they do not
 
-You do not always need them. If your images are intact, have one label each, and lie on a fast local
-disk, `keras.utils.image_dataset_from_directory` is enough. Records pay in these cases:
+You do not always need them. If your images are intact, have one label each, and lie on a fast local disk,
+`keras.utils.image_dataset_from_directory` is enough. Records help in these cases:
 
 | Your situation | What records change |
 |:--|:--|
-| The files are on a network disk, Google Drive or a bucket | A few large reads replace one slow request for each image |
+| The files are on a network disk, Google Drive or in cloud storage | A few large reads replace one slow request for each image |
 | The photographs are much larger than the model's input | They are shrunk once, not in every epoch |
 | An example has several parts: a mask, boxes, a second image | The parts travel together, and cannot be paired wrongly later |
 | Several machines train together | Each reads its own shards |
-| An experiment must be repeatable | The split and the labels are frozen in files that have checksums |
+| An experiment must be repeatable | The splits and the labels are stored, so every run uses the same. A corrupt file is noticed |
 
 The price is a second copy of the data, which you must write again when the images change.
 """
@@ -262,14 +313,14 @@ The price is a second copy of the data, which you must write again when the imag
 """
 ## Your own data
 
-Sort your photos into one folder for each class; 30 of each are enough to start. Then set `MY_DATA`
-to the folder that holds those, or to a zip of it. A relative path starts beside this notebook. Until you
-do, 40 of our photos stand in for yours.
+Sort your photos into one folder for each class; 30 of each are enough to start. Then set `MY_DATA` to the
+folder that holds those, or to a zip of it. A relative path starts beside this notebook. Until you do, the
+lesson uses 40 of our photos in place of yours. We call those the *stand-in*.
 
 In Colab, upload the zip with the folder icon on the left, or give a path that starts with
-`/content/drive/MyDrive`, and Drive is mounted for you. Colab can disconnect at any time, and then wipes
-its own disk. So a finished model is also downloaded to your computer. To keep all your work on Drive instead,
-change the line with `course.start`, at the top of any lesson, like this:
+`/content/drive/MyDrive`, and Drive is mounted for you. Colab can disconnect at any time, and then deletes
+all files on its own disk. So a finished model is also downloaded to your computer. To keep all your work on
+Drive instead, change the line with `course.start`, at the top of any lesson, like this:
 
 ```python
 course.start("00", my_work="/content/drive/MyDrive/my_work")
@@ -284,9 +335,12 @@ MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
 # %% [markdown]
 """
-`own_data` calls `tfr.write`. It keeps your `train` and `val` folders if you have them, and otherwise
-holds back a fifth. `max_side` shrinks large photos once, so that training need not.
-`mine.size(224)` is a size in your photos' proportions, whose longer side is 224.
+The next cell writes your records, with the course's helper `course.own_data`. If your photos are in folders
+called `train` and `val`, those become the splits. Otherwise a fifth of the photos go into `val`.
+`max_side=512` shrinks large photos once, which makes training faster.
+
+We call the result `mine`. `mine.records` is the folder of records, and `mine.save` saves a model beside it.
+`mine.size(224)` chooses an input size in your photos' proportions, with 224 pixels on the longer side.
 """
 
 # %% alt=["Four of the stand-in's photos, titled daisy or sunflowers."]
@@ -303,8 +357,9 @@ assert my_model.output_shape[-1] == len(mine.classes)
 """
 ### Take it with you
 
-`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
-training did, and gives its class. Put the path of a photo of yours here.
+`mine.save` has written a *model folder*, which works without this course. For your own data it lies in
+`my_work`, and for our stand-in in `scratch`. Its script `predict.py` prepares a photo as training did, and
+gives its class. To try it, put the path of one of your photos into the next cell.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -316,9 +371,11 @@ assert my_answer[0]["class"] in mine.classes
 
 # %% [markdown]
 """
-In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
-printed. The other two make a project of your own: the course's recipes, joined into one program that goes
-from your files to such a folder. In a notebook's cell, start each line with `!`.
+The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
+whole folder of photos. Replace its path with the one that `mine.save` printed.
+
+The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
+and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers
@@ -327,7 +384,7 @@ tfr new classification my_project
 python my_project/train.py my_photos
 ```
 
-Writing and looking also run in a terminal:
+`tfr.write` and `tfr.show` have commands for a terminal too:
 
 ```sh
 tfr convert pets/ records/ --split train=0.8,val=0.2
@@ -339,12 +396,12 @@ tfr show records/ -o look.png
 """
 ## The course
 
-Each lesson runs in a minute or two. To build the whole pipeline yourself, read 02 and 03, and then one of
+Most lessons run in a minute or two. To build the whole pipeline yourself, read 02 and 03, and then one of
 04 to 07. The [glossary](../docs/glossary.md) defines the terms, and the
 [cheat sheet](../docs/cheatsheet.md) has the plain TensorFlow code on one page.
 
-A *recipe* is a cell that needs only TensorFlow and its usual companions, not `tfr_helpers`. It is
-marked "ready to copy", and is tested on its own.
+Each lesson has *recipes*: functions that you can copy into your own program. They are marked "ready to
+copy". They use TensorFlow and common libraries such as NumPy and Pillow, and never `tfr_helpers`.
 
 <!-- course map -->
 """

@@ -4,10 +4,10 @@
 
 **How does data get into a TensorFlow computation?**
 
-There are three ways: build it in, hand it over, or let TensorFlow fetch it from files. This lesson
-runs each as TensorFlow 1 wrote it and as TensorFlow 2 does. Afterwards you can read old code that
-is full of `placeholder` and `Session`, translate it, and say why the rest of the course is about
-files.
+There are three ways. You can make the data a part of the computation, pass it in one batch at a time, or
+let TensorFlow read it from files. This lesson shows each way twice: in the style of TensorFlow 1, and in
+that of TensorFlow 2. Afterwards you can read old code that is full of `placeholder` and `Session`,
+translate it, and say why the rest of the course is about files.
 """
 
 # %% tags=["setup"]
@@ -61,9 +61,9 @@ with v1.Session(graph=graph) as session:
 
 # %% [markdown]
 """
-Before the session ran, `answer` had a shape and a type but no value. Outside the block we are eager
-again, so old and new code can share one notebook. Many guides call `disable_eager_execution()`
-instead; avoid it, because it changes the whole process for good.
+Before the session ran, `answer` had a shape and a type but no value. Outside the block we are eager again,
+so old and new code can share one notebook. Many guides call `disable_eager_execution()` instead; avoid it,
+because it affects the whole Python process, and cannot be undone.
 
 So a graph is built first and runs later, and that raises the question of this lesson: how do the
 images get in?
@@ -110,10 +110,11 @@ for count in (10, 100, 1000):
 
 # %% [markdown]
 """
-A graph is saved as one protocol buffer, a format that ends at 2 GB, so this way suits lookup tables
-and not data sets. TensorFlow 2 has graphs too: `tf.function` builds one from a Python function,
-which is called *tracing* it. An array that the function takes from outside is baked in just the
-same.
+A saved graph can have at most 2 GB. So constants are good for small tables, but not for a data set.
+
+TensorFlow 2 has graphs too. `tf.function` builds one from a Python function, which is called *tracing* it.
+If the function uses an array from outside, such as `images` here, that array is copied into the graph as
+well.
 """
 
 
@@ -162,8 +163,9 @@ fed_brightness(images[:3]).numpy().round()
 """
 ### Two kinds of `None`
 
-`None` inside a shape frees one axis: `[None, 3]` is any number of rows of three. `shape=None` frees
-the number of axes too, the *rank*, and so accepts anything. Here we offer three values to each.
+`None` inside a shape lets one axis have any length: `[None, 3]` is any number of rows of three.
+`shape=None` allows any *rank*, which is the number of axes, and so accepts anything. Here we offer three
+values to each.
 """
 
 
@@ -185,19 +187,22 @@ for shape in (None, [None, 3]):
 
 # %% [markdown]
 """
-State as much of the shape as you know. A wrong batch is then refused at the door, not deep inside
-the model.
+State as much of the shape as you know. A wrong batch is then refused at once, and does not cause a
+confusing error deep inside the model.
 """
 
 # %% [markdown]
 """
 ## Third way: files
 
-With feeding, Python loads each batch while the model waits. In the third way, reading is part of
-the graph: there is nothing to feed, and TensorFlow can fetch the next batch while it works on this
-one. A `tf.data.Dataset` describes such a stream. `from_tensor_slices` gives a list's items one by one,
-`map` applies a function to each, and `batch` stacks them. In TensorFlow 1, an iterator's `get_next` stands
-for the next batch.
+With feeding, Python loads each batch while the model waits. In the third way, reading is part of the graph:
+there is nothing to feed, and TensorFlow can fetch the next batch while it works on this one. A
+`tf.data.Dataset` describes such a stream. `from_tensor_slices` gives a list's items one by one, `map`
+applies a function to each, and `batch` stacks them.
+
+TensorFlow 1 reads a dataset through an *iterator*, which remembers how far it has read.
+`make_one_shot_iterator` makes one. Its `get_next()` is a tensor that holds a new batch in each
+`session.run`.
 """
 
 
@@ -281,10 +286,12 @@ for name, values in {
 """
 ## Choosing a GPU, and limiting its memory
 
-By default TensorFlow reserves nearly all the memory of every GPU that it sees, which locks out your
-second notebook and your colleagues. In TensorFlow 1 a session's `ConfigProto` says otherwise, but only
-the *first* session's: once the process has set its GPUs up, the memory settings of later ones are ignored
-without a word. This notebook has run sessions already, so the next cell shows the form, and limits nothing.
+By default TensorFlow reserves nearly all the memory of every GPU that it sees, so that none is left for a
+second notebook, or for a colleague.
+
+In TensorFlow 1, you change that with a `ConfigProto`, an object that holds a session's settings. Only the
+*first* session of a process can set the memory. The memory settings of later sessions are ignored, with no
+warning. This notebook has run sessions already, so the next cell only shows how the code looks.
 """
 
 # %%
@@ -299,8 +306,8 @@ with v1.Session(graph=feeding, config=config) as session:
 # %% [markdown]
 """
 TensorFlow 2 has the same controls in `tf.config`; the first recipe below uses them. They too must be set
-before the first tensor is made, and they say so when it is too late. Any machine can show that: here we
-ask, too late, to divide the CPU into two devices.
+before the first tensor is made. If you are too late, you get an error. To show that error without a GPU, we
+try a setting that a CPU has too: to be treated as two *devices*, or processors.
 """
 
 # %%
@@ -331,8 +338,8 @@ in_a_new_process("print(tf.config.list_physical_devices('GPU'))", CUDA_VISIBLE_D
 
 # %% [markdown]
 """
-The stored outputs of this lesson come from a machine with no GPU, where all these settings are accepted
-and do nothing. Their effect on a GPU was not run.
+The stored outputs of this lesson come from a machine with no GPU, where all these settings are accepted and
+do nothing. We have not tested them on a GPU.
 """
 
 # %% [markdown]
@@ -381,9 +388,9 @@ len(dataset), brightness(next(iter(dataset))[..., 0]).numpy().round()
 """
 ## Your own data
 
-Would your images fit in memory? Set `MY_DATA` to a folder of yours. A relative path starts beside
-this notebook. If the answer is far below your machine's memory, you can load them into one array and
-pass that to `model.fit`, and need no records.
+Would your images fit in memory? Set `MY_DATA` to a folder of yours, and the cell after it prints how many
+megabytes they need. A relative path starts beside this notebook. If your machine has far more memory than
+that, you need no records: load the images into one array, and pass it to `model.fit`.
 """
 
 # %% tags=["own-data"]
@@ -408,7 +415,7 @@ print(
 | Way in | TensorFlow 1 | TensorFlow 2 | Suits |
 |:--|:--|:--|:--|
 | Constant | `tf.constant` in a graph | An array used inside a `tf.function` | Small tables |
-| Feeding | `placeholder` and `feed_dict` | An argument, and a `TensorSpec` | Data that fits in memory; serving |
+| Feeding | `placeholder` and `feed_dict` | An argument, and a `TensorSpec` | Data that fits in memory; predictions for single requests |
 | Files | Queues, later `tf.data` | `tf.data` | Everything larger |
 
 Old code runs inside `tf.Graph().as_default()`. Build a graph once and run it many times, and set up

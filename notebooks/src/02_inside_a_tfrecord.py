@@ -29,9 +29,9 @@ from tfr_helpers.course import diagrams
 
 # %% [markdown]
 """
-There are two layers, and they know nothing of each other. The *file* is a sequence of byte strings,
-called records. Each record usually holds an *Example*, which is a small dict turned into bytes. We
-start with the inner layer.
+The format has two independent parts. The outer part is the *file*: a sequence of byte strings, called
+records. The inner part is what each record holds. That is usually an *Example*: a small dict, turned into
+bytes. We start with the inner part.
 """
 
 # %% [markdown]
@@ -47,8 +47,9 @@ tf.train.Feature(int64_list=tf.train.Int64List(value=[7]))
 
 # %% [markdown]
 """
-That is wordy, so nearly every TFRecord program starts with three helpers, under these very names. Ours
-take any number of values. Text must be encoded to bytes, and a whole image file is one byte string.
+That is a lot to type, so nearly every TFRecord program starts with three helpers, usually under these
+names. Ours take any number of values. Text must be encoded to bytes, and a whole image file is one byte
+string.
 """
 
 
@@ -67,8 +68,8 @@ def _bytes_feature(*values):
 
 # %% [markdown]
 """
-Floats have 32 bits, about seven digits. That is plenty for a box's corner, and too few for a time
-stamp, which belongs in an integer.
+Floats have 32 bits, about seven digits. That is enough for a position in an image. It is too few for a time
+stamp in seconds, which loses its last digit below. Store such a number as an integer.
 """
 
 # %%
@@ -101,7 +102,7 @@ for the same data.
 """
 ## The file, byte by byte
 
-Now the outer layer. We write that one record, and look at the whole file.
+Now the outer part. We write that one record, and look at the whole file.
 """
 
 # %% alt=["Diagram of one record's bytes: 8 for the length, 4 for its checksum, 18 of payload, and 4 for the payload's checksum."]
@@ -113,10 +114,13 @@ diagrams.record_bytes(data)
 
 # %% [markdown]
 """
-The record's own bytes are the *payload*, and 16 more bytes *frame* it. First come 8 bytes with its
-length, lowest byte first: hexadecimal `12` is 18. A *checksum* is a number computed from some bytes,
-which no longer fits if they are *corrupt*: changed by accident. One guards the length, and another the
-payload. A second record would follow directly.
+The record's own bytes are the *payload*, and 16 more bytes *frame* it. The first 8 give the payload's
+length, with the lowest byte first: hexadecimal `12` is 18. A second record would follow directly after the
+first.
+
+The other 8 bytes are two checksums, one for the length and one for the payload. A *checksum* is a number
+that is computed from some bytes. A reader computes it again. If it gets another number, the bytes are
+*corrupt*: they have been changed by accident.
 """
 
 # %%
@@ -127,8 +131,10 @@ length, payload == tiny
 
 # %% [markdown]
 """
-The checksum is CRC-32C, rotated and with a constant added. This *masking* is there because the CRC
-of data that itself contains CRCs is a weak check.
+Let us compute both checksums ourselves. They start from CRC-32C, a standard checksum, for which we use a
+library. TensorFlow then moves its bits around, and adds a constant. This extra step, called *masking*,
+matters when a payload contains CRCs of its own, where a plain CRC would be a weaker check. You need not
+remember the formula.
 """
 
 
@@ -142,9 +148,9 @@ masked_crc(data[:8]) == length_checksum, masked_crc(payload) == payload_checksum
 
 # %% [markdown]
 """
-That is the whole format. It has no header, no list of keys, no count, no index and no end mark. So
-a reader must be told what to expect, must walk the file to count it, and cannot notice that whole
-records are missing from its end.
+That is the whole format. It has no header, no list of keys, no count, no index and no end mark. So a reader
+must be told what to expect, must go through the whole file to count its records, and cannot notice that
+whole records are missing from its end.
 """
 
 # %% [markdown]
@@ -174,10 +180,12 @@ with tf.io.TFRecordWriter("scratch/02/photos.tfrecord") as writer:
 # %% [markdown]
 """
 `TFRecordDataset` is a *dataset*: a stream, here of records, that you can loop over. To *parse* a record is
-to turn it into *tensors*, which are TensorFlow's arrays. For that you write a *feature description*, which
-says what you expect under each key. `FixedLenFeature` demands an exact shape, where `[]` means one
-value. `VarLenFeature` takes any number, and gives a sparse tensor, which `to_dense` makes ordinary.
-Keys that you do not ask for are skipped.
+to turn it into *tensors*, which are TensorFlow's arrays.
+
+For that you write a *feature description*, which says what you expect under each key. Keys that you do not
+ask for are skipped. `FixedLenFeature` demands an exact shape, where `[]` means one value. `VarLenFeature`
+takes any number of values. It gives a *sparse* tensor, which keeps the values and their positions in
+separate lists. `tf.sparse.to_dense` turns that into an ordinary tensor.
 """
 
 # %% alt=["Three parsed photos: an astronaut with two tags, a cup with one, and a rocket with none."]
@@ -198,9 +206,10 @@ course.grid(pictures, side=2.9)
 """
 ### A tensor with its shape and type
 
-A `FloatList` is flat, and has only 32 bits. `tf.io.serialize_tensor` turns any tensor into one byte
-string, with its shape and type inside, and `parse_tensor` turns that back. Use it for depth maps,
-embeddings and the like. It does not compress, and only TensorFlow reads it, so leave photos as JPEG.
+A `FloatList` is flat, and has only 32 bits. `tf.io.serialize_tensor` turns any tensor into one byte string,
+with its shape and type inside, and `parse_tensor` turns that back. Use these two for arrays that are not
+photos, such as a *depth map*, which holds a distance for each pixel. The bytes are not compressed, and only
+TensorFlow can read them, so keep photos as JPEG.
 """
 
 # %%
@@ -213,15 +222,16 @@ restored.shape, np.array_equal(restored, depth)
 
 # %% [markdown]
 """
-You must still name the type. If you parse in a training pipeline, also state the shape with
-`tf.ensure_shape`, since the pipeline is planned before any record is read.
+You must still name the type, as `out_type`. If you train on the result, state its shape too, as in
+`tf.ensure_shape(restored, (2, 3))`. The shape is in the record, but Keras needs to know it earlier, when it
+builds the model.
 
 ### Sequences
 
-A feature is one flat list. For a list of lists, such as the objects in each frame of a video, there
-is `SequenceExample`. Its `context` holds what is true of the whole, and each of its `feature_lists`
-has one feature for each step. `RaggedFeature` takes any number of values, like `VarLenFeature`, but
-needs no `to_dense`; here it gives a *ragged* tensor, whose rows differ in length.
+A feature is one flat list. For a list of lists, such as the objects in each frame of a video, there is
+`SequenceExample`. Its `context` holds facts about the whole video, such as its frames a second. Each of its
+`feature_lists` has one feature for each frame. `RaggedFeature` takes any number of values, like
+`VarLenFeature`, but needs no `to_dense`; here it gives a *ragged* tensor, whose rows differ in length.
 """
 
 # %%
@@ -260,7 +270,8 @@ old_way, new_way
 ### Compression
 
 GZIP wraps the whole file, lengths and checksums included. We try it on our JPEG files, on their decoded
-pixels, and on black and white versions of them, which have flat areas as a segmentation mask does.
+pixels, and on black and white versions of them. Those have large areas of one value, like the *masks* that
+mark objects in [lesson 05](05_segmentation.ipynb).
 """
 
 # %% alt=["Bar chart of the size after GZIP: JPEG photos keep all of their size, raw pixels about two thirds, and masks almost nothing."]
@@ -285,7 +296,7 @@ assert shares["masks"] < 10 < 50 < shares["pixels"] < 95 < shares["photos"]
 # %% [markdown]
 """
 JPEG is compressed already, so GZIP only costs time. It saves about a third of a photo's raw pixels, and
-nearly all of a raw array that has large flat areas.
+nearly all of a mask.
 """
 
 # %% [markdown]
@@ -294,8 +305,8 @@ nearly all of a raw array that has large flat areas.
 
 ### Not saying that a file is compressed
 
-The reader does not look at the name or the content. It takes the GZIP header for a length, finds
-the checksum wrong, and calls an intact file corrupted.
+The reader does not look at the name or the content. It reads the first bytes of the GZIP file as if they
+were a record's length. The checksum does not match, so it reports an intact file as corrupted.
 """
 
 # %%
@@ -308,8 +319,8 @@ len(list(tf.data.TFRecordDataset("scratch/02/photos.tfrecord.gz", compression_ty
 """
 ### A mistyped key
 
-A `FixedLenFeature` that is missing is an error. A `VarLenFeature` that is missing is an empty list,
-since the parser cannot tell a typing slip from a photograph with no tags. The astronaut has two
+A `FixedLenFeature` that is missing is an error. A `VarLenFeature` that is missing is an empty list, since
+the parser cannot know whether you mistyped the key, or the photograph has no tags. The astronaut has two
 tags, but ask for `tag` and you get:
 """
 
@@ -329,8 +340,8 @@ sorted(tf.train.Example.FromString(records[0]).features.feature)
 """
 ### The writer left open
 
-A writer keeps the last bytes in memory until it is closed. A script gets away with forgetting that,
-because the writer is closed when Python exits. In a notebook the writer lives on, and the file on
+A writer keeps the last bytes in memory until it is closed. In a script, forgetting to close it usually does
+no harm, because the writer is closed when Python exits. In a notebook the writer lives on, and the file on
 disk ends in the middle of a record.
 """
 
@@ -419,9 +430,9 @@ tfr.count(course.beside_notebook(MY_DATA))
 """
 ## Summary
 
-- A TFRecord file is byte strings, each framed by its length and two checksums. It stores nothing
-  about itself.
-- An `Example` maps keys to flat lists of integers, floats or bytes. Shapes are yours to store.
+- A TFRecord file is byte strings, each framed by its length and two checksums. It stores nothing about
+  itself.
+- An `Example` maps keys to flat lists of integers, floats or bytes. If you need a shape, store it yourself.
 - `FixedLenFeature` fails on a missing key, and `VarLenFeature` silently gives nothing.
 - Tell the reader about compression, and write inside a `with` block.
 

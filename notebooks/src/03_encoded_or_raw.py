@@ -56,11 +56,15 @@ course.grid(
 
 # %% [markdown]
 """
-`decode_image` takes any of them, and tells the format by the first bytes. It also takes GIF, whose
-frames add an axis. A dataset's `map`, which applies a function to each item, plans its work before it has
-seen a file. So it cannot tell how many axes the result has, and `resize` needs to know.
-`expand_animations=False` settles it. `element_spec` shows what is then known, with `None` for an unknown
-length.
+`decode_image` takes any of the three, and recognises the format by the first bytes. It also takes an
+animated GIF, for which it returns a fourth axis, with the frames.
+
+That causes an error when you resize its result in a dataset's `map`, which applies a function to each item.
+`map` prepares the function before it has seen any file. So it does not know whether an image will have
+three axes or four, and `resize` must know that.
+
+The fix is `expand_animations=False`, which takes only the first frame of a GIF. `element_spec` then shows
+three axes, with `None` for a length that is not yet known.
 """
 
 # %%
@@ -72,9 +76,10 @@ files.map(lambda data: tf.io.decode_image(data, channels=3, expand_animations=Fa
 
 # %% [markdown]
 """
-The way back is `encode_jpeg` or `encode_png`, and `write_file` saves the result. PNG returns every
-value. JPEG does not, even at its best quality, so keep a JPEG's own bytes where you can, and never
-use it for masks.
+The way back is `encode_jpeg` or `encode_png`, and `write_file` saves the result. PNG returns every value.
+JPEG does not, even at its best quality, so keep a JPEG's own bytes where you can. Never use JPEG where each
+value must stay exact, as in the *masks* of [lesson 05](05_segmentation.ipynb), whose pixels are class
+numbers.
 """
 
 # %%
@@ -102,8 +107,8 @@ course.slider("JPEG quality", range(5, 101, 5), draw_quality, still=(10, 75, 100
 
 # %% [markdown]
 """
-Decoders differ a little too. TensorFlow's default is a quick approximation, which a model does not mind,
-but a test that compares pixels with Pillow's does.
+Decoders differ a little too. By default, TensorFlow uses a quick approximation. That does not matter to a
+model. But it fails a test that expects exactly the pixels that Pillow gives.
 """
 
 # %%
@@ -190,7 +195,8 @@ for name, data in stored.items():
 
 # %% [markdown]
 """
-An untidy ratio that changes from image to image means encoded files, or raw images of mixed sizes.
+If the ratio changes from one image to the next, the records hold encoded files, or raw images of different
+sizes.
 
 A `-1` in the shape makes the error go away, and makes four images of noise out of one cat.
 """
@@ -291,9 +297,11 @@ course.grid(
 
 # %% [markdown]
 """
-A viewer expects floats in 0..1, so two of the three show as white. Dividing by 255 yourself always
-does what it says. Cast back to `uint8`, a value above 255 wraps around, which puts dark specks into bright
-areas; `saturate_cast` stops at 255.
+A viewer expects floats in 0..1, so two of the three show as white. It is safer to divide by 255 yourself.
+
+Take care on the way back to `uint8`, too. If you have brightened an image, some values may be above 255.
+`cast` starts again from 0 there, so 300 becomes 44, and bright areas get dark dots. `saturate_cast` stops
+at 255.
 """
 
 # %%
@@ -366,17 +374,17 @@ course.bars(
 
 # %% [markdown]
 """
-JPEG is several times smaller than anything else. BMP shows that "encoded" need not mean "small": it is
-raw pixels behind a header. Raw pixels need no decoding, and GZIP gives that advantage up for a file
-that is still larger than the PNG. The times are this machine's, with the files already in its memory;
-on a slow disk or a network, the smaller file is the quicker one.
+JPEG is several times smaller than anything else. BMP shows that "encoded" need not mean "small": it is raw
+pixels behind a header. Raw pixels are quick to read, since they need no decoding. With GZIP they lose that
+advantage, and the file is still larger than the PNG. The times are this machine's, with the files already
+in its memory; on a slow disk or a network, the smaller file is the quicker one.
 
 | Your images | Store |
 |:--|:--|
 | Photographs | Encoded, as JPEG. If they are much larger than the model's input, shrink them when writing |
 | Masks, drawings, anything that must stay exact | Encoded, as PNG |
-| Small, on a fast local disk, with a GPU that waits for the decoder | Raw |
-| Floats or signed numbers, such as depth maps and CT values | Raw, since JPEG and PNG cannot hold them |
+| Small images on a fast local disk, if decoding is the slowest step of training | Raw |
+| Floats or signed numbers, such as measured distances or medical scans | Raw, since JPEG and PNG cannot hold them |
 """
 
 # %% [markdown]
@@ -458,7 +466,8 @@ course.bars({"kB an image": cost})
 ## Summary
 
 - Encoded bytes describe themselves and are small. Make them your default.
-- Raw bytes need their shape and type stored beside them, and read back wrongly without a word.
+- Raw bytes need their shape and type stored beside them. A wrong shape can scramble the picture with no
+  error.
 - Sizes are (height, width) and colours are RGB. Pillow puts the width first, and OpenCV gives blue first.
 - Decode with `channels=3`, and scale by dividing.
 
@@ -525,7 +534,7 @@ def decode_scan(png):
 
 # %% [markdown]
 """
-**3.** An inherited record holds an RGB photograph's raw bytes, and nothing else. With the right shape,
+**3.** Someone else's record holds an RGB photograph's raw bytes, and nothing else. With the right shape,
 each row is much like the next. Finish `find_shape`, so that it returns the (height, width) whose
 neighbouring rows differ least.
 """

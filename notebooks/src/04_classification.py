@@ -55,9 +55,9 @@ print(len(items), "images; the first is", items[0][0].as_posix(), "with label", 
 
 # %% [markdown]
 """
-You will meet three other conventions. The label may be part of the file name. It may stand in a
-list, where each further column is another label. Or it may be a row of yes and no letters, one for
-each class, and then the id is the position of the `y`.
+You will meet three other conventions. The label may be part of the file name. Or a text file has a line for
+each image: its name, and then one label or several, such as a kind and a colour. Or that line has a letter
+for each class, `y` for yes and `n` for no. The id is then the position of the `y`.
 """
 
 # %%
@@ -70,9 +70,9 @@ print("0.jpg nnynnnnn     ->", "nnynnnnn".index("y"))
 
 # %% [markdown]
 """
-Numbered folders hold a trap. It is tempting to take `int("001")` as the id, but then there is no
-class 0. With two classes the ids are 1 and 2, and a *one-hot* vector, which has one place for each
-class and a 1 at the id, has no place for the 2. TensorFlow does not complain:
+Be careful with folders that are named by numbers. It is tempting to take `int("001")` as the id, but then
+there is no class 0. With two classes the ids are 1 and 2, and a *one-hot* vector, which has one place for
+each class and a 1 at the id, has no place for the 2. TensorFlow does not complain:
 """
 
 # %%
@@ -136,9 +136,9 @@ def serialize_example(path, label=None):
 
 # %% [markdown]
 """
-We shuffle *before* writing, for a reason that you will see shortly, and deal the items out to the
-shards like cards, so that none is left empty. The class list goes beside them as `labels.txt`:
-without it, the ids in the records mean nothing.
+We shuffle *before* writing, for a reason that you will see shortly, and give the items to the shards in
+turn, so that no shard is left empty. The class list goes beside them as `labels.txt`: without it, the ids
+in the records mean nothing.
 """
 
 
@@ -188,9 +188,14 @@ tfr.show(examples, classes=classes, n=4)
 # %% [markdown]
 """
 The pixels come out as integers from 0 to 255. Networks train better on small numbers, so the pixels are
-*normalized*: brought into a standard range. Three scalings are in common use. The first leaves the
-values as they are, for a model that normalizes its own input. Any of them will do, as long as training
-and prediction use the same one. A pretrained model needs the one that it was trained with.
+*normalized*: brought into a standard range. Three ranges are in common use:
+
+- `"float"` is 0 to 255, as floats. It is for a model that normalizes its own input.
+- `"unit"` is 0 to 1.
+- `"centered"` is -0.5 to 0.5.
+
+Any of them will do, as long as training and prediction use the same one. A pretrained model needs the one
+that it was trained with.
 """
 
 # %%
@@ -201,8 +206,9 @@ for name, scaled in {"float": pixels, "unit": pixels / 255, "centered": pixels /
 
 # %% [markdown]
 """
-The label has two forms too. An id goes with the loss `sparse_categorical_crossentropy`, and a
-one-hot vector with `categorical_crossentropy`. Store the id, since the vector is one call away.
+The label can be an id or a one-hot vector. Keras has a loss for each form, and both compute the same
+number. For ids, give `model.compile` the loss `"sparse_categorical_crossentropy"`. For one-hot vectors,
+give it `"categorical_crossentropy"`. Store the id, since `tf.one_hot` can make the vector from it.
 """
 
 # %%
@@ -214,9 +220,9 @@ print(label.numpy(), "->", tf.one_hot(label, len(classes)).numpy())
 
 ### Writing the classes in order
 
-"The reader shuffles anyway" is only half true. `shuffle(30)` holds 30 records and picks among
-those, so it can only mix neighbours. Let us write the training items as they were listed, class
-after class, and count the classes in a batch of 32.
+"The reader shuffles anyway" is only half true. `shuffle(30)` holds 30 records in a *buffer* and picks among
+those, so it can only mix neighbours. Let us write the training items as they were listed, class after
+class, and count the classes in a batch of 32.
 """
 
 
@@ -236,7 +242,7 @@ print("shuffled at writing:   ", classes_in_a_batch(train_files))
 
 # %% [markdown]
 """
-From the first file the model would see about two of the five classes at a time, and keep unlearning the
+From the first file the model would see about two of the five classes at a time, and keep forgetting the
 earlier ones. The larger the data set, the worse it gets, because the buffer covers less of a class.
 
 ### A default for the missing label
@@ -271,21 +277,24 @@ tfr.show(test_records.map(parse_with_default), classes=classes, n=4)
 
 # %% [markdown]
 """
-Everything is now a daisy, because that is class 0, and `model.evaluate` would report an
-accuracy against these labels without a murmur. A mistyped key has the same effect on a split that
-*does* have labels. Give a label no default. Leave it out of the parser when it is not there.
+Everything is now a daisy, because that is class 0. Keras would measure an accuracy against these false
+labels, and give no warning. A mistyped key has the same effect on a split that *does* have labels.
+
+So never give a label a default value. For a split with no labels, use a feature description that does not
+have the label's key.
 """
 
 # %% [markdown]
 """
 ## Recipes
 
-These cells are the lesson's code, made general. Together they go from a folder to a trained model, and
-on to its predictions. Where a file is not what a recipe assumes, it raises, and never passes over it.
+These cells are the lesson's code, made general. Together they go from a folder to a trained model, and on
+to its predictions. If a file is not what a recipe expects, the recipe raises an error. It never skips the
+file silently.
 
-The first three list and split the files, make a record of each, and write the shards. *EXIF rotation*
-is a tag by which a phone tells viewers to turn its photo. It has the number 0x0112. TensorFlow ignores
-the tag, so the pixels are turned when they are written.
+The first recipe lists the files and splits them, the second makes a record of each, and the third writes
+the shards. *EXIF rotation* is a tag by which a phone tells viewers to turn its photo. It has the number
+0x0112. TensorFlow ignores the tag, so the pixels are turned when they are written.
 """
 
 # %% tags=["recipe"]
@@ -307,10 +316,12 @@ for split, chosen in {"train": for_training, "val": for_validation}.items():
 
 # %% [markdown]
 """
-The next two read; [lesson 09](09_tf_data.ipynb) explains `assert_cardinality`, `AUTOTUNE` and `prefetch`.
-*Augmentation* changes each image a little, differently in each epoch, so that the
-model cannot learn the training images by heart. It belongs in the reader, never in the records, and
-only on the training split.
+The next recipe reads the records as batches. [Lesson 09](09_tf_data.ipynb) explains its
+`assert_cardinality`, `AUTOTUNE` and `prefetch`.
+
+The recipe after it does *augmentation*: it changes each image a little, differently in each epoch. That
+works against *overfitting*, in which a model memorizes its training images and does poorly on new ones.
+Augment when you read, never when you write, and only the training split.
 """
 
 # %% tags=["recipe"]
@@ -336,10 +347,11 @@ tfr.show({"original": images, "image": augment(images, labels)[0]}, titles=["aug
 """
 ### Train, and predict by name
 
-The model is a small convolutional network, with one probability for each class. `train_model` trains
-it, and will serve in the next lessons too. Our labels are ids, so the loss is the sparse one. Training
-needs nothing but the folder of records: the class names are read back from its `labels.txt`.
-`course.watched()` only draws the curves, so leave it out when you copy this.
+The model is a small network like that of [lesson 00](00_start_here.ipynb#From-records-to-a-model). Three
+*convolutions* look for patterns in the image, and the last layer gives a probability for each class.
+`train_model` trains it, and will serve in the next lessons too. Our labels are ids, so the loss is the
+sparse one. Training needs nothing but the folder of records: the class names are read back from its
+`labels.txt`. `course.watched()` only draws the curves, so leave it out when you copy this.
 """
 
 # %% tags=["recipe"]
@@ -372,9 +384,9 @@ assert accuracy > 0.4, "With the lesson's settings, it gets well above the 20% o
 That is what a small network learns from 480 photos. On the same photos,
 [lesson 12](12_transfer_learning.ipynb) gets much further with a pretrained one.
 
-New images need no records. The last recipe gives each prediction together with its file. Pairing
-predictions with a separate listing of the folder would go wrong as soon as `10.jpg` sorted before
-`2.jpg`.
+New images need no records. The last recipe gives each prediction together with its file. That is safer than
+listing the folder again for the names. One list may have the order 1, 2, 10, and the other 1, 10, 2, and
+then predictions go to the wrong files.
 """
 
 # %% tags=["recipe"]
@@ -391,13 +403,16 @@ tfr.show("scratch/04/by_hand", "test", titles=[": ".join(row) for row in rows], 
 
 # %% [markdown]
 """
-The titles are the model's guesses, and many are wrong, as its score foretold.
+The titles are the model's guesses, and many are wrong, as we should expect from its accuracy.
 
 ## The same with `tfr_helpers`
 
-`tfr.write` does all of the above, and goes on where the recipes raise: it names each bad file and
-skips it. It also records each shard's length in a *manifest*, so that a lost shard is noticed. Given
-a dict, it writes a split from each entry, and `split=` divides only `train`.
+`tfr.write` does all of the above. It does not stop at a bad file, as the recipes do, but names the file and
+skips it. It also stores each shard's length in a small file, the *manifest*, so that a lost shard is
+noticed.
+
+Below, `sources` gives one folder for `train` and one for `test`. `split=` then moves a fifth of `train`
+into `val`, and leaves `test` as it is.
 """
 
 # %%
@@ -406,9 +421,9 @@ tfr.write(sources, "scratch/04/records", split={"train": 0.8, "val": 0.2})
 
 # %% [markdown]
 """
-It detects the other conventions too. You can also name one, with `from_folders`, `from_filenames`
-or `from_list`, and look at the samples before anything is written. A wrong label stops it, with the
-line to fix.
+`write` also recognises labels in file names and in text files. To choose the convention yourself, call
+`from_folders`, `from_filenames` or `from_list`. Then you can look at the samples before anything is
+written. An unknown label raises an error, which names the line to fix.
 """
 
 # %%
@@ -443,10 +458,12 @@ batch["name"][:3].numpy(), model(batch["image"]).shape
 """
 ## Your own data
 
-Set `MY_DATA` to your class folders, your folder of `cat.0.jpg` files, your list file, or a zip of one
-of those. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
-says what to do in Colab. `own_data` calls `tfr.write`, and keeps your `train` and `val` folders if
-you have them.
+Set `MY_DATA` to your class folders, your folder of `cat.0.jpg` files, your list file, or a zip of one of
+those. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
+to do in Colab. Until you set it, the lesson uses a *stand-in*: a few of our own photos.
+
+The helper `course.own_data` then writes your records with `tfr.write`. If you have folders called `train`
+and `val`, those become the splits.
 """
 
 # %% tags=["own-data"]
@@ -481,9 +498,9 @@ assert my_model.output_shape[-1] == len(mine.classes)
 
 # %% [markdown]
 """
-With so few photos as in our stand-in, the network learns them by heart, and its score says little. If the
-score disappoints you, and you have fewer than some thousands of photos, give the same `MY_DATA`
-to [lesson 12](12_transfer_learning.ipynb).
+Our stand-in has so few photos that the network overfits, and its score says little. If the score
+disappoints you, and you have fewer than some thousands of photos, give the same `MY_DATA` to
+[lesson 12](12_transfer_learning.ipynb).
 
 ## Summary
 
@@ -522,10 +539,10 @@ tulip_ids = {split: shared.index("tulips") for split in folders}
 
 # %% [markdown]
 """
-**2.** One photographer often takes several photos of one flower. If those lie in both splits,
-validation rewards memorizing. `author` gives each photo's photographer. Finish `split_by_author`, so that
-about a fifth of the photos are held out, and no photographer is on both sides. In the package, `group=`
-does this.
+**2.** One photographer often takes several photos of one flower. If those lie in both splits, a model that
+has memorized the flower gets a higher score than it deserves. `author` gives each photo's photographer.
+Finish `split_by_author`, so that about a fifth of the photos are held out for validation, and no
+photographer is in both splits. `tfr.write` can do the same, with its argument `group=`.
 """
 
 # %%
@@ -544,7 +561,7 @@ def split_by_author(photos):
 kept, held_out = split_by_author(sorted(author))
 in_both = {author[photo] for photo in kept} & {author[photo] for photo in held_out}
 is_split = sorted([*kept, *held_out]) == sorted(author) and 60 < len(held_out) < 200
-course.check(is_split and not in_both, "Choose a fifth of the photographers, and follow them.")
+course.check(is_split and not in_both, "Hold out all the photos of every fifth photographer.")
 
 
 # %% tags=["solution"]

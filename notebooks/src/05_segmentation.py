@@ -4,10 +4,10 @@
 
 **How do I keep a mask true to its image, from the file to the model?**
 
-In segmentation the label is a second image, the *mask*, with a class id in each pixel. It looks
-like a picture, and nearly every fault comes from treating it as one. Here you pair CT slices with
-their masks, store and augment them together, and train a small U-Net to find the liver. The lesson
-builds on [lesson 03](03_encoded_or_raw.ipynb) and [lesson 04](04_classification.ipynb).
+In segmentation the label is a second image, the *mask*, with a class id in each pixel. It looks like a
+picture, and nearly every fault comes from treating it as one. Here you pair medical images with their
+masks, store and augment them together, and train a small network to find the liver. The lesson builds on
+[lesson 03](03_encoded_or_raw.ipynb) and [lesson 04](04_classification.ipynb).
 """
 
 # %% tags=["setup"]
@@ -30,9 +30,9 @@ import tfr_helpers as tfr
 
 # %% [markdown]
 """
-The data is one CT scan, cut into 112 slices from the hips up to the liver. The masks are
-model-labelled, by the program TotalSegmentator. As often with medical exports, both are BMP files,
-and a mask is white where the organ is.
+The data is one *CT scan*: an X-ray of a body in three dimensions. It comes as 112 cross-sections, called
+*slices*, from the hips up to the liver. The masks are model-labelled: the program TotalSegmentator drew
+them, and not a person. The slices and the masks are BMP files, and a mask is white where the organ is.
 """
 
 # %% alt=["A grey CT slice of the belly, beside its mask, in which the liver is white on black."]
@@ -44,8 +44,8 @@ course.grid({path.name: Image.open(path) for path in (image_file, mask_file)}, s
 """
 ## Pair by name
 
-Work out each mask's name from its image's name. A missing mask is then an error, at once, and not a
-shift of every later pair.
+Work out each mask's name from its image's name. If a mask is missing, you then get an error at once. If you
+paired two lists by position, every later image would get the wrong mask.
 """
 
 # %%
@@ -57,7 +57,7 @@ all(mask.exists() for _, mask in pairs)
 """
 ## Two files in one record
 
-The simplest record holds both files' bytes. Once they share a record, no shuffle can part them.
+The simplest record holds both files' bytes. Once they share a record, no shuffle can separate them.
 `tfr.bytes_feature` is the `_bytes_feature` of [lesson 02](02_inside_a_tfrecord.ipynb).
 """
 
@@ -88,10 +88,10 @@ as_bmp.element_spec[0]
 
 # %% [markdown]
 """
-Look at that shape. The pipeline is built before any file is read, so TensorFlow knows only that
-there are three axes. This is the *static* shape, and whatever must reserve memory in advance needs
-it: a Keras layer needs the channels, and the batching queues of [lesson 08](08_queue_readers.ipynb)
-need all of it.
+Look at that shape. The pipeline is built before any file is read, so TensorFlow knows only that there are
+three axes. What it knows in advance is called the *static* shape. Some code needs more of it. A Keras model
+must know the number of channels. The batching queues of TensorFlow 1, in
+[lesson 08](08_queue_readers.ipynb), must know the whole shape, as this error shows.
 """
 
 # %%
@@ -101,8 +101,9 @@ with tf.Graph().as_default(), course.expect_error(ValueError):
 
 # %% [markdown]
 """
-`tf.data` will try to batch without it, and fails only when two sizes meet. State the shape with
-`tf.ensure_shape`, which also checks each example, or resize, which sets the height and width.
+`tf.data` can batch without a static shape, and fails only when one batch has images of different sizes.
+There are two ways to give an image its static shape. `tf.ensure_shape` states it, and checks each example.
+`tf.image.resize` sets the height and the width.
 
 ### Store ids, as PNG
 
@@ -153,8 +154,9 @@ show_large(next(iter(slices.skip(number))) for number in (89, 100))
 
 ### Pairing by listing order
 
-`zip(sorted(images), sorted(masks))` looks safe, and both lists are sorted and of one length. But
-`.` sorts before the digits and `_` after them, so the suffix changes the order.
+`zip(sorted(images), sorted(masks))` looks safe, since both lists are sorted and of one length. But
+`slice_1.bmp` sorts before `slice_10.bmp`, while `slice_1_mask.bmp` sorts *after* `slice_10_mask.bmp`. That
+is because `.` comes before the digits, and `_` after them.
 """
 
 # %%
@@ -215,10 +217,10 @@ course.grid(titled, side=3, top=15)
 """
 ### Flipping each on its own
 
-*Augmentation*, such as a random flip, must move the mask with the image. Calling
-`random_flip_left_right` on the image and again on the mask tosses two coins, and half the time they
-disagree. Toss one, and apply it to both. The stateless form does that: the same seed gives the same
-toss.
+*Augmentation*, such as a random flip, must move the mask with the image. `random_flip_left_right` decides
+at random, as if it tossed a coin. If you call it on the image and again on the mask, that is two tosses,
+and half the time they disagree. Use `stateless_random_flip_left_right` instead. It decides by a number that
+you give it, the *seed*. With the same seed, the image and the mask get the same toss.
 """
 
 
@@ -234,17 +236,17 @@ show_large([apart, together], titles=["two tosses", "one toss"])
 
 # %% [markdown]
 """
-Whether to flip at all is a question about your data. In nearly everyone the liver is on the right, which
-is the left of a CT slice, so we will not teach the model otherwise.
+Whether to flip at all is a question about your data. Nearly everyone's liver lies on the same side of the
+body. A flipped slice would teach the model something false, so we do not flip in this lesson.
 """
 
 # %% [markdown]
 """
 ## Recipes
 
-These go from two folders to a trained model. The first four pair the files, look through all the masks
-for their classes, make a record of each pair, and write the shards. The keys are DeepLab's, which other
-segmentation code reads too.
+These recipes go from two folders to a trained model. The first pairs the files. The second looks through
+all the masks for their classes. The third makes a record of each pair, and the fourth writes the shards.
+The records have the keys of DeepLab, a well-known segmentation library, so other code can read them too.
 """
 
 # %% tags=["recipe"]
@@ -291,10 +293,14 @@ from tfr_helpers.recipes.segmentation import mask_batches
 """
 ### A small U-Net
 
-A U-Net shrinks the image to see the context, grows it again, and joins in the earlier layers to get
-the edges back. It ends in one *logit* for each class at each pixel: a score that is not yet a
-probability. `train_model` is the recipe of [lesson 04](04_classification.ipynb). The loss that we give it
-passes over pixels whose id is 255.
+A *U-Net* is the usual network for masks. Each of its layers looks at only 3 by 3 positions. So its first
+half shrinks the image step by step, until those few positions cover a large part of the organ. Its second
+half enlarges the result again. Shrinking loses the exact edges, so each enlarging step also gets the first
+half's output of the same size, which still has them.
+
+The network ends in one *logit* for each class at each pixel: a score that is not yet a probability.
+`train_model` is the recipe of [lesson 04](04_classification.ipynb). The loss that we give it ignores pixels
+whose id is 255.
 """
 
 # %% tags=["recipe"]
@@ -308,10 +314,13 @@ LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class
 
 # %% [markdown]
 """
-Accuracy would flatter it, since nearly every pixel is background. The *Dice score* counts only the
-organ: twice the overlap of the prediction and the *ground truth*, the true mask, divided by the sum of
-their areas. It is 1 for a perfect match and 0 for none. Our baseline ignores the image, and always answers
-with the usual liver: the pixels that are liver in at least half of the training slices that show one.
+Accuracy is a poor score for masks. Nearly every pixel is background, so even a model that finds nothing has
+a high one. The *Dice score* counts only the organ: twice the overlap of the prediction and the *ground
+truth*, the true mask, divided by the sum of their areas. It is 1 for a perfect match and 0 for none.
+
+To judge a score, we need a *baseline*: a simple method that the model must beat. Ours ignores the image,
+and always answers with the same mask, the "usual liver". To make it, we take the training slices that show
+some liver, and keep the pixels that are liver in at least half of them.
 """
 
 
@@ -360,9 +369,10 @@ show_large(examples, titles=["ground truth"] * 3 + ["predicted"] * 3, columns=3)
 This shows that the pipeline works, and nothing more. Training and validation come from one patient
 and one scanner, and one patient proves nothing about the next.
 
-The last two recipes go from an image file to its mask. `load_photo` prepares the image as training did,
-and notes its own size in a *frame*. With that, `to_mask` enlarges the model's answer to fit the image. It
-enlarges the logits and picks the class afterwards, so the edges come out smooth and no id is invented.
+The last two recipes go from an image file to its mask. `load_photo` prepares the image as training did. It
+also returns `frame`, a dict that remembers the image's original size. With that, `to_mask` enlarges the
+model's answer to fit the image. It enlarges the logits and picks the class afterwards, so the edges come
+out smooth and no id is invented.
 """
 
 # %% tags=["recipe"]
@@ -398,14 +408,18 @@ tfr.write(splits, "scratch/05/records", classes=["background", "liver"])
 """
 ## Your own data
 
-Set `MY_DATA` to a folder that holds `images` and `masks`, or to a zip of it. A relative path starts
-beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. For
-another layout, or masks in colour, set it to what `tfr.from_masks` returns, and pass that function
-full paths.
+Set `MY_DATA` to a folder that holds `images` and `masks`, or to a zip of it. A relative path starts beside
+this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. Until you set it,
+the lesson uses a *stand-in*: a few of our slices.
 
-`own_data` calls `tfr.write`, and divides the images at random unless you have `train` and `val`
-folders. For slices or video frames, as in our stand-in, that flatters the score. Add `group=`, with a
-function that names a sample's patient, such as `lambda sample: sample.name.split("_")[0]`.
+If your folders have other names, set `MY_DATA = tfr.from_masks("/data/scans", "/data/labels")`, with full
+paths. For masks in colour, also say which colour is which class, as in
+`colors={(0, 0, 0): "background", (255, 0, 0): "liver"}`.
+
+The helper `course.own_data` then writes your records with `tfr.write`. It divides the images at random,
+unless you have `train` and `val` folders. For slices or video frames, that makes the score higher than it
+should be. To keep each patient in one split, give `own_data` a function that finds the patient. For names
+such as `anna_017.png`, that is `group=lambda sample: sample.name.split("_")[0]`.
 """
 
 # %% tags=["own-data"]
@@ -444,8 +458,8 @@ on a pretrained network.
 ## Summary
 
 - Pair images and masks by name, and put both in one record.
-- A mask is ids, not a picture: store it as a grey PNG, read a palette's indices, and resize with
-  nearest.
+- A mask is ids, not a picture: store it as a grey PNG, read a palette PNG without converting it, and resize
+  with `"nearest"`.
 - One random choice moves both the image and the mask.
 - Split by patient, or at least by block, and judge by Dice against a baseline.
 

@@ -57,9 +57,9 @@ diagrams.box_conventions(picture, voc, coco, yolo, table)
 # %% [markdown]
 """
 TensorFlow's own operations use a fifth: `ymin, xmin, ymax, xmax`, with **y first**, and *normalized*:
-divided by the height and width, so that they lie in 0..1. Normalized boxes have a great advantage:
-they stay true when the image is resized. Convert at the edge of your program, and use one form
-inside.
+divided by the height and width, so that they lie in 0..1. Normalized boxes have a great advantage: they
+stay true when the image is resized. Convert each box as soon as you read it, and use this one form
+everywhere else in your program.
 """
 
 
@@ -82,10 +82,11 @@ np.round(
 
 # %% [markdown]
 """
-One detail hides in Pascal VOC. Its original data sets count pixels from 1, and include the last one, so
+Pascal VOC has one more detail. Its original data sets count pixels from 1, and include the last one, so
 `xmin = 1, xmax = 384` is the whole width of our photo. To get edges that count from 0, subtract 1 from
 `xmin` and `ymin`. Other tools that write VOC files, ours among them, count from 0 already, and the file
-does not say which it is. Here is the share of a square box that you lose by leaving the 1 in:
+does not say which it is. If you should subtract 1 and do not, the box is one pixel too narrow, and one too
+short. Here is the share of its area that a square box then loses:
 """
 
 # %%
@@ -179,9 +180,9 @@ with course.expect_error(tf.errors.InvalidArgumentError):
 
 # %% [markdown]
 """
-There are two cures. A *padded* batch fills the short rows. By default it fills with 0, which is a
-class id, so pad labels with -1, and let the loss skip those. A *ragged* batch keeps each row's own
-length; it is tidier, but fewer operations accept it.
+There are two fixes. A *padded* batch fills the short rows. By default it fills with 0, which is a class id,
+so pad labels with -1, and let the loss skip those. A *ragged* batch keeps each row's own length; it is
+tidier, but fewer operations accept it.
 """
 
 # %%
@@ -219,9 +220,9 @@ tfr.show(iter(versions.values()), classes=CLASSES, titles=list(versions), column
 """
 ### Forgetting EXIF rotation
 
-A phone stores its pixels as the sensor saw them, with a tag, the *EXIF orientation*, that says how to
-turn them. Most viewers and many labelling tools obey the tag. TensorFlow does not. We save our photo as
-a phone held upright would.
+A phone stores its pixels as the sensor saw them, with a tag, the *EXIF orientation*, that says how to turn
+them. Most viewers and many labelling tools obey the tag. TensorFlow does not. We save our photo in the way
+that a phone does: on its side, with the tag.
 """
 
 # %% alt=["The upright board, whose boxes fit, beside the same file as TensorFlow decodes it: on its side, with the boxes off their pieces."]
@@ -239,8 +240,10 @@ tfr.show(
 
 # %% [markdown]
 """
-Turn the pixels once, when writing. Tools differ in which view they annotate; the image size that
-the annotation states is your best clue.
+Turn the pixels upright once, when writing. You must also know whether the boxes were drawn on the upright
+picture or on the stored one, since labelling tools differ. The image size in the annotation tells you. Our
+upright photo is 384 wide and 256 high. An annotation that says 256 wide and 384 high was drawn on the
+stored pixels.
 
 ### Trusting the annotation
 
@@ -255,18 +258,19 @@ bad = {"reversed": (60, 40, 30, 10), "empty": (20, 20, 20, 20), "overhanging": (
 
 # %% [markdown]
 """
-The overhanging box raises no alarm here, but it teaches the model a size that it cannot see. Deal with
-such boxes when writing, and never silently. The recipe below clips with a warning, and raises for the other
-two. `tfr.write` fixes all three, and names them.
+The overhanging box gives an ordinary number here. But a part of it lies outside the photo, so it teaches
+the model a size that it cannot see. Deal with such boxes when writing, and never silently. The recipe
+`box_record` below cuts an overhanging box off at the edge, with a warning. For a reversed or an empty box,
+it raises an error. `tfr.write` fixes all three, and names them.
 """
 
 # %% [markdown]
 """
 ## Recipes
 
-These go from Pascal VOC files to a trained detector. The first finds the annotations, their images and
-the names of the classes. The second keeps a data set's `train` and `val` folders; ours has none, so it
-holds back a fifth.
+These recipes go from Pascal VOC files to a trained detector. The first finds the annotations, their images
+and the names of the classes. The second makes the splits from a data set's `train` and `val` folders. Our
+data has no such folders, so the recipe takes a fifth of the photos for validation.
 """
 
 # %% tags=["recipe"]
@@ -282,7 +286,7 @@ print(piece_names[:4], "...", {split: len(items) for split, items in splits.item
 
 # %% [markdown]
 """
-The next three read an annotation, make a record of it, and write the shards. With your own data, a
+The next three recipes read an annotation, make a record of it, and write the shards. With your own data, a
 box's id is `piece_names.index(name)`. We take the piece's colour instead.
 """
 
@@ -316,12 +320,12 @@ from tfr_helpers.recipes.detection import box_batches
 """
 ### A small detector
 
-A network's output has a fixed shape, and a photo has any number of objects. The usual answer is a
-grid, here with one cell for each 8 by 8 pixels. Every cell predicts a class, which is background for
-most, and a box: how far away its centre is, and how large it is.
+A network's output has a fixed shape, and a photo has any number of objects. The usual answer is a grid,
+here with one cell for each 8 by 8 pixels. Every cell predicts a class, which for most cells is background.
+It also predicts a box: how far the box's centre is from the cell, and how large the box is.
 
 So the *ground truth*, the annotated boxes, must be turned into such a grid too. Follow one box through
-that. First we measure it in cells, and describe it by its centre and its size, y first as ever.
+that. First we measure it in cells, and describe it by its centre and its size, with y first as always.
 """
 
 # %%
@@ -335,7 +339,8 @@ print("centre", centre.round(2), " size", size.round(2))
 # %% [markdown]
 """
 The cell that holds the centre must predict four numbers. Two are the offset from its own middle to the
-box's centre. Two are the logarithm of the size, so that whatever the network answers, the size is positive.
+box's centre. The other two are the logarithms of the height and the width. We will undo the logarithm with
+`exp`, which is always positive. So the network can never predict a negative size.
 """
 
 # %%
@@ -345,9 +350,10 @@ print("the cell", cell, "predicts the offset", offset.round(2), "and log size", 
 
 # %% [markdown]
 """
-One cell for each object would be few examples to learn from, so every cell in the middle half of a box
-predicts it, each with its own offset. A small piece may still get only one. The recipe does this for
-all the boxes of a batch at once. Where two boxes claim one cell, it goes to the nearer and smaller one.
+If only that one cell had to predict the object, the network would have little to learn from. So the cells
+near the centre predict it too, each with its own offset. "Near" means within a quarter of the box's height
+and width. We say that the box *claims* those cells. A small piece may still claim only one. The recipe does
+this for all the boxes of a batch at once. If two boxes claim one cell, the nearer and smaller box gets it.
 """
 
 # %% tags=["recipe"]
@@ -366,9 +372,9 @@ course.grid(
 # %% [markdown]
 """
 The loss asks every cell for its class, and only the claimed cells for a box. Nearly all cells are
-easy background, and would drown the rest, so a cell counts for less the surer it is of the right
-answer. That is called *focal loss*. The network gives its classes as *logits*: scores that are not yet
-probabilities.
+background, and easy to get right. Together, their many small errors would outweigh those of the few cells
+with an object. So the loss gives little weight to a cell that is already right and confident. That is
+called *focal loss*. The network gives its classes as *logits*: scores that are not yet probabilities.
 """
 
 # %% tags=["recipe"]
@@ -376,8 +382,11 @@ from tfr_helpers.recipes.detection import cell_loss
 
 # %% [markdown]
 """
-Three convolutions with a stride of 2 shrink the image to the grid, and two more look around. The last
-layer starts out answering "background", which saves the first epochs.
+The network is made of *convolutions*: layers that look for patterns in each 3 by 3 positions of their
+input. The first three have a *stride* of 2, which halves the height and width. That leaves one position for
+each 8 by 8 pixels, our grid. Two more convolutions let each cell use what its neighbours have found, so
+that it sees about 50 pixels across. The last layer starts out answering "background". Otherwise the first
+epochs would be spent on learning only that.
 """
 
 # %% tags=["recipe"]
@@ -415,8 +424,9 @@ model = train_detector(train, val, len(CLASSES), epochs=6, **course.watched())
 """
 ### From cells back to boxes
 
-Decoding undoes those steps: add the offset to the cell's middle, undo the logarithm, and go from centre
-and size to corners. Here is what our cell now predicts for its piece, beside the ground truth.
+To get a box from a cell's four numbers, we go backwards. We add the offset to the cell's middle, undo the
+logarithm, and go from centre and size to corners. Here is what our cell now predicts for its piece, beside
+the ground truth.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -432,10 +442,10 @@ assert is_inside, "With the lesson's settings, the predicted centre lies on the 
 
 # %% [markdown]
 """
-Its neighbours report nearly the same box. Two boxes are compared by *intersection over union*, IoU: their
-overlap, divided by the area that they cover together. Of the boxes of one class that have a high IoU
-with each other, *non-maximum suppression* keeps only the most confident. Boxes of different classes
-may overlap, as those of a rider and a horse do.
+The neighbouring cells report nearly the same box. Two boxes are compared by *intersection over union*, IoU:
+their overlap, divided by the area that they cover together. Of the boxes of one class that have a high IoU
+with each other, *non-maximum suppression* keeps only the most confident. Boxes of different classes may
+overlap, as those of a rider and a horse do.
 """
 
 # %% tags=["recipe"]
@@ -443,9 +453,9 @@ from tfr_helpers.recipes.detection import to_boxes
 
 # %% [markdown]
 """
-The last two recipes make it a program that others can use. `load_photo` prepares a photo as training did,
-and notes its own size in a *frame*. With that, `named_boxes` gives each box a name, and corners in the
-photo's own pixels.
+The last two recipes make it a program that others can use. `load_photo` prepares a photo as training did.
+It also returns `frame`, a dict that remembers the photo's original size. With that, `named_boxes` gives
+each box a name, and corners in the photo's own pixels.
 """
 
 # %% tags=["recipe"]
@@ -513,8 +523,8 @@ assert score > 0.8, "With the lesson's settings, the detector finds most pieces.
 
 # %% [markdown]
 """
-All the photos show one board from one tripod, so this is as simple as detection gets, and the model
-would be lost on another board.
+All the photos show one board from one tripod, so this is as simple as detection gets, and the model would
+fail on another board.
 
 ## The same with `tfr_helpers`
 
@@ -536,9 +546,9 @@ for name, source in sources.items():
 
 # %% [markdown]
 """
-`write` turns the phone's picture upright, using the stated size to tell which view was annotated.
-It fixes the boxes that can be fixed, and names each. It also writes the label map, as
-`label_map.pbtxt`.
+`write` turns the phone's picture upright, and uses the size in `frame=` to tell whether the boxes were
+drawn on the upright picture. It fixes the boxes that can be fixed, and names each. It also writes the label
+map, as `label_map.pbtxt`.
 """
 
 # %% alt=["The phone's photo turned upright, with the good box and two corrected ones. The empty box is gone."]
@@ -551,10 +561,12 @@ tfr.show("scratch/06/fixed")
 """
 ## Your own data
 
-Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
-A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
-to do in Colab. `own_data` calls `tfr.write`. Then look: a box that is beside its object means a wrong
-convention.
+Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder. A
+relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in
+Colab. Until you set it, the lesson uses a *stand-in*: a few of our own photos.
+
+The helper `course.own_data` then writes your records with `tfr.write`. Look at the pictures: if the boxes
+lie beside their objects, they were read in the wrong format.
 """
 
 # %% tags=["own-data"]
@@ -566,8 +578,9 @@ tfr.show(mine.records, n=2, columns=2)
 
 # %% [markdown]
 """
-This detector sees about 50 pixels around each cell. So the input size follows from your boxes: it is
-chosen to make a usual object about 20 pixels across.
+Each cell of this detector sees only about 50 pixels across. An object should fit well inside that, with
+some of its surroundings. So the next cell measures your boxes, and chooses the input size at which a
+typical object is about 20 pixels across.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Training and validation loss of the detector on the stand-in."]
@@ -600,14 +613,15 @@ tfr.show(drawn, classes=mine.classes, n=2, columns=2)
 
 # %% [markdown]
 """
-From nothing, a detector needs hundreds of photos for each class. With fewer, as in our stand-in, give
-the same `MY_DATA` to [lesson 14](14_detection_project.ipynb), which builds on a pretrained network.
+Without a pretrained network, a detector needs hundreds of photos for each class. With fewer, as in our
+stand-in, give the same `MY_DATA` to [lesson 14](14_detection_project.ipynb), which builds on a pretrained
+network.
 
 ## Summary
 
 - Convert every convention to normalized `ymin, xmin, ymax, xmax`, once.
 - Store parallel lists, with ids from 1, and keep the images that have no object.
-- Pad labels with -1, or batch raggedly.
+- Pad labels with -1, or use ragged batches.
 - Whatever moves pixels must move boxes: flips, crops and EXIF rotation. Draw the result.
 
 Further reading: the Object Detection API on

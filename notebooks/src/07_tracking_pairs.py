@@ -141,8 +141,9 @@ for prefix in ("target", "search"):
 
 # %% [markdown]
 """
-To draw a pair we turn its box into TensorFlow's form: y first, normalized by the search image.
-Each search image also holds a decoy, so the box cannot be found without looking at the target.
+To draw a pair we turn its box into TensorFlow's form: y first, normalized by the search image. Each search
+image also holds a *decoy*: a second piece of clothing, which is the wrong answer. So the box cannot be
+found without looking at the target.
 """
 
 
@@ -213,9 +214,11 @@ tfr.show(iter([late, early]), titles=["normalized after", "normalized before"])
 """
 ## Recipes
 
-These use the keys of [lesson 06](06_detection.ipynb) for the search image and its box, and put the
-target under `image/target/`. A detection reader that needs no class label can then read the search
-half. The first three read the table, make a record of each row, and write the shards.
+These recipes use the keys of [lesson 06](06_detection.ipynb) for the search image and its box, and put the
+target under `image/target/`. So code for detection can read the search image and its box too, as long as it
+does not require a class label, which pairs do not have.
+
+The first recipe reads the table, the second makes a record of each row, and the third writes the shards.
 """
 
 # %% tags=["recipe"]
@@ -258,15 +261,19 @@ val = pair_batches("scratch/07/from_recipes/val-*", *SIZES, batch_size=120).cach
 
 The recipe builds it in four steps.
 
-1. **Describe.** One small network describes both images; sharing it is what *Siamese* means. It gives 24
-   numbers for each 4 by 4 pixels, which we call a place. The target's places are averaged into one
-   description.
-2. **Match.** That description's dot product with each place of the search image says how alike they are.
-   A softmax over all the places turns this into weights that add up to 1. In `einsum`, each letter names
-   an axis, and an axis that is missing on the right is summed over.
-3. **Propose.** Each place proposes a box. It starts as a box of no size at the place's own centre, and a
-   convolution moves its four sides.
+1. **Describe.** Both images go through the same small network. Such a model is called *Siamese*. We call
+   each square of 4 by 4 pixels a *place*, and the network describes each place by 24 numbers. For the
+   target, we average those over all its places, which gives one description of 24 numbers.
+2. **Match.** We compare the target's description with that of each place in the search image. Their dot
+   product is high where they are alike. The function *softmax* turns these scores into positive shares that
+   add up to 1. The code calls the shares `weights`.
+3. **Propose.** Each place proposes a box. One more layer predicts four numbers for the place: how far the
+   box's four sides are from the place's centre.
 4. **Average.** The answer is the average of the proposals, weighted by how well each place matches.
+
+Steps 2 and 4 use `einsum`, which multiplies two arrays and sums. Its letters name the axes: `b` is the
+batch, `y` and `x` the place, and `c` the 24 numbers. In `"byxc,bc->byx"`, the two inputs stand before the
+arrow, and the result after it. The result has no `c`, so that axis is summed over.
 """
 
 # %% tags=["recipe"]
@@ -339,14 +346,14 @@ tfr.show((with_prediction(target, search) for target, search, _ in pairs), n=6)
 # %% [markdown]
 """
 The decoy always has another colour, so colour is enough to solve most of our pairs. A faint target can
-still be missed, and since the answer is an average, the box may then land between the two garments.
+still be missed, and since the answer is an average, the box may then land between the target and the decoy.
 Real trackers have the same structure, and a much deeper `describe`.
 
 ## The same with `tfr_helpers`
 
-`write` recognises the table, and names the same three rows with their lines. If your pairs come
-from videos, add `group=` to keep each video in one split: neighbouring frames are nearly the same
-picture.
+`write` recognises the table, and names the same three rows with their lines. If your pairs come from
+videos, keep each video in one split, since neighbouring frames are nearly the same picture. For names such
+as `video3/017.jpg`, add `group=lambda sample: sample.name.split("/")[0]`.
 """
 
 # %%
@@ -368,7 +375,8 @@ ours.element_spec == train.element_spec
 
 Set `MY_DATA` to your `target,search,x1,y1,x2,y2` table. The image paths in it start from the table's
 folder. A relative path to the table starts beside this notebook;
-[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. `own_data` calls `tfr.write`.
+[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. Until you set it, the lesson uses a
+*stand-in*: a few of our own pairs. The helper `course.own_data` then writes your records with `tfr.write`.
 """
 
 # %% tags=["own-data"]
@@ -401,8 +409,8 @@ assert len(my_boxes) == tfr.count(mine.records, "val")
 - Normalize a box before its image is resized.
 - A dict of images feeds a model with named inputs.
 
-Further reading: [SiamFC](https://arxiv.org/abs/1606.09549), the tracker that ours is a sketch of, and
-Keras's guide to [models with several inputs](https://keras.io/guides/functional_api/).
+Further reading: [SiamFC](https://arxiv.org/abs/1606.09549), the tracker of which ours is a simple version,
+and Keras's guide to [models with several inputs](https://keras.io/guides/functional_api/).
 """
 
 # %% [markdown]

@@ -4,11 +4,13 @@
 
 **How did TensorFlow 1 read records, and why does that code hang, or lose examples?**
 
-Before `tf.data`, input ran through queues that background threads kept full. A great deal of
-published code still does. Here you build such a pipeline on today's TensorFlow, make it hang, and
-solve a puzzle about missing records by experiment. You need graphs and sessions from
-[lesson 01](01_placeholders_and_feeding.ipynb). For new code, use [lesson 09](09_tf_data.ipynb)
-instead.
+Before `tf.data`, input ran through queues that background threads kept full. A great deal of published code
+still does. Here you build such a pipeline on today's TensorFlow, make it hang, and solve a puzzle about
+missing records by experiment. You need graphs and sessions from
+[lesson 01](01_placeholders_and_feeding.ipynb). For new code, use [lesson 09](09_tf_data.ipynb) instead.
+
+This lesson covers only the input of an old program. For its layers, Estimators and checkpoints, see
+[this table](../docs/cheatsheet.md#the-rest-of-a-tensorflow-1-program).
 """
 
 # %% tags=["setup"]
@@ -64,8 +66,8 @@ with tf.io.TFRecordWriter("scratch/08/twenty.tfrecord") as writer:
 # %% [markdown]
 """
 `string_input_producer` makes the queue of file names, and puts each name in once for each epoch.
-`TFRecordReader` takes a name from it and gives that file's records, one for each run. Parsing is
-the same as ever. A batch needs images of one known shape, so we state it.
+`TFRecordReader` takes a name from it and gives that file's records, one for each `session.run`. Parsing is
+the same as in TensorFlow 2. A batch needs images of one known shape, so we state it.
 """
 
 
@@ -86,7 +88,7 @@ def one_example(epochs=1):
 
 # %% [markdown]
 """
-That only builds the graph. Running it takes a ritual of four steps, and every one is needed:
+That only builds the graph. Running it takes four steps, and every one is needed:
 
 1. Initialize the *local* variables. A variable is a value that the graph keeps between runs, and
    the epoch counter is a local one: it is not saved with the model.
@@ -94,8 +96,9 @@ That only builds the graph. Running it takes a ritual of four steps, and every o
 3. Take `OutOfRangeError` as the normal end: the queue is closed and empty.
 4. Ask the threads to stop, and wait for them. `join` also raises any error that a runner met.
 
-`running` does all four. The body of a `with running()` block runs at its `yield`, so the `OutOfRangeError`
-quietly ends even a `while True` loop.
+The function `running`, below, does all four. We use it as `with running() as session:`. It does steps 1 and
+2 before that block, and step 4 after it. It also catches the `OutOfRangeError`. So a `while True` loop
+inside the block simply ends when the data does.
 """
 
 
@@ -117,8 +120,8 @@ def running():
 
 # %% [markdown]
 """
-`batch` adds the second queue, with its own runner. Our 20 records make two batches of 8, and the
-last 4 are dropped unless we allow a smaller last batch.
+`v1.train.batch` makes batches. It adds the diagram's second queue, with a runner of its own. Our 20 records
+make two batches of 8, and the last 4 are dropped unless we allow a smaller last batch.
 """
 
 # %%
@@ -136,10 +139,10 @@ for allow in (False, True):
 """
 ### Shuffling
 
-`shuffle_batch` takes its examples from the queue at random. `min_after_dequeue` is how many must
-stay behind to choose from, so it decides how well they are mixed. `capacity` is the most that the
-queue holds, and must be larger; leave room for a batch or so for each thread. `num_threads` is the
-number of runners that fill it.
+`shuffle_batch` takes its examples from the queue at random. `min_after_dequeue` is how many must stay
+behind to choose from, so it decides how well they are mixed. `num_threads` is the number of runners that
+fill the queue. `capacity` is the most that it holds, and must be larger than `min_after_dequeue`. A common
+choice is to add one batch for each runner, and one to spare.
 """
 
 
@@ -163,9 +166,8 @@ def shuffled_labels(min_after_dequeue, epochs=1):
 
 # %% [markdown]
 """
-The order depends on the threads' timing, so it differs from run to run even with a seed. Over two
-epochs each record comes exactly twice, but the epochs blur: a record may come again before another
-has come at all.
+The order depends on the threads' timing, so it differs from run to run even with a seed. Over two epochs
+each record comes exactly twice, but the epochs mix: a record may come again before another has come at all.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -197,11 +199,11 @@ with tf.Graph().as_default(), v1.Session() as session:
 """
 ### The epoch counter is not initialized
 
-Old code calls `global_variables_initializer`, which leaves local variables out. The runner dies at
-its first step and closes its queue, and your thread sees only the closed queue. The message, "is
-closed and has insufficient elements", is also that of the normal end; when it comes too early, a
-runner died. The real cause comes out of `join`: a variable called `epochs` cannot be found, or in
-older versions is "uninitialized".
+Old code calls `global_variables_initializer`, which leaves local variables out. The runner dies at its
+first step and closes its queue, and your thread sees only the closed queue. You get the message "is closed
+and has insufficient elements". The normal end of the data gives the same message. So if it comes too early,
+suspect that a runner has died. The real cause comes out of `join`: a variable called `epochs` cannot be
+found, or in older versions is "uninitialized".
 """
 
 # %%
@@ -221,8 +223,9 @@ with tf.Graph().as_default(), v1.Session() as session:
 """
 ### Images and labels are fetched apart
 
-Each `session.run` takes a new batch. Fetch the images in one run and the labels in the next, and
-the model learns from labels that belong to other pictures. The records' numbers give it away.
+Each `session.run` takes a new batch. Fetch the images in one run and the labels in the next, and the model
+learns from labels that belong to other pictures. Our labels are the records' numbers, so we can see it
+happen.
 """
 
 # %% alt=["Two boots labelled as coats, and two bags labelled as dresses."]
@@ -246,9 +249,9 @@ Always fetch them together: `session.run([images, labels])`.
 """
 ## The puzzle of the 20 records
 
-A script writes 20 raw images of 300 by 300 pixels, and reads them back one at a time to check them.
-It gets 19 and crashes. With one more line, whose result is never used, it gets 8 and crashes. Here
-is the writing half, just as it is found in the wild.
+A script writes 20 raw images of 300 by 300 pixels, and reads them back one at a time to check them. It gets
+19 and crashes. With one more line, whose result is never used, it gets 8 and crashes. Here is the writing
+half, just as real scripts have it.
 """
 
 # %%
@@ -263,9 +266,9 @@ for number in range(20):
 
 # %% [markdown]
 """
-And here is the reading half. The extra line is a `shuffle_batch` that is meant for training later.
-A real script would spend a moment on each picture, to show or save it. We instead wait once, until the
-reader has come to rest, which makes the result the same on every run.
+And here is the reading half. The extra line is a `shuffle_batch` that is meant for training later. In a
+real script, the count depends on the timing of the threads. Our loop with `time.sleep` lets the background
+threads finish first, so that we get the same result every time.
 """
 
 
@@ -323,9 +326,8 @@ read_puzzle(capacity=10)
 
 # %% [markdown]
 """
-**Second experiment: who has the first 11?** The missing records are those at the start, and their
-number is close to the capacity. If the unused queue is the thief, its capacity should decide the
-loss.
+**Second experiment: who has the first 11?** The missing records are those at the start, and their number is
+close to the capacity. If the unused queue has taken them, its capacity should decide how many are missing.
 """
 
 # %%
@@ -335,10 +337,13 @@ for capacity in (3, 6, 15):
 
 # %% [markdown]
 """
-It does: the loss is always the capacity plus one. `start_queue_runners` starts *every* runner in
-the graph, whether you use its queue or not. That runner takes records from the same reader until
-its queue is full, and then one more, which it holds while it waits for room. So 8 = 20 − 1 − (10 +
-1): two faults, and neither is in the lines that crashed. Give a reader one consumer only.
+It does: the number of missing records is always the capacity plus one. `start_queue_runners` starts *every*
+runner in the graph, whether you use its queue or not. That runner takes records from the same reader until
+its queue is full, and then one more, which it holds while it waits for room.
+
+That solves the puzzle. Of 20 records, the open writer lost 1, and the unused queue took 10 + 1, which
+left 8. There were two faults, and neither was in the lines that crashed. Let only one part of your graph
+take records from a reader.
 """
 
 # %% [markdown]
@@ -372,10 +377,11 @@ course.grid(pictures, side=1.5)
 """
 ### TF-Slim
 
-TF-Slim, a TensorFlow 1 library that many published models use, wraps the same queues. A `TFExampleDecoder`
-has a *handler* for each item, which makes it from the stored keys; a `Dataset`
-adds the files; and a `DatasetDataProvider` builds the reader and its queues. Slim's own `Image()`
-handler fails on current TensorFlow, so we decode in a callback.
+TF-Slim, a TensorFlow 1 library that many published models use, wraps the same queues. It has three parts. A
+`TFExampleDecoder` turns a record into named results, here an image and a label, with one *handler* for
+each. A `Dataset` adds the files. A `DatasetDataProvider` builds the reader and its queues.
+
+Slim's own `Image()` handler fails on current TensorFlow, so we give it a decoding function of our own.
 """
 
 # %%
@@ -411,7 +417,8 @@ course.grid({f"label {label}": image for image, label in examples}, side=1.3)
 """
 ## Old names and new
 
-An `AttributeError` on one of these names is usually the first thing that an old script does.
+An old script usually stops at once, with an `AttributeError`, because a name has moved. This table has the
+common ones.
 
 | TensorFlow 1 | Today |
 |:--|:--|
@@ -445,9 +452,9 @@ run_queues(
 """
 ## The same with `tfr_helpers`
 
-`queue_batches` does the ritual, and gives NumPy arrays that you can feed to an old graph. It
-refuses settings that would hang, hands you a runner's own error in place of the closed queue, and
-stops its threads however the block ends.
+`queue_batches` does the four steps, and gives NumPy arrays that you can feed to an old graph. It refuses
+settings that would hang. If a runner dies, you get that runner's error, and not the message about a closed
+queue. And it always stops its threads when the block ends, even after an error.
 """
 
 # %%
@@ -542,9 +549,9 @@ with tf.Graph().as_default():
 
 # %% [markdown]
 """
-**3.** Do the four steps of the ritual yourself, with this `coordinator` and without `running`. Collect
-all 20 labels in `seen`, from batches of 8. This session has a timeout, so a forgotten step cannot hang
-your kernel.
+**3.** Do the four steps of running a queue yourself, with this `coordinator` and without `running`. Collect
+all 20 labels in `seen`, from batches of 8. This session has a timeout, so a forgotten step cannot hang your
+kernel.
 """
 
 # %% tags=["exercise"]

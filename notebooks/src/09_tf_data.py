@@ -4,10 +4,12 @@
 
 **How do I move a queue pipeline to `tf.data`, and which of its options really make it faster?**
 
-We translate the pipeline of [lesson 08](08_queue_readers.ipynb) line by line and prove that the
-batches are equal. Then we measure each speed-up beside the queues, look at how well a shuffle
-mixes, and make two mistakes that spoil training without an error. If you have no old code, run
-every cell, but start reading at "The same in `tf.data`".
+`tf.data` is TensorFlow's tool for bringing data to a model. We first try its steps on six numbers. Then we
+translate the pipeline of [lesson 08](08_queue_readers.ipynb), and check that the batches are equal. After
+that we measure each speed-up, look at how well a shuffle mixes, and make two mistakes that spoil training
+without an error.
+
+If you have no TensorFlow 1 code, run every cell, but do not read the code with queues.
 """
 
 # %% tags=["setup"]
@@ -34,8 +36,65 @@ v1 = tf.compat.v1
 
 # %% [markdown]
 """
-Speed can only be measured on real photographs, so we cut 640 pieces from four of them, and write
-those as JPEG into four shards. The label says which photograph a piece is from.
+## Six numbers, one step at a time
+
+A `Dataset` gives its elements one after another, when you loop over it. The simplest one comes from a list.
+Our helper `elements` loops over a dataset, and collects what it gives.
+"""
+
+
+# %%
+def elements(dataset):
+    return [element.numpy().tolist() for element in dataset]
+
+
+six = tf.data.Dataset.from_tensor_slices([1, 2, 3, 4, 5, 6])
+elements(six)
+
+# %% [markdown]
+"""
+`map` applies a function to each element. It returns a new dataset, and leaves `six` as it is. Nothing is
+computed until you loop over the new one.
+"""
+
+# %%
+tens = six.map(lambda number: 10 * number)
+elements(tens)
+
+# %% [markdown]
+"""
+`shuffle` gives the elements in a random order. Its first argument is how many it holds at a time to choose
+from, here all six. Each loop over the dataset, which in training is an epoch, gets a new order.
+"""
+
+# %%
+shuffled = tens.shuffle(6, seed=1)
+elements(shuffled), elements(shuffled)
+
+# %% [markdown]
+"""
+`batch` stacks several elements into one. The last batch has what is left.
+"""
+
+# %%
+elements(shuffled.batch(4))
+
+# %% [markdown]
+"""
+A chain of such steps is a *pipeline*, and their order matters. Here `batch` comes before `shuffle`. The
+batches then change places, but 1 and 2 always stay together.
+"""
+
+# %%
+elements(six.batch(2).shuffle(3, seed=1))
+
+# %% [markdown]
+"""
+## Records to read
+
+A pipeline for images has the same steps, with records in place of numbers. Speed can only be measured on
+real photographs, so we cut 640 pieces from four of them, and write those as JPEG into four shards. The
+label says which photograph a piece is from, and `files` lists the shards.
 """
 
 # %% alt=["Four pieces of photographs, each titled with the name of its photograph."]
@@ -54,7 +113,8 @@ tfr.show("scratch/09/records", n=4)
 """
 ## The pipeline with queues
 
-The parser does not care who calls it, so both pipelines share it.
+`parse` turns one record into an image and its label. Both of our pipelines use it. `with_queues` is the
+pipeline of lesson 08.
 """
 
 # %%
@@ -96,16 +156,15 @@ def with_queues(threads=1):
 """
 ## The same in `tf.data`
 
-A `Dataset` is a description of a stream. Each method returns a new one with a further step, and
-nothing is read until you loop over it. The threads are still there, but the loop starts and stops
-them. Below, `files` is our four shards, and `parse` turns one record into an image and its label.
-`TFRecordDataset` reads the records, `map` calls `parse` on each, and `batch` stacks 32.
+With `tf.data`, the whole pipeline is one line. `TFRecordDataset` reads the records, `map` calls `parse` on
+each, and `batch` stacks 32. It uses background threads too, but starts and stops them for you. The table
+translates each part of the old code.
 
 | With queues | With `tf.data` |
 |:--|:--|
 | `string_input_producer` and `TFRecordReader` | `TFRecordDataset(files)` |
 | `parse(record)`, with `num_threads` | `.map(parse, num_parallel_calls)` |
-| `batch` with `allow_smaller_final_batch` | `.batch(n)`; or `drop_remainder=True` to leave it out |
+| `batch` with `allow_smaller_final_batch` | `.batch(n)`. To leave out a smaller last batch, add `drop_remainder=True` |
 | `shuffle_batch` with `min_after_dequeue` | `.shuffle(buffer_size).batch(n)` |
 | `capacity` | `.prefetch(n)`, counted in batches |
 | `num_epochs` | `.repeat(n)`; or loop again, as `model.fit(epochs=)` does |
@@ -136,14 +195,14 @@ for shuffle in (True, False):
 
 # %% [markdown]
 """
-Square brackets in a folder's name are taken for part of the pattern. `from_tensor_slices` on a list of
-paths has no such trap, so the recipes use that.
+`list_files` reads square brackets as part of the pattern, so it finds nothing in a folder such as
+`photos [new]`. `from_tensor_slices` on a list of paths has no such problem, so the recipes use that.
 
 ## What makes it faster?
 
-Guides list five speed-ups, and it is tempting to apply them all on trust. We will measure. *Wall*
-time is what you wait for. *CPU* time is the work done on all cores together, and it varies much
-less between runs. Our stopwatch takes the best of three epochs.
+Guides list five speed-ups, and it is tempting to apply them all without checking. We will measure each.
+*Wall* time is what you wait for. *CPU* time is the work done on all cores together, and it varies much less
+between runs. Our stopwatch takes the best of three epochs.
 """
 
 
@@ -201,19 +260,20 @@ compare(
 
 # %% [markdown]
 """
-Read the right-hand chart first. Every pipeline but the last does work of the same order, because nearly
-all of it is decoding JPEG, and they share one decoder. Threads spread that work over the cores, in both
-systems. The queues add some cost for building a session and for going through Python with each example,
-but on JPEG files `tf.data` is no great leap in speed; its gain is that it cannot hang or leak threads
-in the ways of lesson 08.
+Read the right-hand chart first. All pipelines but the last do about the same amount of work. Nearly all of
+that work is decoding JPEG, and they use the same decoder. Threads spread that work over the cores, in both
+systems. The queues add some cost for building a session and for going through Python with each example, but
+on JPEG files `tf.data` is not much faster. Its advantage is that it cannot hang, or leave threads running,
+as the queues of lesson 08 can.
 
-Only the cache removes the decoding, and it needs memory for every decoded image. Put it before
-shuffling and augmentation, or each epoch will replay the first.
+Only the cache removes the decoding, and it needs memory for every decoded image. A cache repeats exactly
+what it got in the first epoch. So put it before every random step, such as shuffling, or the random flips
+and crops that are called *augmentation*.
 
-Interleave saves no work, and has little waiting to save on a local disk. It pays when each read waits for a
-network, since the waits for several files then overlap. `flat_map` reads the files one after another,
-and `interleave` reads `cycle_length` of them at once. `slow_records` only stages a slow store, by pausing
-40 ms for every 20 records.
+Interleave does not reduce the work, and on a local disk it gains little. It helps when each read must wait
+for a network, since it then waits for several files at the same time. `flat_map` reads the files one after
+another, and `interleave` reads `cycle_length` of them at once. To imitate a slow network, our function
+`slow_records` pauses 40 ms for every 20 records.
 """
 
 
@@ -268,9 +328,9 @@ compare({name: decoded_by(decode) for name, decode in ways.items()})
 
 # %% [markdown]
 """
-Neither is free, since the decoder must still unpack the compressed stream up to the last row that it
-needs. Choose the ratio from the size that `tf.io.extract_jpeg_shape` reads in the header, so that the
-image stays at least as large as the model's input.
+Both save less than you might expect, since the decoder must still unpack the compressed bytes up to the
+last row that it needs. Choose the ratio from the size that `tf.io.extract_jpeg_shape` reads in the header,
+so that the image stays at least as large as the model's input.
 
 That cell shrinks with the method `"area"`, which averages all the pixels that a new one covers. The
 default, `"bilinear"`, looks at only four. It is quicker, but turns fine detail into false patterns,
@@ -298,8 +358,8 @@ course.grid(
 
 # %% [markdown]
 """
-The picture has one set of rings, around its top left corner, which grow too fine to see. There, flat
-grey is the right result, and all other rings are aliasing.
+The original has only one set of rings, around its top left corner. Further from that corner, they become
+too fine to see, and the right result is plain grey. All the other rings that you see are aliasing.
 
 ### Batch before parse
 
@@ -351,7 +411,7 @@ diagrams.prefetch()
 
 # %% [markdown]
 """
-We stand in for a GPU by pausing 20 ms on each batch.
+To imitate a model's work on a GPU, we pause 20 ms after each batch.
 """
 
 # %% alt=["Bar charts with a pause for each batch. Prefetch brings the wall time down to that of the queues, for the same CPU time."]
@@ -405,10 +465,13 @@ course.slider(
 
 # %% [markdown]
 """
-With a small buffer, the start of the file is still the start of the epoch. A buffer for a whole
-large data set does not fit in memory, so mix in three places: shuffle when writing, shuffle the
-order of the shards, and use a buffer. Shuffle before `map`, while the records are still small,
-unless you cache decoded images. And shuffle before `batch`, or the same examples always travel together.
+With a small buffer, the start of the file is still the start of the epoch. A buffer for a whole large data
+set does not fit in memory, so mix in three places: shuffle when writing, shuffle the order of the shards,
+and use a buffer.
+
+Put `shuffle` before `map`, since the records take less memory before they are decoded. With a cache, the
+order must be `map`, `cache`, `shuffle` instead. Always shuffle before `batch`, or each batch has the same
+examples in every epoch.
 """
 
 # %% [markdown]
@@ -417,8 +480,9 @@ unless you cache decoded images. And shuffle before `batch`, or the same example
 
 ### Splitting after shuffling
 
-This looks like a fair way to hold out 20 of 100 examples. But `shuffle` deals anew each time that
-it is read, so `take` and `skip` cut two different orders.
+This looks like a fair way to hold out 20 of 100 examples. `take(20)` gives the first 20, and `skip(20)`
+gives the rest. But `shuffle` makes a new order each time that it is read. So the 20 that are taken are not
+the 20 that are skipped.
 """
 
 # %%
@@ -430,13 +494,14 @@ print(len(leaked), "of the 20 validation examples are trained on in the first ep
 
 # %% [markdown]
 """
-Validation then measures memory, and looks splendid. Split when you write, into separate files.
+The model is then validated on examples that it has trained on, and its score is far too high. Split when
+you write, into separate files.
 
 ### `steps_per_epoch` on a dataset that ends
 
-A record file does not store its count, so the dataset's length, its *cardinality*, is unknown. Many
-people make up for that with `steps_per_epoch`. Let us count the steps that Keras then really takes
-in each of four epochs.
+A record file does not store its count, so the dataset's length, its *cardinality*, is unknown. So many
+people tell `fit` the number of batches in an epoch, with its argument `steps_per_epoch`. A *step* is the
+training on one batch. Let us count the steps that Keras then really takes in each of four epochs.
 """
 
 
@@ -458,10 +523,12 @@ steps_in_each_epoch(batch_first, steps_per_epoch=20)
 
 # %% [markdown]
 """
-Every other epoch is empty. Keras stops after step 20, just short of seeing the end, and the next epoch
-finds nothing but the end. Tell the dataset its length instead, and leave `steps_per_epoch` out. The
-length counts what the dataset gives at that point, which here is 20 batches. It must be exact: one that
-is too low can drop data without a word.
+Every second epoch is empty. Keras stops after step 20, but keeps its place in the dataset. The next epoch
+asks for batch 21, and there is none. Only then does Keras start again from the beginning.
+
+So leave `steps_per_epoch` out, and tell the dataset its length instead. Before `batch`, the length is the
+number of records. After it, as here, it is the number of batches, 20. It must be exact: with a length that
+is too low, data can be lost with no warning.
 """
 
 # %%
@@ -470,10 +537,10 @@ steps_in_each_epoch(counted)
 
 # %% [markdown]
 """
-The other cure is the one that you will see most often. `.repeat()` makes the dataset endless, and
-`steps_per_epoch` says where to cut it into epochs. The two belong together: `.repeat()` alone makes a
-first epoch that never ends. Do not repeat what you pass as `validation_data`. Keras reads that from its
-start to its end after each epoch, and an endless one would need `validation_steps`.
+The other fix is the one that you will see most often. `.repeat()` makes the dataset endless, and
+`steps_per_epoch` says where to cut it into epochs. The two belong together: `.repeat()` alone makes a first
+epoch that never ends. Do not repeat what you pass as `validation_data`. Keras reads that from its start to
+its end after each epoch, and an endless one would need `validation_steps`.
 """
 
 # %%
@@ -493,10 +560,13 @@ from tfr_helpers.recipes.pipelines import training_pipeline
 """
 ## The same with `tfr_helpers`
 
-`tfr.batches` is that pipeline, with the count taken from the manifest and the buffer sized to fit
-in memory. It also decodes less, shrinks by area, and parses whole batches wherever the records allow it.
-`tfr.read` stops before resizing and batching, for when you want steps of your own. Both
-return ordinary datasets.
+`tfr.batches` is that pipeline, with the count taken from the manifest and the buffer sized to fit in
+memory. It also uses three ideas from this lesson. It decodes a large JPEG at a reduced size, which skips
+work. It shrinks with `"area"`, which prevents most aliasing. And if the records are raw and of one size, it
+parses a whole batch in one call.
+
+`tfr.read` stops before resizing and batching, for when you want steps of your own. Both return ordinary
+datasets.
 """
 
 # %%
@@ -527,11 +597,12 @@ assert images == min(tfr.count(my_records), 50 * 32)
 """
 ## Summary
 
-- `tf.data` gives the queues' batches without their ritual. The order is: files, shuffle, parse,
-  batch, prefetch.
-- Decoding is the cost. Spread it with a parallel map, cut it with `ratio=` or a decoded crop, or avoid
-  it with a cache or smaller images.
-- A shuffle buffer mixes only neighbours, and deals anew in each epoch. Split before shuffling.
+- `tf.data` gives the same batches as the queues, with no threads to start and stop. The order is: files,
+  shuffle, parse, batch, prefetch.
+- Decoding is the cost. Spread it with a parallel map, cut it with `ratio=` or a decoded crop, or avoid it
+  with a cache or smaller images.
+- A shuffle buffer mixes only neighbours, and makes a new order in each epoch. So never split a dataset
+  after its `.shuffle`.
 - Give a dataset its cardinality. If you use `steps_per_epoch` instead, add `.repeat()`.
 
 Further reading: TensorFlow's guides to [`tf.data`](https://www.tensorflow.org/guide/data) and to

@@ -4,10 +4,9 @@
 
 **Someone gave me a record file. What is in it, is it corrupt, and what can be saved if it is?**
 
-TensorFlow's errors do not name the file, and only hint at the cause. In this lesson you open a file
-that has no documentation, meet `DataLossError` in three forms, see what the usual remedy really costs,
-and get back every record that is intact. It uses the file format of
-[lesson 02](02_inside_a_tfrecord.ipynb).
+TensorFlow's errors do not name the file, and only hint at the cause. In this lesson you open a file that
+has no documentation, meet `DataLossError` in three forms, see what the usual fix really costs, and get back
+every record that is intact. It uses the file format of [lesson 02](02_inside_a_tfrecord.ipynb).
 """
 
 # %% tags=["setup"]
@@ -31,8 +30,8 @@ import tfr_helpers as tfr
 
 # %% [markdown]
 """
-First we play the colleague who has since left. This cell writes 100 records in the manner of many
-old scripts. Run it, and forget what it says.
+First we need a file to open. This cell writes 100 records, in the way of many old scripts. Run it, and then
+pretend that you got the file from someone else, without this code.
 """
 
 # %%
@@ -67,7 +66,8 @@ for key in sorted(stored):
 
 # %% [markdown]
 """
-Is `img_raw` a file, or pixels? Do not trust the name. A file announces itself in its first bytes.
+Does `img_raw` hold an encoded image, such as a JPEG, or raw pixels? Do not trust the name. Each image
+format starts with a few fixed bytes, so we look for those.
 """
 
 # %%
@@ -77,11 +77,11 @@ signatures = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG", "BMP": b"BM", "GIF": b
 
 # %% [markdown]
 """
-None fits, so these are raw pixels, and their shape is not stored. Guess the usual first, one byte for
-each of three colours; if nothing comes of that, try one channel, or `float32`. That leaves the width to
-find. With a wrong one, each row starts a little too early or too late, and the picture leans; the
-nearer you get, the less it leans. If you are running this notebook, there is a slider below the
-pictures to try others.
+None fits, so these are raw pixels, and their shape is not stored. We start with the most common case: one
+byte for each of three colours. If that gives no picture, try one channel, or `float32`. Now we must find
+the width. With a wrong width, each row starts a little too early or too late, and the picture leans; the
+nearer you get, the less it leans. If you are running this notebook, there is a slider below the pictures to
+try others.
 """
 
 # %% alt=["The same pixels at three widths. 64 gives stripes, 71 a leaning portrait, and 72 an upright one."]
@@ -98,7 +98,8 @@ course.slider("Assumed width", range(60, 85), draw_width, still=(64, 71, 72))
 
 # %% [markdown]
 """
-The right width leaves no pixel over, but so does 64. Your eyes must do the rest: the shape is 48 by 72.
+With the right width, no pixel is left over. But that is true of both 64 and 72, so you must look at the
+pictures too. The shape is 48 by 72.
 """
 
 # %% [markdown]
@@ -134,9 +135,9 @@ for file in BAD_COPIES:
 
 # %% [markdown]
 """
-The wording does tell them apart. "Truncated" is a cut. "Corrupted" is a checksum that does not
-match, and at position 0 it usually means compression, or no record file at all. Name the compression, and
-that file is whole:
+The wording does tell them apart. "Truncated" is a cut. "Corrupted" is a checksum that does not match, and
+at position 0 it usually means compression, or no record file at all. Our third copy reads completely once
+we pass `compression_type`:
 """
 
 # %%
@@ -146,8 +147,8 @@ len(list(tf.data.TFRecordDataset("scratch/10/zipped.record", compression_type="G
 """
 ## The classic mistake: `ignore_errors()`
 
-The remedy that you will find online is to add `ignore_errors()`. It sounds as if it skips the bad
-record. Count what it gives.
+The fix that you will find online is to add `ignore_errors()`. It sounds as if it skips the bad record.
+Count what it gives.
 """
 
 # %%
@@ -155,11 +156,11 @@ record. Count what it gives.
 
 # %% [markdown]
 """
-It gives up on the *rest of the file*. One flipped bit cost 90 records of 100, and the compressed
-file, which has nothing wrong with it, became empty. Training goes on without a word.
+It gives up on the *rest of the file*. One flipped bit cost 90 records of 100, and the compressed file,
+which has nothing wrong with it, became empty. Training would go on with no warning.
 
-Yet the 89 records after the bad one are intact. Its length is guarded by a checksum of its own, and
-is still right, so we can step over it.
+Yet the 89 records after the bad one are intact. The bad record starts with its length, which has a checksum
+of its own, and is still right. So we know where the next record begins, and can go on from there.
 """
 
 # %%
@@ -170,8 +171,8 @@ len(list(tf.data.TFRecordDataset("scratch/10/rest.record")))
 
 # %% [markdown]
 """
-If the length itself is hit, move on byte by byte until a length matches its checksum again. That is
-the next record: a false match comes only once in four billion tries.
+If the length itself is corrupt, move on byte by byte until a length matches its checksum again. That is the
+next record: a false match comes only once in four billion tries.
 """
 
 # %% [markdown]
@@ -197,8 +198,9 @@ corrupt_files(["scratch/10/data.record", *BAD_COPIES])
 """
 ## The same with `tfr_helpers`
 
-`inspect` reads every record, detects compression, and recognises the common layouts. For raw pixels
-it ranks the shapes that fit by how smooth a picture each gives.
+`inspect` reads every record, detects compression, and recognises the common *layouts*. A layout is a
+writer's choice of keys: `img_raw` with `label` is typical of TensorFlow 1 scripts. For raw pixels it ranks
+the shapes that fit by how smooth a picture each gives.
 """
 
 # %%
@@ -288,9 +290,9 @@ print(tfr.inspect(course.beside_notebook(MY_DATA)), tfr.verify(MY_DATA), sep="\n
 
 # %% [markdown]
 """
-Then come the pictures. If a file is corrupt, they are drawn from a repaired copy. Raw pixels that are stored
-without their shape need one. We take the likeliest; if the pictures are striped, put another from the report
-into `shape`.
+Then come the pictures. If a file is corrupt, they are drawn from a repaired copy. If the records hold raw
+pixels and no shape, we take the likeliest shape from the report. If the pictures are striped, set `shape`
+to another of those.
 """
 
 # %% alt=["The same four pictures, from the repaired copy."]
@@ -416,9 +418,9 @@ def missing(counts):
 
 # %% [markdown]
 """
-**3.** Every checksum in the file that the next cell writes is right, and its picture is ruined all the same.
-Look at `tfr.show(ODD)`, and ask `tfr.verify(ODD, deep=True)` why. Then finish `fixed`, so that its record
-gives the picture.
+**3.** Every checksum in the file that the next cell writes is right, and yet its picture is ruined. Look at
+`tfr.show(ODD)`, and ask `tfr.verify(ODD, deep=True)` why. Then finish `fixed`, so that its record gives the
+picture.
 """
 
 # %%

@@ -4,10 +4,10 @@
 
 **What changes when the data set is large, and one machine is not enough?**
 
-The calls stay the same. What changes is that conversion takes long enough to be interrupted, that
-several workers must share the data, that it lies in a bucket, and that an expensive GPU may sit waiting
-for it. This lesson meets each of those in miniature, and then hands the records to other libraries. It
-builds on the pipelines of [lesson 09](09_tf_data.ipynb).
+The calls stay the same, but four things change. Several machines must share the data. An expensive GPU may
+have to wait for it. A conversion takes long enough to be interrupted. And the records lie in cloud storage.
+This lesson tries each of those on a small scale, and then hands the records to other libraries. It builds
+on the pipelines of [lesson 09](09_tf_data.ipynb).
 """
 
 # %% tags=["setup"]
@@ -64,10 +64,10 @@ for photo in sorted(tfr.sample_data("photos", copy_to="scratch/11").iterdir()):
 """
 ## How many shards?
 
-A shard is the unit of everything: of writing in parallel, of reading in parallel, of shuffling, and
-of what one corrupt file can cost. Too few, and workers stand idle. Too many, and you are back to
-small files. About 100 MB each is a good size, and is what `tfr.write` aims for. We ask for more
-than our tiny data set needs.
+Several shards can be written at the same time, and read at the same time. Their order can be shuffled. And
+if one is corrupt, you lose only that one. With too few shards, some machines have nothing to do. With too
+many, you have many small files again, which are slow to read. About 100 MB each is a good size, and is what
+`tfr.write` aims for. We ask for more than our tiny data set needs.
 """
 
 # %% alt=["Four pieces of photographs, each titled with its class."]
@@ -78,9 +78,10 @@ tfr.show("scratch/11/full_size", n=4)
 """
 ## Shrink once, when writing
 
-If the model takes 64 by 96 pixels, then decoding 480 by 640 in every epoch is nearly all waste.
-Shrinking when writing saves that time, and most of the space. `size=` stretches every image to one shape,
-and `max_side=` keeps its proportions. Keep the originals, and leave some margin if you crop at random.
+If the model takes 64 by 96 pixels, then decoding 480 by 640 in every epoch is nearly all waste. Shrinking
+when writing saves that time, and most of the space. `size=` stretches every image to one shape, and
+`max_side=` keeps its proportions. Keep the originals. If your augmentation cuts random parts out of the
+images, store them somewhat larger than the model's input, such as 256 pixels for an input of 224.
 """
 
 # %% alt=["Bar charts: records that were shrunk when written take a small part of the disk space, and of the time for an epoch."]
@@ -134,8 +135,9 @@ files = sorted(Path("scratch/11/small").glob("*.tfrecord"))
 
 ### Shards that do not divide among the workers
 
-Six files among four workers give two of them twice as much. Among eight, two get nothing. Workers
-that train in step wait for each other, so one that runs out early stalls or ends the epoch for all.
+Six files among four workers give two of them twice as much. Among eight, two get nothing. The workers wait
+for each other after every batch. So if one runs out of data early, all of them hang, or end their epoch
+early.
 """
 
 # %%
@@ -145,8 +147,8 @@ that train in step wait for each other, so one that runs out early stalls or end
 """
 ### Shuffling before sharding
 
-Each worker runs its own copy of the pipeline. If the files are shuffled first, each shards a
-different order: some files are read twice, and others never.
+Each worker runs its own copy of the pipeline. If it shuffles the files first, each worker takes its share
+from a different order. Then some files are read twice, and others never.
 """
 
 
@@ -168,7 +170,7 @@ Shard first, and shuffle afterwards.
 """
 ## Recipes
 
-The first gives each worker its share.
+The first recipe gives each worker its share.
 """
 
 # %% tags=["recipe"]
@@ -205,8 +207,9 @@ print(len(list(usable_records(items, checked_record))), "of", len(items), "files
 
 # %% [markdown]
 """
-The last two shrink records that are written already. `stored_splits` gives the serialized records of a
-folder from `tfr.write`, whatever its compression, and `shrunk` makes the image in one of them smaller.
+The next two recipes make the images in existing records smaller. `stored_splits` gives the serialized
+records of a folder from `tfr.write`, whatever its compression, and `shrunk` makes the image in one of them
+smaller.
 """
 
 # %% tags=["recipe"]
@@ -223,9 +226,9 @@ print("Under a fifth of the bytes:", len(shrunk(record, max_side=96)) < len(reco
 """
 ## The same with `tfr_helpers`
 
-The manifest knows each shard's length, so `shard=(i, n)` can give each worker an equal run of
-records, and open only the files that the run touches. Mind the order: the worker comes first here,
-and second in `Dataset.shard`.
+The manifest knows each shard's length, so `shard=(i, n)` can give each worker equally many records. Of our
+400, the first of eight workers gets records 0 to 49, and opens only the files that hold them. Take care
+with the order of the two numbers: the worker comes first here, and second in `Dataset.shard`.
 """
 
 # %%
@@ -235,11 +238,9 @@ and second in `Dataset.shard`.
 """
 ### Training on several devices
 
-On one machine you need not shard at all. `MirroredStrategy` keeps a copy of the model on each device,
-and Keras divides each batch among them, so `batch_size` is the total. With no argument it takes all
-your GPUs; this cell was run only on the divided CPU. Across machines,
-`strategy.distribute_datasets_from_function` calls a function of yours on each, with a `context`. There,
-pass `shard=(context.input_pipeline_id, context.num_input_pipelines)` to `batches`.
+On one machine you need not shard at all. `MirroredStrategy` keeps a copy of the model on each device, and
+Keras divides each batch among them, so `batch_size` is the total. With no argument it takes all your GPUs;
+this cell was run only on the divided CPU.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["The training loss on two devices, falling over four epochs."]
@@ -282,9 +283,24 @@ assert np.min(images_on_each_device(True)) > 0, "Each device should get some of 
 
 # %% [markdown]
 """
-Without it, the last step leaves a device with no image. Training then stops with an error in `ReluGrad`,
-or turns every weight into NaN with no error at all. With a shuffle, other records are left out in each epoch,
-so none is lost for good.
+Without `drop_remainder`, the last step leaves one device with no image, and Keras cannot train on an empty
+batch. It stops with an error that names the operation `ReluGrad`, or it turns every weight into NaN with no
+error at all. Dropping the last batch does little harm: if you shuffle, it has different records in each
+epoch.
+
+On several *machines*, each machine must read its own share. Write a function that makes one machine's
+dataset. The strategy calls it on each machine, with a `context` that says which machine that is. A loop of
+your own can then train on the batches of `shared`. We have not run this on several machines.
+
+```python
+def own_batches(context):
+    shard = context.input_pipeline_id, context.num_input_pipelines
+    batch_size = context.get_per_replica_batch_size(40)
+    return tfr.batches("scratch/11/small", batch_size=batch_size, shard=shard, drop_remainder=True)
+
+
+shared = strategy.distribute_datasets_from_function(own_batches)
+```
 
 ### Is the GPU waiting for input?
 
@@ -339,8 +355,9 @@ To look at a trace, run `pip install xprof` and then `xprof --logdir scratch/11/
 
 ## Going on after an interruption
 
-A long conversion will some day meet a full disk, a time limit or Ctrl-C. We stage that with an
-*executor*, the object that runs each shard's job, which fails after four shards of six.
+A long conversion will some day meet a full disk, a time limit or Ctrl-C. We imitate a full disk. `write`
+gives the job of writing each shard to an *executor*, an object that runs jobs. Our executor fails after
+four shards of six.
 """
 
 
@@ -362,8 +379,9 @@ with FailsAfterFour(max_workers=1) as executor, course.expect_error(tfr.DataErro
 
 # %% [markdown]
 """
-Nobody can train on the unfinished data set by accident. The same call takes over the finished
-shards, and ends with the very bytes of the undisturbed run.
+Nobody can train on the unfinished data set by accident. If we make the same call again, it keeps the
+finished shards, and writes the rest. The result has exactly the same bytes as `scratch/11/small`, which was
+written with no interruption.
 """
 
 
@@ -391,8 +409,9 @@ print("The same bytes:", same_files("scratch/11/small", "scratch/11/resumed"))
 
 Training is interrupted too, and on Colab often. Three recipes let the same call go on from its last epoch.
 Two are *callbacks*: objects that `fit` calls as it goes. `resuming` saves the weights after every epoch,
-with the optimizer's state, and loads them at the next start. `keep_best` keeps a second copy, of the epoch
-with the lowest validation loss, and puts that into the model at the end.
+and loads them at the next start. It saves the *optimizer* too. That is the part which changes the weights,
+and it chooses each step from what it remembers of the earlier ones. `keep_best` keeps a second copy, of the
+epoch with the lowest validation loss, and puts that into the model at the end.
 """
 
 # %% tags=["recipe"]
@@ -413,7 +432,7 @@ from tfr_helpers.recipes.training import run_folder
 
 # %% [markdown]
 """
-We stage a stop at the start of the fourth epoch of six. Then we make the same call again, with a new
+We stop on purpose at the start of the fourth epoch of six. Then we make the same call again, with a new
 model, as a new session would.
 """
 
@@ -446,14 +465,14 @@ assert epochs_run == [4, 5, 6]
 """
 ## Records in a bucket
 
-Machines in a data centre, with GPUs or TPUs, Google's chips for training, cannot read your disk. Their data lies
-in an *object store*, such as Amazon S3 or Google Cloud Storage. That keeps files, called *objects*, in
-a *bucket*, and gives each a URL such as `s3://my-bucket/pieces`. We start
-[moto](https://docs.getmoto.org), a server that imitates S3, on this machine, so you need no account.
+A machine in a data centre cannot read your disk. Its data lies in an *object store*, such as Amazon S3 or
+Google Cloud Storage. That keeps files, called *objects*, in a *bucket*, and gives each a URL such as
+`s3://my-bucket/pieces`. We start [moto](https://docs.getmoto.org), a server that imitates S3, on this
+machine, so you need no account.
 
-A URL goes wherever a path to records does. `storage_options` says how to reach the store. With Amazon
-itself you would leave it out, and your credentials would be found in `~/.aws` or in the environment.
-Never type a real key into a notebook.
+Every function that takes a path to records also takes such a URL. `storage_options` says how to reach the
+store. With Amazon itself you would leave it out, and your credentials would be found in `~/.aws` or in the
+environment. Never type a real key into a notebook.
 """
 
 # %%
@@ -516,15 +535,17 @@ course.bars({"requests": requests, "ms to fetch them all": waited})
 
 # %% [markdown]
 """
-The photos are the same, and the time is not. More threads would hide some of the latency, but each
-request also costs work on both sides, which is much of the bar here, and a real store bills for it.
-You would pay that in every epoch. This is the main reason why TFRecord files exist.
+The photos are the same, and the time is not. More threads would hide some of the latency. But each request
+also makes work for your machine and for the server, and that is much of the time for the 1,000 files. A
+real store charges money for each request, too. You would pay all that in every epoch. This is the main
+reason why TFRecord files exist.
 
 ### What lies in the bucket
 
-A store cannot rename an object, or lock a folder. So each shard gets a name that no other writer will
-use, and `manifest.json` is written after them all. A reader goes by the manifest, and therefore sees the
-old data set or the new one, never a mixture.
+Suppose that you write a new version of a data set, while someone reads the old one. On a disk, `write` uses
+a lock and renames files to make that safe. A store can do neither. So each shard gets a name that no other
+writer will use, and `manifest.json` is written last. A reader opens only the shards that the manifest
+lists. So it sees the old version or the new one, and never a mixture.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -563,8 +584,8 @@ print("The same bytes as on disk:", in_bucket == [file.read_bytes() for file in 
 
 **None of the code in this section was run**, since it needs accounts that a lesson cannot have.
 
-For **Google Cloud Storage**, install the package's extra `gcs`, log in, and change the URL. TensorFlow
-opens `gs://` itself, so no Python runs in that pipeline.
+For **Google Cloud Storage**, run `pip install gcsfs`, log in, and change the URL. TensorFlow opens `gs://`
+itself, so no Python runs in that pipeline.
 
 ```python
 from google.colab import auth  # elsewhere, run: gcloud auth application-default login
@@ -583,9 +604,9 @@ import kagglehub
 train = tfr.batches(kagglehub.dataset_download("your-name/my-records"), shuffle=True)
 ```
 
-The **TPUs** of Colab, Kaggle and Google Cloud are *TPU VMs*: the chip is in the machine that runs your code,
-so it reads the local disk too. It needs the package `tensorflow-tpu` in place of `tensorflow`, and batches
-of one shape, which `size=` and `drop_remainder=True` give.
+A **TPU** is Google's chip for training. Those of Colab, Kaggle and Google Cloud are *TPU VMs*: the chip is
+in the machine that runs your code, so it reads the local disk too. It needs the package `tensorflow-tpu` in
+place of `tensorflow`, and batches of one shape, which `size=` and `drop_remainder=True` give.
 
 ```python
 resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect(tpu="local")
@@ -593,9 +614,10 @@ strategy = tf.distribute.TPUStrategy(resolver)
 train = tfr.batches("records", batch_size=128, size=(64, 96), shuffle=True, drop_remainder=True)
 ```
 
-A mounted **Drive** in Colab has a bucket's latency for each file. `write` notices that, and reads many
-photos at once. Convert once, keep the *records* on Drive, and copy them to the local disk at the start of
-each session, since that disk is fast, and is wiped when the session ends.
+In Colab, **Google Drive** looks like a folder. But each file on it takes as long to arrive as one from a
+bucket. `write` notices that, and reads many photos at once. Convert once, keep the *records* on Drive, and
+copy them to the local disk at the start of each session, since that disk is fast, and is wiped when the
+session ends.
 
 ```python
 shutil.copytree("/content/drive/MyDrive/records", "/content/records")
@@ -604,7 +626,9 @@ assert tfr.verify("/content/records").ok
 
 ## TFDS and other readers
 
-`to_tfds` writes a copy that TensorFlow Datasets loads, with its lengths and its slices.
+*TensorFlow Datasets*, or TFDS, is a separate library that loads data sets by name. `to_tfds` writes a copy
+of your records that TFDS can load. You can then use its features, such as taking a part of a split with
+`"train[:10%]"`.
 """
 
 # %%
@@ -617,9 +641,9 @@ len(tenth), builder.info.features["label"].names
 
 # %% [markdown]
 """
-Other readers need no copy. The `tfrecord` package, which PyTorch users take, and NVIDIA's DALI want
-an *index* beside each shard, with each record's offset and length, so that they can start in the
-middle of a file.
+Other readers need no copy. PyTorch users read records with a package called `tfrecord`. DALI is NVIDIA's
+library for decoding images on a GPU. Both want an *index* beside each shard. It lists each record's
+position and length, so that a reader can start in the middle of a file.
 """
 
 # %%
@@ -631,8 +655,8 @@ print(
 
 # %% [markdown]
 """
-The package's tests read such files with `tfrecord`, in a process of its own, since it cannot be
-imported beside TensorFlow. Its benchmark reads them with DALI, where that is installed.
+We do not run those two here: `tfrecord` cannot be imported in the same process as TensorFlow. The course's
+tests read such files with `tfrecord`, and its benchmark reads them with DALI, where that is installed.
 """
 
 # %% [markdown]

@@ -4,10 +4,10 @@
 
 **How do I get a good classifier from a few hundred photos?**
 
-A network that starts from nothing needs tens of thousands of photos. So start from one that has seen
-a million. In this project you train a new last layer on a pretrained network, fine-tune the network
-itself, study its mistakes, and save it for use. It needs only [lesson 00](00_start_here.ipynb), and
-downloads 47 MB once.
+A network that starts with random weights needs tens of thousands of photos. So start from one that has seen
+a million. In this project you train a new last layer on a pretrained network, fine-tune the network itself,
+study its mistakes, and save it for use. It needs only [lesson 00](00_start_here.ipynb), and downloads 47 MB
+once.
 """
 
 # %% tags=["setup"]
@@ -60,9 +60,10 @@ tfr.show(RECORDS, n=4)
 """
 ## A frozen network, and a new head
 
-ResNet-18 was trained to tell apart the thousand classes of ImageNet. We take it without its last layer.
-What is left is called the *backbone*. It turns each 32 by 32 pixels into 512 numbers, its *features*,
-which say what is there: fur, a wheel, petals. It is *frozen*, so training does not change it.
+Our pretrained network is ResNet-18. It was trained on ImageNet, a collection of a million photos in a
+thousand classes. We take it without its last layer. What is left is called the *backbone*. It turns each 32
+by 32 pixels into 512 numbers, its *features*, which say what is there: fur, a wheel, petals. It is
+*frozen*, so training does not change it.
 """
 
 # %%
@@ -74,8 +75,9 @@ print(f"{backbone.count_params():,} weights, of which {len(backbone.trainable_we
 # %% [markdown]
 """
 `course.resnet18` is these two recipes, with a clear message for each way in which a download can fail. The
-first builds the layers. The second fills them with the published weights, which are in PyTorch's order.
-You need not follow each line: what matters is that the result is a plain Keras model.
+first builds the layers. The second fills them with the published weights. Those were saved by another
+library, PyTorch, so it reorders their axes for Keras. You need not follow each line: what matters is that
+the result is a plain Keras model.
 """
 
 # %% tags=["recipe"]
@@ -90,9 +92,12 @@ print("The same features:", np.array_equal(own_copy(images), backbone(images)))
 
 # %% [markdown]
 """
-We average the features over the image, and put a *head* on them: one new layer, with an output for each
-of our classes. *Dropout* hides a random fifth of the features from it at each step, so that it relies on
-none too much.
+We average the features over the image, and put a *head* on them: one new layer, with an output for each of
+our classes.
+
+With few photos, a head easily *overfits*: it memorizes its training photos, and does worse on new ones.
+*Dropout* works against that. At each training step, it sets a random fifth of the features to zero. So the
+head cannot depend on just a few of them. When the model predicts, dropout does nothing.
 """
 
 # %% tags=["recipe"]
@@ -100,9 +105,9 @@ from tfr_helpers.recipes.classification import with_class_head
 
 # %% [markdown]
 """
-A frozen backbone gives the same features in every epoch, so the next recipe works them out once. They
-wait on the disk, in a record file, so a million photos need no more memory than a hundred. After that, an
-epoch takes a blink.
+A frozen backbone gives the same features in every epoch, so the next recipe computes them only once. It
+keeps them on the disk, in a record file, so a million photos need no more memory than a hundred. After
+that, each epoch is very quick.
 """
 
 # %% tags=["recipe"]
@@ -136,10 +141,11 @@ That is far better than the small network of [lesson 00](00_start_here.ipynb) do
 
 ## The classic mistake: the wrong scaling
 
-A pretrained network expects its pixels in the range that it was trained with. ResNet-18 wants 0..1,
-less ImageNet's mean colour and divided by its standard deviation. Our backbone does the last two steps
-in its first layer, so it takes 0..1. Other networks differ: `keras.applications.EfficientNetB0` takes
-0..255, and `MobileNetV2` takes -1..1. No error tells you when you are wrong.
+A pretrained network expects its pixels in the range that it was trained with. For ResNet-18, that takes
+three steps: scale the pixels to 0..1, subtract the mean of ImageNet's pixels, and divide by their standard
+deviation. Our backbone does the last two steps in its first layer, so you give it 0..1. Other networks
+differ: `keras.applications.EfficientNetB0` takes 0..255, and `MobileNetV2` takes -1..1. No error tells you
+when you are wrong.
 """
 
 
@@ -164,10 +170,16 @@ normalization inside the model, as here, so that whoever uses it later cannot fo
 
 ## Fine-tuning
 
-*Fine-tuning* lets the backbone learn too. Three things keep it from forgetting what it knows: the head
-is trained first, the *learning rate*, the size of training's steps, is far lower, and the
-photos are augmented. The *batch normalization* layers, which rescale the features by averages taken on
-ImageNet, stay frozen. The features now change with every step, so an epoch costs far more than before.
+*Fine-tuning* lets the backbone learn too. The danger is that it forgets what it knows, and memorizes our
+few photos instead. We do four things against that:
+
+- We train the head first. The large errors of a new head would change the backbone too much.
+- We use a far lower *learning rate*, so that each step changes the weights only a little.
+- We *augment* the photos: we crop, flip and brighten them at random, so that they are harder to memorize.
+- We keep the *batch normalization* layers frozen. They rescale the features by averages from ImageNet,
+  which our small batches would spoil.
+
+The features now change with every step, so an epoch costs far more than before.
 """
 
 # %% tags=["recipe"]
@@ -179,8 +191,9 @@ The early layers find edges and colours, which suit any photo, so they stay froz
 the later half of the backbone for 15 epochs. On a CPU we only show how it goes: the last block, for
 two short epochs of 96 photos.
 
-`course.watched` draws the curves. Given the records, it also saves each epoch, so that after a stop the
-same cell goes on from there. With `best=True`, we keep the epoch with the highest validation accuracy.
+`course.watched` draws the curves. If we pass it the records' path, it also saves the model after each
+epoch. So if training is interrupted, run the cell again, and it goes on from there. With `best=True`, we
+keep the epoch with the highest validation accuracy.
 """
 
 # %%
@@ -205,10 +218,10 @@ assert max(tuning_history.history["val_accuracy"]) > 0.78, "Fine-tuning should n
 
 # %% [markdown]
 """
-Fine-tuning starts at the dotted line. The training curve steps back there, because the photos are now
-augmented and so harder. On a CPU these twelve steps are too few to gain anything, and only show the
-method. Do not read much into a small change of the validation curve: with 120 photos, each one is
-nearly a percentage point.
+Fine-tuning starts at the dotted line. The training curve gets worse there, because the photos are now
+augmented and so harder. On a CPU these twelve steps are too few to gain anything, and only show the method.
+A small change of the validation curve means little: with 120 photos, a single photo changes the accuracy by
+nearly 1%.
 
 ### Does the model wait for its input?
 
@@ -242,8 +255,9 @@ as in [lesson 11](11_scaling_up.ipynb).
 
 ## Where it goes wrong
 
-One number hides which classes are hard. A *confusion matrix* has a row for each true class, and counts
-what its photos were taken for. We ask for dicts, so that each photo's name comes with its prediction.
+One number hides which classes are hard. A *confusion matrix* has a row for each true class, and a column
+for each predicted class. The number in the row `roses` and the column `tulips` counts the roses that the
+model called tulips. We ask for dicts, so that each photo's name comes with its prediction.
 """
 
 
@@ -317,11 +331,11 @@ assert row["class"] in classes
 
 # %% [markdown]
 """
-The model always answers with one of its five classes, even for the cat. If other things can turn up, give
-it a class of other things.
+The model always answers with one of its five classes, even for the cat. If your model will see other things
+too, collect photos of such things as a sixth class, `other`, and train again.
 
-The other recipes of this section are packaging, and you may skip to the cell that uses them. Three go
-through a folder of photos and write the answers as a table.
+The other recipes of this section only pack the model up, and you may skip to the cell that uses them. The
+next three recipes go through a folder of photos and write the answers as a table.
 """
 
 # %% tags=["recipe"]
@@ -369,11 +383,12 @@ assert (
 """
 ## Your own data
 
-Sort your photos into one folder for each class, and set `MY_DATA` to the folder that holds those, or to
-a zip of it. A relative path starts beside this notebook;
-[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab, and how to keep
-your work on Drive. `own_data` calls `tfr.write`,
-and keeps your `train` and `val` folders if you have them.
+Sort your photos into one folder for each class, and set `MY_DATA` to the folder that holds those, or to a
+zip of it. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says
+what to do in Colab, and how to keep your work on Drive.
+
+Until you set it, the lesson uses a *stand-in*: a few of our own photos. The helper `course.own_data` then
+writes your records with `tfr.write`. If you have folders called `train` and `val`, those become the splits.
 """
 
 # %% tags=["own-data"]
@@ -408,8 +423,9 @@ show_worst(mine.records, my_names, my_truth, my_chances, n=4)
 """
 ### Take it with you
 
-`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
-training did, and gives its class. Put the path of a photo of yours here.
+`mine.save` has written a *model folder*, which works without this course. For your own data it lies in
+`my_work`, and for our stand-in in `scratch`. Its script `predict.py` prepares a photo as training did, and
+gives its class. To try it, put the path of one of your photos into the next cell.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -421,9 +437,11 @@ assert my_answer[0]["class"] in mine.classes
 
 # %% [markdown]
 """
-In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
-printed. The other two make a project of your own: the course's recipes, joined into one program that goes
-from your files to such a folder. In a notebook's cell, start each line with `!`.
+The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
+whole folder of photos. Replace its path with the one that `mine.save` printed.
+
+The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
+and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers
@@ -451,8 +469,8 @@ to [its pretrained networks](https://keras.io/api/applications/), and TensorFlow
 
 Change each starter cell until its check prints "Correct". A solution is folded away below it.
 
-**1.** A class's *recall* is the share of its photos that the model gets right. Write `recalls`, which works
-out each class's from a confusion matrix. Then try it on `matrix`.
+**1.** A class's *recall* is the share of its photos that the model gets right. Write `recalls`, which
+computes the recall of each class from a confusion matrix. Then try it on `matrix`.
 """
 
 

@@ -4,9 +4,9 @@
 
 **How do I get from outlines on my photos to a model that labels every pixel?**
 
-Labelling tools save outlines, and a segmentation model needs masks. In this project you paint the one
-into the other, find and close a leak in a published split, train a decoder on a pretrained network, and
-score each class. It builds on the masks of [lesson 05](05_segmentation.ipynb) and the backbone of
+Labelling tools save outlines, and a segmentation model needs masks. In this project you turn outlines into
+masks, and find a fault in a published validation split. Then you train a new head on a pretrained network,
+and score each class. It builds on the masks of [lesson 05](05_segmentation.ipynb) and the backbone of
 [lesson 12](12_transfer_learning.ipynb), and downloads 47 MB once.
 """
 
@@ -48,8 +48,9 @@ Our 320 street views are a part of a
 (CC BY 4.0). It is in COCO's format, where each object has a class and one or more *polygons*: flat
 lists of corners, `x, y, x, y, ...`.
 
-`from_coco` gives a *source*: a list of *samples*, one for each image. A sample's `boxes` holds its objects,
-with their `labels`, their polygons as `masks`, and the image's size as `frame`.
+`from_coco` gives a *source*: a list of *samples*, one for each image. COCO gives each object a box too, so
+a sample keeps its objects in `sample.boxes`. There, `labels` has their classes, and `frame` has the image's
+size. `masks` has each object's shape, which is still a list of polygons, and not yet an image.
 """
 
 # %%
@@ -63,9 +64,9 @@ print(len(first.boxes), "objects; the first is a", label, "whose outline starts"
 
 # %% [markdown]
 """
-A mask has one class in each pixel, but polygons overlap: every window lies inside a facade. So the
-order of painting matters. This recipe paints the largest object first, which leaves small things on
-top of what they lie in.
+A mask has one class in each pixel, but polygons overlap: every window lies inside a facade. So the order of
+painting matters. This recipe paints the largest object first, so a window is painted over its facade, and
+stays visible.
 """
 
 # %% tags=["recipe"]
@@ -74,10 +75,10 @@ from tfr_helpers.recipes.segmentation import paint
 
 # %% [markdown]
 """
-We keep five of the ten classes. What about the others, such as fences and shops? To call them
-background would teach the model that a shop front is like the sky. They get the id 255 instead, which
-means *ignore*: such a pixel counts neither in the loss nor in the score. `source.map` changes each sample,
-and `replace` copies one with other fields.
+We keep five of the ten classes. What about the others, such as fences and shops? To call them background
+would teach the model that a shop front is like the sky. They get the id 255 instead, which means *ignore*:
+such a pixel counts neither in the loss nor in the score. `source.map` applies a function to each sample.
+`replace` makes a copy of a sample, with new values in some fields.
 """
 
 
@@ -141,11 +142,12 @@ course.grid(crops)
 
 # %% [markdown]
 """
-The same building, in the same light, is on both sides. This is a leak, or *data leakage*: the
-validation score then rewards remembering, and promises more than the model will do on a new street.
-Video frames, several photos of one patient and augmented copies all leak in this way.
+The same building, in the same light, is in both splits. This is a leak, or *data leakage*. A model that has
+memorized the building gets a high validation score, and will do worse on a new street. Video frames,
+several photos of one patient and augmented copies all leak in this way.
 
-To close it, pool the samples and split them again. `group=` keeps all with the same key on one side.
+To stop the leak, we put all the samples together, and split them again. `group=` takes a function of a
+sample. Samples for which it gives the same value, here the same photo, go into the same split.
 """
 
 # %%
@@ -166,9 +168,9 @@ see exercise 3.
 
 ## A decoder on the pretrained network
 
-The backbone works in four *stages*, each on a grid that is half as fine as the last: `stride8` has
-features for each 8 by 8 pixels. Its last features know *what* is there, but only for each 32 by 32
-pixels. Its early ones are fine enough to know *where*. So we take the ends of all four stages.
+The backbone works in four *stages*, each on a grid that is half as fine as the last: `stride8` has features
+for each 8 by 8 pixels. Its last features know *what* is there, but only for each 32 by 32 pixels. Its early
+ones are fine enough to know *where*. So we take the outputs of all four stages.
 """
 
 # %%
@@ -191,7 +193,8 @@ from tfr_helpers.recipes.segmentation import with_mask_head
 # %% [markdown]
 """
 Training has the two steps of lesson 12, and its two recipes. First the decoder learns from the frozen
-features, which are worked out once and wait on the disk. Then comes fine-tuning, which is left to a GPU.
+features, which are computed once and kept on the disk. Then comes fine-tuning. That is slow, so the lesson
+does it only if you have a GPU.
 """
 
 # %% tags=["recipe"]
@@ -202,9 +205,9 @@ from tfr_helpers.recipes.training import fine_tune
 
 # %% [markdown]
 """
-Fine-tuning needs photos that differ in every epoch. This recipe cuts one random window out of the image
-and its mask. The upper row is as stored, and the lower is augmented: the colours must still lie on their
-objects.
+Fine-tuning needs photos that differ in every epoch. This recipe cuts one random window out of the image and
+its mask. In the picture after it, the upper row is as stored, and the lower row is augmented. Check that
+each mask's colours still lie on their objects.
 """
 
 # %% tags=["recipe"]
@@ -266,8 +269,8 @@ assert ious.mean() > 0.5, "With the lesson's settings, the mean IoU is above 0.5
 
 # %% [markdown]
 """
-Small and rare things score lowest: for a window of a few pixels, a slip of one pixel is a large part.
-That is where larger images help. Here are some predictions, under their ground truth.
+Small and rare things score lowest: if a window is only four pixels wide, missing it by one pixel loses a
+quarter of it. That is where larger images help. Here are some predictions, under their ground truth.
 """
 
 
@@ -288,11 +291,13 @@ The model has no answer "ignore", so it gives those pixels one of its own classe
 
 ## Your own data
 
-Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `images` and `masks`, or to
-a zip of either. A relative path starts beside this notebook;
-[lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab, and how to keep
-your work on Drive. `own_data` calls `tfr.write`,
-and keeps all your classes. If your images come in families, add `group=`. For names like ours it would be
+Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `images` and `masks`, or to a
+zip of either. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
+says what to do in Colab, and how to keep your work on Drive.
+
+Until you set it, the lesson uses a *stand-in*: a few of our own images. The helper `course.own_data` then
+writes your records with `tfr.write`, and keeps all your classes. If some of your images belong together, as
+crops of one photo do, give it `group=`. For names like ours it would be
 `group=lambda sample: photo_of(sample.name)`.
 """
 
@@ -323,16 +328,17 @@ show_masks(my_model, my_val, mine.classes)
 
 # %% [markdown]
 """
-Our stand-in has too few images for its rare classes, which score next to nothing and pull the mean down.
-`my_ious` has the score of every class.
+Our stand-in has too few images for its rare classes, which score almost 0 and lower the mean. `my_ious` has
+the score of every class.
 """
 
 # %% [markdown]
 """
 ### Take it with you
 
-`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
-training did, and gives a mask of the photo's own size. Put the path of a photo of yours here.
+`mine.save` has written a *model folder*, which works without this course. For your own data it lies in
+`my_work`, and for our stand-in in `scratch`. Its script `predict.py` prepares a photo as training did, and
+gives a mask of the photo's own size. To try it, put the path of one of your photos into the next cell.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -345,9 +351,11 @@ assert my_answer.ndim == 2
 
 # %% [markdown]
 """
-In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
-printed. The other two make a project of your own: the course's recipes, joined into one program that goes
-from your files to such a folder. In a notebook's cell, start each line with `!`.
+The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
+whole folder of photos. Replace its path with the one that `mine.save` printed.
+
+The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
+and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers
@@ -356,12 +364,13 @@ tfr new segmentation my_project
 python my_project/train.py my_streets
 ```
 
-That project reads `images` beside `masks`. For polygons, give it the folder `records` that this lesson has
-left in `my_work`.
+That project expects a folder `images` and a folder `masks` inside `my_streets`, and cannot read polygons.
+If you have polygons, this lesson has already painted them. Give `train.py` the lesson's records instead;
+`mine.records` is their path.
 
 ## Summary
 
-- Paint polygons in a stated order, and give the id 255 to what should count neither way.
+- Paint polygons in a stated order, and give the id 255 to pixels that should be ignored.
 - Ask where each image came from. Keep a photo, a video or a patient in one split, with `group=`.
 - A decoder joins the backbone's coarse features to its fine ones.
 - Report the IoU of each class, and not only their mean.

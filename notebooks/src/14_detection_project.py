@@ -55,9 +55,9 @@ course.bars({"Boxes of each class": tfr.inspect("scratch/14/as_labelled").classe
 
 # %% [markdown]
 """
-There are thirteen. One box is a `bishop` of no colour, which is a slip of the labeller's. No model can
-learn a class from one box, and in the validation split it would pull a thirteenth of the score to zero.
-`show` finds it.
+There are thirteen. One box is a `bishop` of no colour, which is a mistake in the labels. No model can learn
+a class from one box. And a detector's score is an average over the classes, so one class with a score of 0
+can lower it a lot. `show` finds the photo.
 """
 
 # %% alt=["A board on which one black bishop has the label bishop, with no colour."]
@@ -94,9 +94,10 @@ from tfr_helpers.recipes.detection import cell_loss
 
 # %% [markdown]
 """
-What is new is where the features come from. We take the ends of three of the backbone's stages, whose
-features stand for 8, 16 and 32 pixels a side, enlarge the coarser two to the grid, and add them up. The
-fine features place a small object, and the coarse ones see the whole of a large one.
+What is new is where the features come from. We take the outputs of three of the backbone's stages. The
+first has features for each 8 by 8 pixels, like our grid. The other two are coarser, with features for each
+16 by 16 and 32 by 32 pixels. We enlarge those two to the grid's size, and add all three up. The fine
+features place a small object, and the coarse ones see the whole of a large one.
 """
 
 # %% tags=["recipe"]
@@ -104,9 +105,10 @@ from tfr_helpers.recipes.detection import with_box_head
 
 # %% [markdown]
 """
-A few hundred photos are soon learnt by heart, so we vary them. The first recipe zooms, brightens and crops,
-mostly around an object, and moves the boxes along. The second joins four such crops into one image, a
-*mosaic*. Where the objects are small, that shows the model more of them at each step.
+A model soon memorizes a few hundred photos, and then does poorly on new ones. So we vary the photos. The
+first recipe zooms, brightens and crops, mostly around an object, and moves the boxes along. The second
+joins four such crops into one image, a *mosaic*. Where the objects are small, that shows the model more of
+them at each step.
 """
 
 # %% tags=["recipe"]
@@ -130,10 +132,12 @@ tfr.show((images, {"boxes": boxes, "labels": labels}), classes=classes, titles=[
 # %% [markdown]
 """
 Training has the two steps of lesson 12, and its two recipes. First the head learns from the frozen
-features, which are worked out once and wait on the disk. A small data set is made up to about 100 images
-with varied copies. Those are mosaics only if the objects are small: a large one would be cut to pieces,
-and the model would learn to draw a box around each piece. So a third recipe measures the boxes.
-Then comes fine-tuning, which is left to a GPU.
+features, which are computed once and kept on the disk. Then comes fine-tuning. That is slow, so the lesson
+does it only if you have a GPU.
+
+If a data set has fewer than 100 images, we add varied copies until it has about 100. We use mosaics for
+that only if the objects are small. A mosaic would cut a large object into pieces, and the model would learn
+to draw a box around each piece. So a third recipe measures the boxes.
 """
 
 # %% tags=["recipe"]
@@ -181,10 +185,11 @@ model = train_detector(RECORDS, SIZE, epochs=6)
 """
 ## Non-maximum suppression
 
-Every cell near a piece's centre reports it. *Non-maximum suppression* goes through the boxes from the
-most confident down, and drops each that overlaps a kept one of its class too much. The overlap is measured
-as *IoU*, intersection over union: the area that two boxes share, divided by the area that they cover
-together. It is at most 1, so a limit of 1 switches the suppression off.
+Every cell near a piece's centre reports it. *Non-maximum suppression* removes the repeats. It keeps the
+most confident box, and drops the boxes of the same class that have too much overlap with it. Then it does
+the same with the most confident of the remaining boxes, and so on. The overlap is measured as *IoU*,
+intersection over union: the area that two boxes share, divided by the area that they cover together. It is
+at most 1, so a limit of 1 switches the suppression off.
 """
 
 # %% tags=["recipe"]
@@ -205,13 +210,17 @@ tfr.show(iter(versions), classes=classes, titles=titles)
 ## The score: mean average precision
 
 A detection is right if it has the true class, and its IoU with the true box reaches a threshold.
-*Precision* is the share of the detections that are right, and *recall* the share of the objects that
-are found. Accepting less confident boxes raises the recall and lowers the precision. A class's *average
-precision* sums up that whole trade, and the mean over the classes is the *mAP*.
+*Precision* is the share of the detections that are right, and *recall* the share of the objects that are
+found. If a photo has 10 pawns, and 6 of 8 reported pawns are right, the precision is 6/8, and the recall is
+6/10.
+
+If we accept less confident boxes too, the recall rises and the precision falls. So we measure the precision
+at each recall from 0 to 1, and take the average. That is the class's *average precision*. Its mean over all
+the classes is the *mAP*, for which 1 is perfect.
 
 Two figures are usual: the mAP at an IoU of 0.5, and COCO's stricter one, which averages over thresholds
-from 0.5 to 0.95. The details are fiddly, so use pycocotools, as papers do. The second recipe runs
-the model over a split, and collects what the first one needs.
+from 0.5 to 0.95. The details are easy to get wrong, so use COCO's own library, pycocotools, as papers do.
+The second recipe runs the model over a split, and collects what the first one needs.
 """
 
 # %% tags=["recipe"]
@@ -229,8 +238,9 @@ assert at_half > 0.8, "With the lesson's settings, the mAP at IoU 0.5 is above 0
 
 # %% [markdown]
 """
-Mind what that measures. Every photo shows the same board from the same tripod, and many differ by one
-move, so the validation photos are very like the training ones. Another board would score far lower.
+Do not expect this score on other photos. Every photo shows the same board from the same tripod, and many
+differ by one move, so the validation photos are very like the training ones. Another board would score far
+lower.
 
 ## Two classic mistakes
 
@@ -238,10 +248,12 @@ Both come from a library that assumes another box format than ours, and neither 
 
 ### Augmenting with the wrong format
 
-Keras's augmentation layers move boxes too, if they come in a dict with the images. They must be told
-the format, and they work in pixels. Ask `batches` for pixels, and give the layer the same name. Here
-that is `xyxy`: x1, y1, x2, y2. On the left the layer got our normalized boxes, `rel_yxyx`, and read
-them as pixels. Each is then smaller than one pixel, so none can be seen.
+Keras's augmentation layers move boxes too, if they come in a dict with the images. They need boxes that are
+measured in pixels, and must be told the format. So pass one and the same format to `batches` and to the
+layer. Here that is `"xyxy"`: x1, y1, x2, y2, in pixels.
+
+The right picture below does that. For the left one, the layer gets our normalized boxes, `"rel_yxyx"`, and
+reads them as pixels. Each is then smaller than one pixel, so none can be seen.
 """
 
 
@@ -270,8 +282,10 @@ are made.
 
 ### Training at a loss of zero
 
-Detectors such as RetinaNet lay thousands of fixed boxes, *anchors*, over the image, in pixels. An anchor
-learns an object if their IoU is high enough. We can count those matches ourselves, for one size of anchor.
+Detectors such as RetinaNet lay thousands of fixed boxes, *anchors*, over the image, in pixels. The model
+predicts each object as a small correction of a nearby anchor. So an object is used in training only if it
+*matches* an anchor: their IoU must be high enough. We can count those matches ourselves, for one size of
+anchor.
 """
 
 
@@ -324,20 +338,24 @@ options = {"size": (256, 384), "batch_size": 4, "scale": "float", "box_format": 
 history = detector.fit(tfr.batches(RECORDS, "train", shuffle=True, **options), shuffle=False)
 ```
 
-Both are tested as they stand, but with a small untrained preset. The pretrained one was not run.
+We have tested the install line and this code with a small untrained preset, in place of the pretrained one
+that it names.
 
-**Model Garden** reads the record files itself, because they have the Object Detection API's keys. Set
-`task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to `len(classes)`, which
-counts the background. Its decoder and its RetinaNet parser have been run on this package's records;
-training with it has not.
+**Model Garden** is TensorFlow's own collection of large models. It reads our record files directly, because
+they store boxes under the names that it expects, such as `image/object/bbox/xmin`. Set
+`task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to
+`len(classes)`, which counts the background. We have tested that its input code for RetinaNet reads the
+records of `tfr.write`. We have not trained with it.
 
 ## Your own data
 
-Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder.
-A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
-to do in Colab, and how to keep your work on Drive. `own_data` calls `tfr.write`. Then look: a box that is
-beside its object means a wrong convention. Read the list of classes too; our stand-in still has the stray
-`bishop`.
+Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder. A
+relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in
+Colab, and how to keep your work on Drive.
+
+Until you set it, the lesson uses a *stand-in*: a few of our own photos. The helper `course.own_data` then
+writes your records with `tfr.write`. Look at the pictures: if the boxes lie beside their objects, they were
+read in the wrong format. Read the list of classes too; our stand-in still has the stray `bishop`.
 """
 
 # %% tags=["own-data"]
@@ -349,8 +367,8 @@ tfr.show(mine.records, n=2)
 
 # %% [markdown]
 """
-The input size follows from your boxes. Small objects need large images, and large ones do better in
-small images, where the network sees all of them at once. This recipe chooses a size between two limits.
+The input size follows from your boxes. Small objects need a large input. Large objects do better with a
+small input, because each cell can then see the whole object. This recipe chooses a size between two limits.
 """
 
 # %% tags=["recipe"]
@@ -382,8 +400,10 @@ tfr.show(drawn, classes=mine.classes, n=2)
 """
 ### Take it with you
 
-`mine.save` has left a folder that needs nothing of this course. Its `predict.py` prepares a photo as
-training did, and gives named boxes in the photo's own pixels. Put the path of a photo of yours here.
+`mine.save` has written a *model folder*, which works without this course. For your own data it lies in
+`my_work`, and for our stand-in in `scratch`. Its script `predict.py` prepares a photo as training did, and
+gives named boxes in the photo's own pixels. To try it, put the path of one of your photos into the next
+cell.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -395,9 +415,11 @@ assert all(box["class"] in mine.classes for box in my_answer)
 
 # %% [markdown]
 """
-In a terminal, the first line below answers for a whole folder; take the model's path from what `mine.save`
-printed. The other two make a project of your own: the course's recipes, joined into one program that goes
-from your files to such a folder. In a notebook's cell, start each line with `!`.
+The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
+whole folder of photos. Replace its path with the one that `mine.save` printed.
+
+The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
+and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers
@@ -406,15 +428,16 @@ tfr new detection my_project
 python my_project/train.py my_boxes
 ```
 
-That project reads Pascal VOC. For another format, give it the folder `records` that this lesson has left
-in `my_work`.
+That project reads only Pascal VOC files. If you have another format, give `train.py` this lesson's records
+instead; `mine.records` is their path.
 
 ## Summary
 
 - Count the boxes of each class before you train, and look at the rare ones.
 - A small head on frozen features makes a detector from a few hundred photos.
 - Suppress overlapping boxes, and score with pycocotools. Say which mAP you mean.
-- Every library assumes a box format. Name it on both sides, and draw the result.
+- Every library assumes a box format. Give `batches` the format that the library expects, and draw the
+  result.
 
 Further reading: [how COCO scores detectors](https://cocodataset.org/#detection-eval),
 [RetinaNet and its focal loss](https://arxiv.org/abs/1708.02002), and
@@ -450,9 +473,9 @@ def to_coco(box, height, width):
 
 # %% [markdown]
 """
-**2.** How much of the error is the wrong name, and how much the wrong place? Give every box the class
-1, in the detections and in the ground truth, and score again. Then print `coco_map(found, true)`.
-What it has gained was lost to wrong names, and what it still lacks to boxes that are misplaced, missing or
+**2.** How much of the error is the wrong name, and how much the wrong place? Give every box the class 1, in
+the detections and in the ground truth, and score again. Then print `coco_map(found, true)`. The score rises
+by what wrong names had cost. Its remaining distance from 1 comes from boxes that are misplaced, missing or
 extra.
 """
 
@@ -474,9 +497,9 @@ found, true = as_one_class(detections), as_one_class(truths)
 
 # %% [markdown]
 """
-**3.** A side has only one king. Write `best_only`, which takes what `to_boxes` returns, and gives the
-indices of the boxes to keep: the first box of the class `number`, and every box of the other classes.
-The boxes come with the most confident first.
+**3.** Each chess player has only one king. Write `best_only`, which takes what `to_boxes` returns, and
+gives the indices of the boxes to keep: the first box of the class `number`, and every box of the other
+classes. The boxes come with the most confident first.
 """
 
 

@@ -5,9 +5,9 @@
 **My data looks like none of the examples. How do I get it into records?**
 
 Competitions give you a table, colleagues give you arrays, and cameras give you video. The first half of
-this lesson takes a table through all that such data needs: several labels an image, a number as the
-label, folds that keep a patient together, a rare class, masks in a cell, and photos that arrive later.
-The second half shows that any other layout is a few lines of your own. It downloads nothing.
+this lesson works with a table. It covers several labels for one image, a number as the label,
+cross-validation, a rare class, photos that arrive later, and masks that are written as text. The second
+half shows that any other layout is a few lines of your own. It downloads nothing.
 """
 
 # %% tags=["setup"]
@@ -32,11 +32,11 @@ import tfr_helpers as tfr
 """
 ## A competition's table
 
-These are the street views of [lesson 13](13_segmentation_project.ipynb), laid out as Kaggle would: a
-folder of images, and a table with a row for each. We worked the columns out from the published
-outlines. Each image is a crop, and `photo` says from which photograph. It plays the part that the
-patient plays in a medical data set. `tags` lists what the image shows, `windows` counts its windows, and
-`use` says whether the building has a shop.
+These are the street views of [lesson 13](13_segmentation_project.ipynb), laid out as Kaggle would: a folder
+of images, and a table with a row for each. We computed the columns from that data set's annotations. Each
+image is a crop, and the column `photo` says from which photograph. Crops of one photograph belong together,
+as the scans of one patient do in a medical data set. `tags` lists what the image shows, `windows` counts
+its windows, and `use` says whether the building has a shop.
 """
 
 # %%
@@ -51,8 +51,13 @@ Three of its columns could be the label, and each makes another task.
 | Column | Task | `label_mode` | The model ends in | Loss |
 |:--|:--|:--|:--|:--|
 | `use`: one class | Classification | `"class"` | A softmax | Sparse categorical cross-entropy |
-| `tags`: any number | Multi-label classification | `"tags"` | A sigmoid for each tag | Binary cross-entropy |
+| `tags`: several classes, or none | Multi-label classification | `"tags"` | A sigmoid for each tag | Binary cross-entropy |
 | `windows`: a quantity | Regression | `"number"` | One plain output | Mean squared error |
+
+A *softmax* gives probabilities that add up to 1, so the classes compete, and only one can win. A *sigmoid*
+gives each tag a probability of its own, so several can be high. *Binary cross-entropy* scores each tag as a
+separate question, with the answer yes or no. The *mean squared error* is the average of (prediction −
+truth)².
 
 ## The classic mistake: tags as one class
 
@@ -73,10 +78,11 @@ is in the report of `write` too. **Read the report**: it names whatever was skip
 
 ## Tags, patients and folds
 
-With little data, one validation split gives a noisy score. *K-fold cross-validation* divides the data
-into k parts, called *folds*, and trains k times, each time validating on another. A list as `split=`
-makes the folds. `extras=` keeps a column with each record, and `group=` keeps all rows that share its
-value in one fold, so that no patient is on both sides.
+With little data, one validation split gives a noisy score. *K-fold cross-validation* divides the data into
+k parts, called *folds*, and trains k times. Each time, it validates on a different fold, and trains on all
+the others. A list as `split=` makes the folds. `extras=["photo"]` stores that column in each record.
+`group="photo"` puts all rows with the same photo into the same fold. So no photo, or patient, is used for
+both training and validation.
 """
 
 # %%
@@ -105,8 +111,10 @@ print(tfr.class_names("scratch/15/tags"), labels[:3].numpy(), sep="\n")
 
 # %% [markdown]
 """
-One small network will do for all three tasks, since only its end differs. For a model of real use, put
-that end on the pretrained network of [lesson 12](12_transfer_learning.ipynb).
+One small network will do for all three tasks, since only its *head*, the last layer, differs. For a model
+of real use, put that head on the pretrained network of [lesson 12](12_transfer_learning.ipynb). Our network
+has *dropout* before its head. That sets a random half of the values to zero at each training step, which
+makes it harder to memorize the images.
 """
 
 # %% tags=["recipe"]
@@ -127,10 +135,11 @@ assert max(history.history["val_auc"]) > 0.55, "With the lesson's settings, the 
 
 # %% [markdown]
 """
-The *AUC* is the chance that an image with a tag scores higher than one without: 0.5 is guessing, and 1
-is perfect. Accuracy would mislead here, since a rare tag is nearly always rightly denied. The curves
-part early: with 240 images and no pretraining, the network soon learns them by heart. That is
-*overfitting*.
+The *AUC* is the chance that an image with a tag scores higher than one without: 0.5 is guessing, and 1 is
+perfect. Accuracy would mislead here: for a rare tag, always answering "no" is nearly always right.
+
+The training curve and the validation curve soon move apart. With 240 images and no pretraining, the network
+memorizes them. That is *overfitting*.
 
 To use such a model, name each tag whose probability reaches a threshold. An image may get none.
 """
@@ -162,8 +171,9 @@ print(windows)
 
 # %% [markdown]
 """
-To train on them, use `compiled(small_network(), "regression", outputs=1)`. Its score is *R²*, the share of
-the numbers' variance that the model explains. A model that always answers the mean gets 0.
+To train on them, use `compiled(small_network(), "regression", outputs=1)`. Its score is *R²*, which
+compares the model with always answering the mean. That simple answer gets 0, and a perfect model gets 1. A
+model with 0.75 has a quarter of the simple answer's squared error.
 
 ## A rare class
 
@@ -213,9 +223,10 @@ model by what each kind of mistake costs you, and never by its accuracy alone.
 
 ## Adding photos
 
-Suppose that only 280 of the images had been labelled at first. When the other 40 arrive, writing the data
-set afresh would deal the splits anew. A model that goes on from its checkpoint would then be validated on
-images that it has trained on. `update=True` leaves every image where it is.
+Suppose that only 280 of the images had been labelled at first. When the other 40 arrive, we could overwrite
+the data set. But that chooses new splits, so some images move from `train` to `val`. If you then go on
+training your earlier model, it is validated on images that it has trained on. `update=True` leaves every
+image where it is.
 """
 
 # %%
@@ -230,7 +241,7 @@ print(f"update=True:    {updated.moved} changed their split, and {updated.added}
 
 # %% [markdown]
 """
-## Masks in a cell
+## Masks in a table
 
 Segmentation competitions put each mask into a table as *run lengths*: pairs of numbers, which say where
 a run of object pixels starts and how long it is. The package has no reader for those, and says so.
@@ -249,8 +260,8 @@ from tfr_helpers.recipes.segmentation import decode_runs
 
 # %% [markdown]
 """
-Most competitions count down the columns, and some along the rows. The wrong order raises nothing, so
-always draw a mask on its photo.
+Most competitions count the pixels down the columns, and some along the rows. The wrong order raises no
+error, so always draw a mask on its photo.
 """
 
 # %% alt=["A street with a mask in red. With order F it covers the cars. With order C it is mirrored along the diagonal, and misses them."]
@@ -267,9 +278,9 @@ tfr.show(
 """
 ## Any layout is a few lines of `Sample`
 
-Every reader of the package ends in the same plain thing, a `Sample`: an image, and what is known about
-it. So you never need a reader. Write a generator that yields samples, and give it to `write`, which does
-the checking, splitting, shuffling and sharding as ever.
+Every reader of the package ends in the same plain thing, a `Sample`: an image, and what is known about it.
+So you never need a reader. Write a generator that yields samples, and give it to `write`, which does the
+checking, splitting, shuffling and sharding as usual.
 
 | In a `Sample` | Takes |
 |:--|:--|
@@ -280,8 +291,8 @@ the checking, splitting, shuffling and sharding as ever.
 | `boxes` | `tfr.Boxes(corners, labels)`, with `x1, y1, x2, y2` in pixels |
 | `extra` | A dict of any other numbers, text or arrays, such as keypoints |
 
-Here are the masks of `cars.csv`, as samples. The report says what 255 would mean in a mask; these have
-only 0 and 1.
+Here are the masks of `cars.csv`, as samples. The report mentions the value 255, which in a mask can mean
+"ignore this pixel". Our masks have only 0 and 1, so that does not matter here.
 """
 
 
@@ -360,9 +371,9 @@ print(json.loads((labelme / "001.json").read_bytes())["shapes"][0])
 # %% [markdown]
 """
 A rectangle is two corners in any order, and a polygon is many. The smallest and the largest coordinates
-give the bounding box of both. Your generator should be as strict as a reader: it raises at a shape that
-it does not understand, where passing over it would teach the model that the object is background.
-`frame=` is the size of the image that the boxes were drawn on, which `write` compares with the file's.
+give the bounding box of both. Let your generator raise an error at any other shape. If it skipped the
+shape, the model would learn that the object is background. `frame=` is the size of the image that the boxes
+were drawn on, which `write` compares with the file's.
 """
 
 
@@ -387,8 +398,9 @@ tfr.show("scratch/15/from_labelme", n=2)
 ### Video frames
 
 Neighbouring frames are nearly the same picture. So keep only some of them, and keep each video in one
-split. OpenCV gives blue first, which `[..., ::-1]` turns into RGB. Our eight clips are pans across still
-photos. `name="*"` matches every record, and puts its name into the title.
+split. We read the videos with the library OpenCV, or `cv2`. It gives the colours as blue, green, red, which
+`[..., ::-1]` turns into RGB. We made our eight short videos by moving a window across a photo. `name="*"`
+matches every record, and puts its name into the title.
 """
 
 # %% alt=["Six validation frames, each titled with its class, video and number. They come from only two videos."]
@@ -416,13 +428,14 @@ tfr.show("scratch/15/from_videos", "val", name="*", columns=6)
 ## Your own data
 
 Set `MY_DATA` to a table of images and classes, or to class folders. For anything else with a label, set it
-to what a reader returns, as in `tfr.from_list("train.csv", label_mode="tags")`, or to a generator of samples,
-as in `parquet_samples("mine.parquet")` or `frame_samples("my_videos")`.
-[Lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab.
+to what a reader returns, as in `tfr.from_list("train.csv", label_mode="tags")`, or to a generator of
+samples, as in `parquet_samples("mine.parquet")` or `frame_samples("my_videos")`.
+[Lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. Until you set it, the lesson uses a
+*stand-in*: a few of our own photos.
 
-This section trains on labels alone. For boxes, copy a generator such as `labelme_samples` into
-[lesson 14](14_detection_project.ipynb), and make it that lesson's `MY_DATA`. Masks go to
-[lesson 13](13_segmentation_project.ipynb).
+This section trains on classes, tags or numbers, and not on boxes or masks. For boxes, copy a generator such
+as `labelme_samples` into [lesson 14](14_detection_project.ipynb), and make it that lesson's `MY_DATA`.
+Masks go to [lesson 13](13_segmentation_project.ipynb).
 
 Samples that have an extra named `video`, `patient` or `photo` stay together in one split. To keep such a
 column of a table, give `from_list` its name, as in `extras=["patient"]`.
@@ -459,10 +472,10 @@ For numbers the score is R². Below 0, the model does worse than always answerin
 
 - Say what the label is: a class, tags or a number. That decides the last layer and the loss.
 - Keep a patient, a photo or a video in one split or fold, with `group=`.
-- Weigh a rare class, and judge the model by its recall too.
-- Add photos with `update=True`, so that the validation set stays one.
-- Any other layout is a generator of `Sample`s. Let it raise at what it does not understand, and draw the
-  result.
+- Give a rare class more weight, and judge the model by its recall too.
+- Add photos with `update=True`, so that no training image moves into the validation split.
+- Any other layout is a generator of `Sample`s. Let it raise an error at what it does not understand, and
+  draw the result.
 
 Further reading: [cross-validation with groups](https://scikit-learn.org/stable/modules/cross_validation.html#group-k-fold),
 and TensorFlow's tutorial on [imbalanced data](https://www.tensorflow.org/tutorials/structured_data/imbalanced_data).

@@ -37,8 +37,9 @@ DINOV2 = "facebook/dinov2-small"
 ## Three splits
 
 So far we have held back one split, for validation. But whenever you keep a change because the validation
-score went up, you fit your model a little to those photos too. After many such choices, that score is too
-good. So we hold back a third split, the *test split*, and ask for its score only once, at the very end.
+score went up, you fit your model a little to those photos too. After many such choices, that score is
+higher than the model will get on new photos. So we hold back a third split, the *test split*, and ask for
+its score only once, at the very end.
 """
 
 # %% alt=["Diagram of three splits. The model learns from train, models are compared on val, and the chosen one is scored once on test."]
@@ -47,8 +48,8 @@ diagrams.three_splits()
 # %% [markdown]
 """
 We take the 600 flowers, by [these photographers](../data_samples/licenses/flowers.txt). Photos from the web
-often come twice, cropped and saved again. So that we have such copies to find later, **we plant ten**
-before we split, with names that start with `copy_of_`.
+often come twice, cropped and saved again. We want to practise finding such copies, so **we add ten on
+purpose** before we split. We call that *planting* them. Their names start with `copy_of_`.
 """
 
 # %%
@@ -67,8 +68,8 @@ tfr.write(flowers, RECORDS, split={"train": 0.6, "val": 0.2, "test": 0.2})
 
 A frozen backbone turns a photo into a few hundred numbers, its *features*. That is nearly all the work of
 training, and it gives the same result each time. So we do it once, and store each photo's features as a
-record, with its label and its file's name. ResNet-18 gives features for each cell of a grid over the photo, and
-we average those into one list.
+record, with its label and its file's name. ResNet-18 gives 512 features for each 32 by 32 pixels of the
+photo. We average each feature over the photo, which leaves one list of 512.
 """
 
 # %% tags=["recipe"]
@@ -123,16 +124,17 @@ there is.
 | Training is good, and validation is much worse | Overfitting | More photos, augmentation, dropout, a stronger backbone |
 | Both are poor | Underfitting | More epochs, larger images, fine-tuning, a stronger backbone |
 
-Below we try dropout, the number of photos, and a stronger backbone. Augmentation and fine-tuning change the
-features at each step, so they need the photos themselves, as in lesson 12.
+*Dropout* sets a random share of the features to zero at each training step, so that the head cannot rely on
+just a few. Below we try dropout, the number of photos, and a stronger backbone. Augmentation and
+fine-tuning change the features at each step, so they need the photos themselves, as in lesson 12.
 
 ## One change at a time
 
 Training is partly random: the *seed* decides the first weights, and the order of the photos. So the same
-experiment gives another score with another seed. We run each one with three seeds. A change has helped only
-if it gains clearly more than the seeds differ.
+experiment gives another score with another seed. We run each one with three seeds. Suppose that they score
+84%, 85% and 87%. Then a change that gives 86% has shown nothing, and one that gives 94% has.
 
-`experiment` returns a row for each seed. The row says which of the validation photos that head got right.
+`experiment` trains a head with each seed, and returns which of the validation photos each head got right.
 """
 
 
@@ -160,9 +162,8 @@ def compare(results):
 
 # %% [markdown]
 """
-The *baseline* is the plain head, against which we compare. Each other row changes one thing. *Dropout* hides
-a random share of the features at each step, so that the head cannot rely on just a few. A *hidden layer* is one
-more layer before the last.
+The *baseline* is the plain head, against which we compare. Each other experiment changes one thing. One has
+dropout of half the features. The other has a *hidden layer*, which is one more layer before the last.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Validation accuracy of three seeds for the baseline, dropout and a hidden layer. The three rows of dots overlap."]
@@ -173,8 +174,9 @@ assert np.ptp([right.mean() for right in results.values()]) < 0.06, "These chang
 
 # %% [markdown]
 """
-Each dot is one seed, and the black line is their mean. The seeds differ by more than the rows do, so neither
-change has shown a gain. That is worth knowing before you spend a day on the head.
+Each dot is one seed, and the black line is their mean. The three means lie closer together than the dots of
+one experiment do. So neither change has shown a gain. That is worth knowing before you spend a day on the
+head.
 
 ## The classic mistake: reporting the best of many scores
 
@@ -223,9 +225,9 @@ assert results["baseline"].mean() > by_count["45 photos"].mean(), "More photos s
 
 # %% [markdown]
 """
-Each row has twice the photos of the row above. Look at the last step: doubling your photos once more will
-usually gain about that much, or less. Here the score is still climbing, so more photos would help. But
-collecting them takes days, and another backbone can be tried in a minute.
+Each row has twice the photos of the row above. Look at the gain between the last two rows. Doubling your
+photos once more will usually gain about the same, or less. Here the score is still climbing, so more photos
+would help. But collecting them takes days, and another backbone can be tried in a minute.
 
 ## A stronger backbone
 
@@ -306,9 +308,10 @@ show_suspects(RECORDS, suspects[:8])
 
 # %% [markdown]
 """
-Each title has the photo's label, and then the class that its neighbours suggest. Below that is its file, whose
-folder is the class that it came with. So where the folder and the label differ, we have planted the label. Any
-other suspect may just be an unusual photo, so **look at each one before you change its label**.
+Each title has the photo's label, and then the class that its neighbours suggest. The second line is the
+file's path, and its folder is the photo's original label. So where the folder and the label differ, we have
+planted the label. Any other suspect may just be an unusual photo, so **look at each one before you change
+its label**.
 
 We now act as if you had checked the first 60 suspects by eye, and restore their original labels. A wrong label
 further down the list would stay wrong.
@@ -325,14 +328,14 @@ assert by_labels["60 suspects checked"].mean() > by_labels["30 wrong labels"].me
 
 # %% [markdown]
 """
-Our 30 wrong labels cost several points, and checking 60 photos has won them back. What you gain depends on how
-many of your labels are wrong, and finding out takes only a few minutes.
+Our 30 wrong labels cost several percentage points of accuracy, and checking 60 photos has won them back.
+What you gain depends on how many of your labels are wrong, and finding out takes only a few minutes.
 
 ## Near-duplicates
 
 A *near-duplicate* is another version of the same picture: a crop, a smaller copy, or the next frame of a
 video. If one version is in the training split and another in the test split, the model is tested on a photo
-that it has learnt. This is called *leakage*, and it makes the score too good.
+that it has learnt. This is called *leakage*, and it makes the score higher than it should be.
 
 So for each training photo, we find the most similar photo that was held back. This uses the test split's
 pictures, but neither its labels nor its score.
@@ -368,9 +371,9 @@ We have drawn the first pair, and the fifth to the seventh. The planted copies l
 that only look alike. Not all ten copies are there, since some landed in the same split as their original, where
 they do no harm.
 
-The similarity at which the copies end differs from one data set to another, so look at the pictures, and choose
-a limit. We take 0.93. Of each pair above it we remove the training photo, so that the held-back photos stay
-the same.
+We need a limit that separates copies from photos that only look alike. It differs from one data set to
+another, so choose it by looking at the pictures. We take 0.93. If a pair is more similar than that, we
+remove its training photo. The held-back photos stay the same.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -386,9 +389,10 @@ assert "copy_of_" not in "".join(most_alike(clean, val, from_dinov2["test"])[0][
 All our choices are made: DINOv2, the plain head, and the cleaned training photos. Now we score that model on
 the test split.
 
-Other test photos would give a somewhat different score. So we also give a range, the *95% confidence interval*.
-The accuracy on very many photos of this kind probably lies in it: ranges that are made this way miss it in about
-one test of 20. More test photos make the range narrower.
+Other test photos would give a somewhat different score. So we also give a range, the *95% confidence
+interval*. The true accuracy, which you would measure on very many photos of this kind, probably lies in
+that range. Of 20 such intervals, about 19 contain the true accuracy. More test photos make the range
+narrower.
 """
 
 # %% tags=["recipe"]
@@ -437,8 +441,9 @@ tfr.show(mine.records, n=4)
 # %% [markdown]
 """
 We measure both backbones on your validation photos. On a CPU, allow about five minutes for each thousand
-photos. The stand-in has only 8 validation photos, so one of them is worth over 12 points. To trust a comparison,
-you need a hundred or more.
+photos. Until you set `MY_DATA`, the lesson uses a *stand-in*: 40 of our own photos. Only 8 of those are for
+validation, so a single photo changes the accuracy by 12.5 points. To trust a comparison, you need a hundred
+or more.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Validation accuracy of both backbones on the stand-in, with a dot for each seed."]
@@ -472,9 +477,10 @@ assert my_choice in my_networks
 
 # %% [markdown]
 """
-These are the most doubtful labels of your training and validation photos. The list always has some, even if all
-your labels are right. Start at the top, and stop when many in a row are right; to see more, raise the 10 and the 4.
-Move a file that is wrong into its right folder. If you gave a zip, unpack it, and set `MY_DATA` to that folder.
+These are the most doubtful labels of your training and validation photos. The list always has some, even if
+all your labels are right. Check them from the top, until you find only right labels. The cell lists 10 and
+draws 4; change those numbers to see more. Move a file that is wrong into its right folder. If you gave a
+zip, unpack it, and set `MY_DATA` to that folder.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["The stand-in's four most doubtful photos, each with its label and the suggested class."]
@@ -519,8 +525,9 @@ assert predict(tfr.sample_data("new_flowers") / "4.jpg")[0]["class"] in mine.cla
 With few test photos the interval is wide, and rightly so: a model that is right on only 70% of all photos
 sometimes gets 8 out of 8. Exercise 1 shows how many you need.
 
-[Lesson 17](17_using_the_model.ipynb) takes the model's folder on to a server or an app. To use DINOv2 in a project
-from `tfr new classification`, set `BACKBONE = "dinov2"` at the top of its `train.py`.
+[Lesson 17](17_using_the_model.ipynb) takes the model's folder on to a server or an app. The terminal
+command `tfr new classification` writes [a training program of your own](../docs/projects.md). To use DINOv2
+there, set `BACKBONE = "dinov2"` at the top of its `train.py`.
 
 ## Summary
 
@@ -529,7 +536,8 @@ from `tfr new classification`, set `BACKBONE = "dinov2"` at the top of its `trai
 - Change one thing at a time, and compare the gain with the difference between seeds.
 - Train on fewer photos to see what more of them would give.
 - Nearest neighbours find wrong labels and near-duplicates. Look at each before you act.
-- Here a stronger backbone gained far more than another head, and a few wrong labels cost nearly as much.
+- Here a stronger backbone gained far more than another head. And 30 wrong labels cost nearly as much as
+  that backbone gained.
 
 Further reading: TensorFlow's tutorial on
 [overfitting](https://www.tensorflow.org/tutorials/keras/overfit_and_underfit), the paper on

@@ -42,10 +42,12 @@ from tfr_helpers.recipes import classification, detection, segmentation, trainin
 
 # %% [markdown]
 """
-The colleague gets a *model folder*, the server a *SavedModel*, and the phone a *LiteRT* file. A network is only one
-step on the way from a photo to an answer, and the three differ in how many of the other steps they bring along.
-Below, the green steps are inside the model's file, and the blue ones come in a script. The app must do the orange
-ones itself, exactly as they were done in training.
+The colleague gets a *model folder*, the server a *SavedModel*, and the phone a *LiteRT* file.
+
+The way from a photo to an answer has four steps: decode the file, resize the photo, run the network, and
+turn its numbers into names. The three forms differ in which of those steps they contain. Below, the green
+steps are inside the model's file, and the blue ones come in a script. The app must do the orange ones
+itself, exactly as they were done in training.
 """
 
 # %% alt=["Diagram of four steps: decode, resize, the network, and naming. The model folder has a script for three. A SavedModel holds all four. With LiteRT, the app does three."]
@@ -116,9 +118,9 @@ about
 
 # %% [markdown]
 """
-`predict.py` follows those notes. It needs only TensorFlow and Pillow, and turns a folder of photos into a
-table that a spreadsheet opens. In a terminal you would type `python predict.py new_flowers --out answers`.
-This cell does the same.
+`predict.py` prepares each photo as `model.json` says. It needs only TensorFlow and Pillow, and turns a
+folder of photos into a table that a spreadsheet opens. In a terminal you would type
+`python predict.py new_flowers --out answers`. This cell does the same.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -141,9 +143,9 @@ You use a SavedModel by calling its *signatures*: functions whose inputs and out
 `serving_default`, which a server calls unless it is told otherwise, takes an image file's bytes. `from_record`
 takes a record.
 
-We put every step inside, so that a caller sends a file's bytes and cannot prepare the photo wrongly. For that,
-each step must be written in TensorFlow, without Pillow or NumPy. That takes the next seven recipes. Run them all.
-You need not follow their insides, and they work unchanged for your own model.
+We put every step inside, so that a caller sends a file's bytes and cannot prepare the photo wrongly. For
+that, each step must be written in TensorFlow, without Pillow or NumPy. That takes the next seven recipes.
+Run them all. You need not understand each line, and they work unchanged for your own model.
 
 The first step decodes the file. A phone often
 stores a photo on its side, with an *EXIF tag* that says how to turn it upright. TensorFlow ignores that tag, so
@@ -164,9 +166,9 @@ from tfr_helpers.recipes.records import parse_image
 
 # %% [markdown]
 """
-The second step stretches, pads or crops the photo to the network's size, and scales its pixels, as `model.json`
-says. It also returns a *frame*, which notes the photo's own size and which part of it was kept. With that, a mask or
-boxes can be put back on the photo later.
+The second step stretches, pads or crops the photo to the network's size, and scales its pixels, as
+`model.json` says. It also returns `frame`, a dict that remembers the photo's original size, and which part
+of it was kept. With that, a mask or boxes can be put back on the photo later.
 """
 
 # %% tags=["recipe"]
@@ -174,9 +176,10 @@ from tfr_helpers.recipes.exporting import prepare
 
 # %% [markdown]
 """
-After the network, the last step turns its numbers into named outputs. For masks that is `mask_outputs`, and for
-boxes `box_outputs`. `label_outputs` serves a model that gives one class; or several classes at once, which are called
-tags; or a number. It also takes *logits*, which are scores that are not yet probabilities.
+After the network, the last step turns its numbers into named outputs. For masks that is `mask_outputs`, and
+for boxes `box_outputs`. `label_outputs` is for all other models: those that give one class, several
+classes, or a number. It also works if the network gives *logits*, which are scores that are not yet
+probabilities.
 """
 
 # %% tags=["recipe"]
@@ -392,14 +395,15 @@ assert all(score > keras_score - 0.03 for score in scores.values()), "8 bits cos
 
 # %% [markdown]
 """
-The float32 file scores as the Keras model does. The 8-bit files have a quarter of its size, and nearly its score.
-One of the 120 photos is worth almost 0.01, so a slightly higher score is luck. Other networks can lose more, so
-compare before you choose a file: lesson 16's DINOv2 does well as `int8_weights`, and is ruined as `int8`.
-The times are those of this computer. Whether 8 bits are faster depends on the
-processor, so measure them on the phone too.
+The float32 file scores as the Keras model does. The 8-bit files have a quarter of its size, and nearly its
+score. With 120 validation photos, a single photo changes the score by almost 0.01. So a slightly higher
+score is luck. Other networks can lose more, so compare before you choose a file: lesson 16's DINOv2 does
+well as `int8_weights`, and is ruined as `int8`. The times are those of this computer. Whether 8 bits are
+faster depends on the processor, so measure them on the phone too.
 
-Here is what an app does with such a file. It prepares the photo, and gets a probability for each class. The position
-of the largest is the position of the name in `model.json`'s list of classes.
+Here is what an app does with such a file. It prepares the photo, and gets a probability for each class.
+Then it takes the index of the largest probability, and looks that index up in `model.json`'s list of
+classes.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -420,7 +424,7 @@ mistakes that they will make. The first four raise no error.
 | Mistake | How it comes about |
 |:--|:--|
 | Another pixel range | Most image libraries give 0..255, and this model was trained on 0..1 |
-| Another resize | The app cuts the photo's edges off, as much sample code does, and training took the whole photo |
+| Another resize | Training used the whole photo, but the app cuts its edges off. A lot of sample code does that |
 | EXIF is ignored | The app reads a phone's photo as it is stored, on its side |
 | Another class order | The app has a list of names of its own, in which two have changed places |
 
@@ -466,17 +470,17 @@ for cost in costs.values():
 
 # %% [markdown]
 """
-The wrong pixel range ruins both models, and swapped names spoil two classes of each. What the other two mistakes
-cost depends on the task. The classifier hardly misses the edges, and loses some accuracy on a sideways photo. But
-the detector's boxes then lie in the wrong places.
+The wrong pixel range ruins both models, and swapped names spoil two classes of each. What the other two
+mistakes cost depends on the task. Cutting the edges off hardly hurts the classifier, and a sideways photo
+costs it some accuracy. But both mistakes ruin the detector, because its boxes then lie in the wrong places.
 
 A mistake that costs little is the harder one to find, since the model still seems to work. So give whoever uses your
 model a few photos with the answers that `predict.py` gives, and have them compare.
 
 The fifth mistake can happen when you save a model yourself, with `model.save`. On a GPU we train in *mixed
-precision*, where most layers compute in 16 bits. A model that is left so is slow on a CPU, and LiteRT cannot run it
-at all, so our recipe refuses it. The model folders of this course are safe: lesson 12's recipe
-`save_model_folder`, which writes them, turns each model into float32.
+precision*, where most layers compute in 16 bits. A model that is saved in mixed precision is slow on a CPU,
+and LiteRT cannot run it at all, so our recipe refuses it. The model folders of this course are safe: lesson
+12's recipe `save_model_folder`, which writes them, turns each model into float32.
 """
 
 # %%
@@ -514,8 +518,9 @@ assert "class_names" in my_signatures["serving_default"].structured_outputs
 
 # %% [markdown]
 """
-Now check that the SavedModel agrees with `predict.py`. Set `my_photo` to one of your own. In a photo of
-something else, a detector may find nothing, and then there is nothing to compare.
+Now check that the SavedModel agrees with `predict.py`. Set `my_photo` to one of your own. Choose one like
+those that the model was trained on. Otherwise a detector may find nothing, and then there is nothing to
+compare.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -533,9 +538,9 @@ assert [name.decode() for name in found["class_names"].numpy()] == my_about["cla
 
 # %% [markdown]
 """
-Of the LiteRT files, take the fastest that loses no more than about 0.02 against `float32`. With only a few validation
-photos, as here, you cannot tell so small a loss. Hand `model.json` over with the file. For masks or boxes, the app
-must also do what `mask_outputs` or `box_outputs` does, so send that recipe too.
+Of the LiteRT files, take the fastest that loses no more than about 0.02 against `float32`. With only a few
+validation photos, as here, you cannot measure so small a difference. Hand `model.json` over with the file.
+For masks or boxes, the app must also do what `mask_outputs` or `box_outputs` does, so send that recipe too.
 
 If you have made [a project of your own](../docs/projects.md) with `tfr new`, this line in its folder makes the same files:
 

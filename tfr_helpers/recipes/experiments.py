@@ -86,7 +86,7 @@ def head_for(
 def nearest(features: np.ndarray, count: int, among: np.ndarray | None = None) -> tuple:
     """Return (the rows of the `count` most similar photos; their cosine similarities), best first.
 
-    Assumes a row of features for each photo. It looks in `among`, or else at the photo's fellows.
+    Assumes a row of features for each photo. It searches `among`, or else the other rows.
     """
     known = tf.math.l2_normalize(features if among is None else among, axis=1)
     count = min(count, len(known) - (among is None))
@@ -105,7 +105,7 @@ def nearest(features: np.ndarray, count: int, among: np.ndarray | None = None) -
 
 # Recipe, ready to copy: list the photos whose labels may be wrong
 def doubtful_labels(photos: dict, neighbours: np.ndarray) -> list[dict]:
-    """Return a dict for each photo, from the one whose neighbours agree least with its label.
+    """Return a dict for each photo. Those whose neighbours agree least with their label are first.
 
     Assumes photos from read_features, the rows that nearest gives for them, and classes that have
     more photos than a photo has neighbours. "suggested" is the other class with the most votes.

@@ -195,8 +195,8 @@ def to_litert(
 ) -> bytes:
     """Return a .tflite file's bytes. It takes one prepared "image", and gives the model's "output".
 
-    Assumes a float32 model. With bits=8 the weights have 8 bits. With calibration too, which is about
-    a hundred batches of one prepared photo each, so have the values between the layers.
+    Assumes a float32 model. With bits=8 the weights have 8 bits. With calibration as well, the
+    values between the layers have 8 bits too. Give it about a hundred batches of one prepared photo.
     """
     if "mixed_" in model.to_json():
         raise ValueError("LiteRT cannot run mixed precision. Save the model with save_model_folder")

@@ -8,7 +8,8 @@ import sys
 if not getattr(importlib.util.find_spec("tfr_helpers"), "origin", None):  # a mere folder has none
     source = SOURCE.strip() if "://" in SOURCE else os.path.abspath(SOURCE.strip() or "?")
     if "://" not in source and not os.path.exists(source):
-        raise RuntimeError("In the SOURCE field, enter the course's git URL, folder, zip or wheel.")
+        advice = "Upload the course's wheel or zip, and enter its name in the SOURCE field."
+        raise RuntimeError(f"There is no file {SOURCE!r} here. {advice} A git URL works too.")
     if "://" in source and not source.startswith("git+") and not source.endswith((".zip", ".whl")):
         source = "git+" + source
     print("Installing the course from", source)

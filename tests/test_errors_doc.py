@@ -1,90 +1,52 @@
-"""Each message in docs/errors.md is provoked in the way that the page says."""
+"""Each message in docs/errors.md is provoked in the way that the page says, and has the wording of its heading."""
 
+import platform
 import re
-import warnings
+import shutil
 
 import keras
-import numpy as np
 import pytest
 import tensorflow as tf
-from PIL import Image
 
-from tests.support import ROOT, encode, picture, save, write_stock
+from tests import error_messages as messages
+from tests.support import ROOT
 
-v1 = tf.compat.v1
-RECORD = tf.train.Example(
-    features={"feature": {"label": tf.train.Feature(int64_list={"value": [1, 2]})}}
-).SerializeToString()
-
-
-def read(folder, change=lambda data: data, written="", read_as=""):
-    file = write_stock(folder / "a.tfrecord", [RECORD] * 3, written)
-    list(tf.data.TFRecordDataset(str(save(file, change(file.read_bytes()))), read_as))
+PINS = (ROOT / "constraints.txt").read_text("utf-8").splitlines()
+IS_PINNED = {f"tensorflow=={tf.__version__}", f"keras=={keras.__version__}"} <= set(PINS)
+IS_WITHOUT_A_GPU = (platform.system(), platform.machine()) == ("Linux", "x86_64") and not shutil.which("nvidia-smi")
 
 
-def parse(key, dtype, record=RECORD):
-    tf.io.parse_single_example(record, {key: tf.io.FixedLenFeature([], dtype)})
+def wording(text):
+    """Without the numbers, which vary, and the marks around code."""
+    return re.sub(r"\d+", "N", " ".join(text.replace("`", "").split()))
 
 
-def fit(labels, **options):
-    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, "softmax")])
-    model.compile("sgd", "sparse_categorical_crossentropy", jit_compile=False)
-    with warnings.catch_warnings(), tf.device("CPU"):
-        warnings.filterwarnings("error", "Your input")
-        model.fit(tf.data.Dataset.from_tensors((np.ones((2, 1)), labels)), shuffle=False, verbose=0, **options)
+def test_each_heading_has_a_cause():
+    parts = [*messages.CAUSES, *messages.AT_THE_START]
+    assert sorted(map(messages.heading_with, parts)) == sorted(messages.HEADINGS)
 
 
-def in_graph(build):
-    with tf.Graph().as_default(), v1.Session() as session:
-        result, coordinator = build(), tf.train.Coordinator()
-        threads = v1.train.start_queue_runners(session, coordinator)
-        try:
-            session.run(result)
-        finally:
-            coordinator.request_stop()
-            for thread in threads:
-                thread.join()
+@pytest.mark.parametrize("part", messages.CAUSES)
+def test_the_cause_gives_the_message(part, tmp_path):
+    expected = messages.heading_with(part) if IS_PINNED else part
+    assert wording(expected) in wording(messages.provoked(part, tmp_path))
 
 
-CAUSES = {
-    "corrupted record at 0": lambda folder: read(folder, written="GZIP"),
-    "corrupted record at": lambda folder: read(folder, lambda data: data[:-6] + b"?" + data[-5:]),
-    "truncated record at": lambda folder: read(folder, lambda data: data[:-6]),
-    "incorrect header check": lambda folder: read(folder, read_as="GZIP"),
-    "No such file or directory": lambda folder: list(tf.data.TFRecordDataset(str(folder / "*.tfrecord"))),
-    "is required but could not be found": lambda _: parse("lable", tf.int64),
-    "Data types don't match": lambda _: parse("label", tf.float32),
-    "Can't parse serialized Example": lambda _: parse("label", tf.int64),
-    "Could not parse example input": lambda _: parse("label", tf.int64, b"plain text"),
-    "Unknown image file format": lambda _: tf.io.decode_image(encode(picture(), "TIFF")),
-    "Invalid JPEG data": lambda _: tf.io.decode_jpeg(encode(picture(90, 90), "JPEG")[:-300]),
-    "Invalid PNG data": lambda _: tf.io.decode_png(encode(picture())[:-300]),
-    "Number of channels inherent in the image must be": lambda _: tf.io.decode_bmp(
-        encode(Image.new("1", (8, 8)), "BMP")
-    ),
-    "Input to reshape is a tensor with": lambda _: tf.reshape(tf.io.decode_raw(bytes(24 * 40), tf.uint8), (24, 40, 3)),
-    "contains no shape": lambda _: tf.data.Dataset.from_tensors(b"").map(
-        lambda data: tf.image.resize(tf.io.decode_image(data), (8, 8))
-    ),
-    "Cannot batch tensors with different shapes": lambda _: list(
-        tf.data.Dataset.range(2).map(lambda n: tf.range(n)).take(2).batch(2)
-    ),
-    "Cannot add tensor to the batch": lambda _: list(tf.data.Dataset.range(2).map(lambda n: tf.range(n)).batch(2)),
-    "Your input ran out of data": lambda _: fit([0, 1], steps_per_epoch=3),
-    "outside the valid range of": lambda _: fit([1, 2]),
-    "has no attribute 'placeholder'": lambda _: tf.placeholder(tf.float32),
-    "not compatible with eager execution": lambda _: v1.placeholder(tf.float32),
-    "You must feed a value for placeholder": lambda _: in_graph(lambda: v1.placeholder(tf.float32) + 1),
-    "is closed and has insufficient elements": lambda _: in_graph(
-        lambda: v1.train.string_input_producer(["a"], 1).dequeue()
-    ),
-    "All shapes must be fully defined": lambda _: in_graph(
-        lambda: v1.train.batch([v1.placeholder(tf.uint8, [None])], 2)
-    ),
-}
+def test_the_input_also_runs_out_if_the_steps_fall_short_of_its_end():
+    with pytest.raises(UserWarning, match="Your input ran out of data"):
+        messages.fit([0, 1], batches=5, steps_per_epoch=3, epochs=2)
 
 
-@pytest.mark.parametrize("message", re.findall(r"^\| `(.+?)`", (ROOT / "docs/errors.md").read_text(), re.MULTILINE))
-def test_the_cause_gives_the_message(message, tmp_path):
-    with pytest.raises(Exception, match=re.escape(message)):
-        CAUSES[message](tmp_path)
+@pytest.mark.parametrize("fix", [{"compile": False}, {"custom_objects": {"my_loss": messages.my_loss}}])
+def test_a_model_with_a_loss_of_its_own_loads_as_the_page_says(fix, tmp_path):
+    assert messages.save_and_load(tmp_path, **fix).output_shape == (None, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not IS_WITHOUT_A_GPU, reason="these lines come on Linux on x86-64, with no GPU")
+@pytest.mark.parametrize("part", messages.AT_THE_START)
+def test_a_harmless_line_is_printed_at_the_start_and_can_be_hidden(part):
+    if part == "Could not find cuda drivers" and not tf.__version__.startswith("2.20"):
+        pytest.skip("the page gives this line for TensorFlow 2.20")
+    assert wording(messages.heading_with(part)) in wording(messages.start_up_lines())
+    assert part not in messages.start_up_lines(level="3")

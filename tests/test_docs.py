@@ -48,6 +48,7 @@ def test_the_cheat_sheets_old_and_new_names_exist():
     import tensorflow as tf
 
     table = (ROOT / "docs/cheatsheet.md").read_text("utf-8").partition("| TensorFlow 1 | TensorFlow 2 |")[2]
+    table = table.partition("\n\n")[0]
     columns = zip(*re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE), strict=True)
     for module, cells in zip((tf.compat.v1, tf), columns, strict=True):
         names = re.findall(r"`tf\.([\w.]+)`", " ".join(cells))
@@ -59,15 +60,19 @@ def test_the_manual_and_the_package_use_the_fields_words():
         assert re.findall(PRIVATE_WORDS, path.read_text("utf-8"), re.IGNORECASE) == [], path
 
 
-def test_each_term_of_the_glossary_is_in_its_lessons_prose():
-    rows = re.findall(
-        r"^\| `?([^|`]+)`? \| .+ \| \[\d\d\]\((.+)\) \|$", (ROOT / "docs/glossary.md").read_text("utf-8"), re.MULTILINE
-    )
-    assert len(rows) > 40
-    missing = []
-    for term, link in rows:
-        cells = nbformat.read(ROOT / "docs" / link, 4).cells
-        prose = " ".join(" ".join(cell.source.split()) for cell in cells if cell.cell_type == "markdown")
-        if term.lower().removesuffix("e") not in prose.lower():  # "serialize" may be "serializing"
-            missing.append((term, link))
-    assert missing == []
+def sections(path):
+    """The prose under each heading of a lesson, by the anchor that Jupyter gives it."""
+    prose = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+    parts = re.findall(r"^#{2,} ([^\n]+)(.*?)(?=^## |^### |\Z)", prose, re.MULTILINE | re.DOTALL)
+    return {
+        heading.replace("`", "").replace(" ", "-"): " ".join(f"{heading} {text}".split()) for heading, text in parts
+    }
+
+
+def test_each_term_of_the_glossary_is_in_the_section_that_it_links_to():
+    glossary = (ROOT / "docs/glossary.md").read_text("utf-8")
+    rows = re.findall(r"^\| `?([^|`]+)`? \| .+ \| \[\d\d\]\((.+)#(.+)\) \|$", glossary, re.MULTILINE)
+    assert len(rows) == glossary.count(".ipynb") > 40
+    for term, link, anchor in rows:
+        stem = term.lower().removesuffix("e")  # "serialize" may be "serializing"
+        assert stem in sections(ROOT / "docs" / link)[anchor].lower(), term

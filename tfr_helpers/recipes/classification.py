@@ -25,7 +25,7 @@ def split_class_folders(
         hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
         return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))
 
-    # The last / asks for folders, since a train that holds images is a class.
+    # A folder "train" is a split if it holds folders. If it holds images, it is a class.
     given_train = {path.parent for path in Path(root).glob("[Tt]rain*/[!.]*/")}
     given_val = {path.parent for path in Path(root).glob("[Vv]al*/[!.]*/") if given_train}
     tops = sorted(given_train | given_val) or [Path(root)]
@@ -57,7 +57,7 @@ def labelled_record(path: str | Path, label: int) -> bytes:
     upright, and stored as RGB: a JPEG as a JPEG of quality 95, and the rest as PNG.
     """
     with Image.open(path) as image:
-        kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"  # MPO is many a phone's JPEG
+        kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"  # phones save JPEG as MPO
         if image.mode.startswith(("I", "F")) or (
             kind == "png" and getattr(image, "n_frames", 1) > 1
         ):

@@ -42,7 +42,7 @@ def to_record(values: dict[str, Any], types: dict[str, tf.DType]) -> bytes:
 
 # Recipe, ready to copy: read records as dicts, with no feature description
 def records_as_dicts(path: str | Path, compression: str = "") -> Iterator[dict[str, list]]:
-    """Yield each record as {key: list of values}. It is for looking; train with a parser.
+    """Yield each record as {key: list of values}. Use it to look at a file, not to train.
 
     Assumes a file of tf.train.Example records. compression is "", "GZIP" or "ZLIB".
     """
@@ -61,7 +61,7 @@ def image_record(path: str | Path, raw: bool = False) -> bytes:
     Assumes an 8-bit JPEG or PNG file that needs no EXIF rotation.
     """
     with Image.open(path) as image:
-        # MPO is many a phone's JPEG.
+        # MPO is a kind of JPEG that many phones save.
         kind = {"JPEG": "jpeg", "MPO": "jpeg", "PNG": "png"}.get(str(image.format))
         if not kind or image.mode.startswith("I") or image.getexif().get(0x0112, 1) > 1:
             raise ValueError(
@@ -118,7 +118,7 @@ def write_shards(
     shards: int = 1,
     classes: Sequence[str] = (),
 ) -> list[Path]:
-    """Deal serialized records out to out/split-*.tfrecord, and return those files.
+    """Write serialized records to the files out/split-*.tfrecord in turn, and return the files.
 
     Assumes that the records come shuffled. The split's older shards are replaced once all the new
     ones are whole. Any class names go to out/labels.txt.
@@ -139,7 +139,7 @@ def write_shards(
         names = [f"{split}-{n:05d}-of-{len(writers):05d}.tfrecord" for n in range(len(writers))]
         files = [Path(unfinished, str(n)).rename(Path(out, name)) for n, name in enumerate(names)]
     if classes:
-        names = [" ".join(name.splitlines()) for name in classes]  # a break would shift the ids
+        names = [" ".join(name.splitlines()) for name in classes]  # one line for each name
         lines = "".join(f"{n}:{name}\n" for n, name in enumerate(names))
         Path(out, "labels.txt").write_text(lines, encoding="utf-8")
     return files

@@ -18,7 +18,7 @@ def pair_by_name(
 ) -> list[tuple[Path, Path]]:
     """Return (image path, mask path) for the files of two folders, and of the folders in them.
 
-    Assumes that the mask of a.jpg is a or a + ending, with any suffix. A file that is alone raises.
+    Assumes one mask for each image. That of 1.jpg is 1.png, or with ending="_mask" also 1_mask.png.
     """
 
     def by_stem(folder: str | Path) -> dict[str, Path]:

@@ -18,7 +18,7 @@ def predict_files(
 
     Assumes a list of 8-bit images, and a model that takes RGB in 0..1. Photos are turned upright,
     and stretched to size as the recipes for batches do. For a model that was trained on padded or
-    cropped photos, use the recipe load_photo.
+    cropped photos, use the recipe load_photo of lesson 12.
     """
 
     def load(path: str | Path) -> tf.Tensor:
@@ -46,7 +46,7 @@ def load_photo(
     """Return (a batch of the one photo, upright and in RGB; its frame). size is (height, width).
 
     Assumes 8 or 16 bits. resize is "stretch", as in the recipes for batches, or "pad" or "crop". The
-    frame has the upright photo's size, and the window of it that the batch shows, as x1, y1, x2, y2.
+    frame has the upright photo's size, and the part of the photo in the batch, as x1, y1, x2, y2.
     """
     with Image.open(path) as file:
         photo = ImageOps.exif_transpose(file)

@@ -49,7 +49,8 @@ def train_model(
     """
     # The learning rate, the size of training's steps, falls smoothly to 0.
     rate = keras.optimizers.schedules.CosineDecay(learning_rate, epochs * len(train))
-    # A twin with the same layers is compiled. Saved with a loss of your own, a model would not load.
+    # The twin shares the model's weights, so training it trains the model. We compile only the twin,
+    # because a model that is compiled with a loss of your own needs that function to load again.
     twin = keras.Model(model.input, model.output)
     twin.compile(keras.optimizers.Adam(rate), loss, metrics=metrics, jit_compile=False)
     return twin.fit(train, validation_data=val, epochs=epochs, shuffle=False, **options)
@@ -137,7 +138,8 @@ def fine_tune(
     tenth = epochs * len(train) / 10
     warm_up = {"warmup_target": learning_rate, "warmup_steps": tenth}
     rate = keras.optimizers.schedules.CosineDecay(0.0, 9 * tenth, **warm_up)
-    # A twin with the same layers is compiled. Saved with a loss of your own, a model would not load.
+    # The twin shares the model's weights, so training it trains the model. We compile only the twin,
+    # because a model that is compiled with a loss of your own needs that function to load again.
     twin = keras.Model(model.inputs[0], model.outputs[0])
     twin.compile(keras.optimizers.Adam(rate), loss, metrics=metrics, jit_compile=False)
     best = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
@@ -209,7 +211,7 @@ def resuming(folder: str | Path, *callbacks: keras.callbacks.Callback) -> dict:
     return {"initial_epoch": epochs_done, "callbacks": [*callbacks, Resume()]}
 
 
-# Recipe, ready to copy: a folder for checkpoints that cannot be stale
+# Recipe, ready to copy: give each version of the data its own folder for saved weights
 def run_folder(out: str | Path, files: Iterable[str | Path], settings: object = None) -> Path:
     """Return out/run_DIGEST, which is another folder whenever a file or the settings have changed.
 

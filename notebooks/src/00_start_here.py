@@ -23,11 +23,11 @@ model is to give: a *class*, such as "rose", for a whole photo; a *mask*, with a
 Those lessons on TensorFlow 1, or TF1, cover only the input. For an old program's layers, Estimators and
 checkpoints, see [this table](../docs/cheatsheet.md#the-rest-of-a-tensorflow-1-program).
 
-Every lesson opens with the same two cells. The first, which is folded, installs the package if it
-is missing. The second calls `course.start` before it imports TensorFlow. That silences
-TensorFlow's start-up messages, and makes a folder for the lesson's throwaway files, here `scratch/00`.
-It is emptied whenever the lesson starts in a new kernel. What you make from your own data is kept, in a
-folder `my_work`. Both lie beside the notebook, where every relative path starts.
+Every lesson opens with the same two cells. The first, which is folded, installs the package if it is
+missing. The second calls `course.start` before it imports TensorFlow. That silences TensorFlow's start-up
+messages, and makes a folder for the lesson's throwaway files, here `scratch/00`. It is emptied whenever the
+lesson starts in a new kernel. What you make from your own data is kept, in a folder `my_work`. These two
+folders lie beside the notebook, where every relative path starts.
 """
 
 # %% tags=["setup"]
@@ -152,10 +152,11 @@ for layer in model.layers:
 # %% [markdown]
 """
 Follow one photo down this list. Each `Conv2D` is a *convolution*: it looks for small patterns all over its
-input, and about halves the height and width. The first looks for 16 patterns, such as edges. The later ones
-combine those into 32 larger patterns. `GlobalAveragePooling2D` averages each pattern over the photo, which
-leaves 32 numbers. `Dense` turns them into five scores, and its *softmax* turns the scores into probabilities
-that add up to 1. `model.summary()` prints a fuller table of this kind.
+input, and about halves the height and width. The first looks for 16 patterns, such as edges, and gives a
+grid that shows where it found each. The next two convolutions look for 32 larger patterns, which are made
+of the small ones. `GlobalAveragePooling2D` takes the average of each of the last 32 grids, which leaves 32
+numbers. `Dense` turns them into five scores, and its *softmax* turns the scores into probabilities that add
+up to 1. `model.summary()` prints a fuller table of this kind.
 
 ### What training lowers: the loss
 
@@ -166,19 +167,18 @@ logarithm.
 
 # %%
 for probability in (0.9, 0.2, 0.01):
-    print(
-        f"A rose gets a probability of {probability:4} for roses: loss {-np.log(probability):.2f}"
-    )
+    print(f"Probability of the true class: {probability:4}  Loss: {-np.log(probability):.2f}")
 
 # %% [markdown]
 """
 A confident right answer costs almost nothing, and a confident wrong one costs a lot. Guessing among five
 classes gives each 0.2, and so a loss of 1.61.
 
-After each batch, an *optimizer* changes every weight a little, in the direction that lowers the loss. That is
-one *step* of training. `compile` chooses the optimizer, here Adam, and its *learning rate*, which is the size
-of the steps. It also chooses the loss, where "sparse" means that our labels are ids. The *accuracy*, the
-share of right answers, is measured only for us to read.
+After each batch, an *optimizer* changes every weight a little, in the direction that lowers the loss. That
+is one *step* of training. `compile` chooses the optimizer, here Adam, and its *learning rate*, which is the
+size of the steps. It also chooses the loss. Keras's name for ours is `"sparse_categorical_crossentropy"`,
+in which "sparse" means that the labels are ids. The *accuracy*, the share of right answers, is measured
+only for us to read.
 """
 
 # %%
@@ -222,9 +222,9 @@ tfr.show("scratch/00/records", name=[files[n] for n in wrong], titles=titles, fi
 ## The same records, and a pretrained network
 
 A new network cannot learn what petals and leaves look like from only a few hundred photos. So we borrow a
-*pretrained* network, which has already learnt from a million other photos. We keep it as it is, let it
-describe each photo by 512 numbers, and train only a last layer on those. This is *transfer learning*, the
-subject of [lesson 12](12_transfer_learning.ipynb).
+*pretrained* network, which has already learnt from a million other photos. We keep it as it is, and let it
+turn each photo into 512 numbers, which say what patterns it has found. We train only a last layer on those
+numbers. This is *transfer learning*, the subject of [lesson 12](12_transfer_learning.ipynb).
 """
 
 
@@ -314,13 +314,14 @@ The price is a second copy of the data, which you must write again when the imag
 ## Your own data
 
 Sort your photos into one folder for each class; 30 of each are enough to start. Then set `MY_DATA` to the
-folder that holds those, or to a zip of it. A relative path starts beside this notebook. Until you do, the
-lesson uses 40 of our photos in place of yours. We call those the *stand-in*.
+folder that holds those, or to a zip of it. A relative path starts beside this notebook. Until you set
+`MY_DATA`, the lesson uses 40 of our photos in place of yours. We call those the *stand-in*.
 
 In Colab, upload the zip with the folder icon on the left, or give a path that starts with
 `/content/drive/MyDrive`, and Drive is mounted for you. Colab can disconnect at any time, and then deletes
-all files on its own disk. So a finished model is also downloaded to your computer. To keep all your work on
-Drive instead, change the line with `course.start`, at the top of any lesson, like this:
+all files on its own disk. So when a lesson saves your model, it also downloads a copy to your computer. To
+keep all your work on Drive instead, change the line with `course.start`, at the top of any lesson, like
+this:
 
 ```python
 course.start("00", my_work="/content/drive/MyDrive/my_work")
@@ -372,7 +373,8 @@ assert my_answer[0]["class"] in mine.classes
 # %% [markdown]
 """
 The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
-whole folder of photos. Replace its path with the one that `mine.save` printed.
+whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
+`model.keras`.
 
 The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
 and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.

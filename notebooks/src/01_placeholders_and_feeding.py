@@ -74,8 +74,8 @@ diagrams.three_ways_in()
 
 # %% [markdown]
 """
-Our data is every second one of 2,000 small pictures of clothes, and our "model" measures how bright
-each one is. It takes a *batch*: several examples in one tensor.
+Our data is 1,000 small pictures of clothes, and our "model" measures how bright each one is. It takes a
+*batch*: several examples in one tensor.
 """
 
 # %% alt=["Six small grey pictures of clothes, each titled with its class."]
@@ -94,7 +94,7 @@ def brightness(batch):
 """
 ## First way: a constant
 
-An array that is used in a graph is copied into it. Watch the graph's size follow the data's.
+An array that is used in a graph is copied into it. So the graph grows with the data.
 """
 
 
@@ -164,8 +164,8 @@ fed_brightness(images[:3]).numpy().round()
 ### Two kinds of `None`
 
 `None` inside a shape lets one axis have any length: `[None, 3]` is any number of rows of three.
-`shape=None` allows any *rank*, which is the number of axes, and so accepts anything. Here we offer three
-values to each.
+`shape=None` allows any *rank*, which is the number of axes, and so accepts anything. Here we feed three
+different arrays to each kind of placeholder.
 """
 
 
@@ -201,8 +201,8 @@ there is nothing to feed, and TensorFlow can fetch the next batch while it works
 applies a function to each, and `batch` stacks them.
 
 TensorFlow 1 reads a dataset through an *iterator*, which remembers how far it has read.
-`make_one_shot_iterator` makes one. Its `get_next()` is a tensor that holds a new batch in each
-`session.run`.
+`make_one_shot_iterator` makes one. Calling its `get_next()` adds a step to the graph, which reads the next
+batch in each `session.run`.
 """
 
 
@@ -268,8 +268,8 @@ with tf.Graph().as_default() as graph, v1.Session() as session:
 # %% [markdown]
 """
 Build once, then run many times. Calling `graph.finalize()` before the loop turns this mistake into an
-error. TensorFlow 2 has a similar mistake: a `tf.function` is traced again for each new *Python* value
-that it is given, but only once for tensors of one type and shape.
+error. TensorFlow 2 has a similar mistake: a `tf.function` is traced again for each new plain number, such
+as `2.0`, that you pass to it. For tensors of one type and shape, it is traced only once.
 """
 
 # %%
@@ -306,8 +306,9 @@ with v1.Session(graph=feeding, config=config) as session:
 # %% [markdown]
 """
 TensorFlow 2 has the same controls in `tf.config`; the first recipe below uses them. They too must be set
-before the first tensor is made. If you are too late, you get an error. To show that error without a GPU, we
-try a setting that a CPU has too: to be treated as two *devices*, or processors.
+before the first tensor is made. If you are too late, you get an error. We can show that error without a
+GPU, since the CPU's settings follow the same rule. Here we ask TensorFlow to treat the CPU as two
+processors.
 """
 
 # %%
@@ -353,8 +354,8 @@ from tfr_helpers.recipes.training import use_gpu
 
 # %% [markdown]
 """
-To take effect, it must come first. So we call it in a new process too, as your own script would. It
-gives the GPU that it has limited, or `None` if there is none.
+`use_gpu` must run before any other TensorFlow code. So we call it in a new process too, as your own script
+would. It gives the GPU that it has limited, or `None` if there is none.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -373,10 +374,10 @@ run_in_batches(brightness, images).shape
 """
 ## The same with `tfr_helpers`
 
-The package takes the third way. A `Sample` is one example before it is written: an image, with any
-label, mask or boxes. `write` packs samples into records, and `batches` gives a dataset that reads them.
-It adds a check of every image, and a dataset that knows its own length, 334 batches of three. The
-numbers are those of the other two ways.
+The package takes the third way. A `Sample` is one example before it is written: an image, with any label,
+mask or boxes. `write` packs samples into records, and `batches` gives a dataset that reads them. `write`
+also checks every image, and the dataset knows its own length: 334 batches of three. The brightness of the
+first three pictures is the same as before.
 """
 
 # %%

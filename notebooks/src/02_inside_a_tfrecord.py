@@ -38,8 +38,8 @@ bytes. We start with the inner part.
 """
 ## Feature, Features, Example
 
-A `Feature` is a list of one of three types: 64-bit integers, 32-bit floats, or byte strings.
-There are no single values and no shapes: a label is a list of one.
+A `Feature` is a list of one of three types: 64-bit integers, 32-bit floats, or byte strings. There are no
+single values and no shapes: even a label is a list, with one item.
 """
 
 # %%
@@ -77,8 +77,9 @@ _float_feature(0.25, 1_700_000_001.0).float_list.value
 
 # %% [markdown]
 """
-`Features` maps keys to features, and `Example` wraps that. They are *protocol buffers*, Google's
-format for structured data, and `SerializeToString` turns one into bytes. That is called *serializing* it.
+`Features`, with an s, is like a dict: it has one `Feature` under each key. An `Example` holds one such
+dict. All three are *protocol buffers*, Google's format for structured data, and `SerializeToString` turns
+one into bytes. That is called *serializing* it.
 """
 
 
@@ -115,8 +116,8 @@ diagrams.record_bytes(data)
 # %% [markdown]
 """
 The record's own bytes are the *payload*, and 16 more bytes *frame* it. The first 8 give the payload's
-length, with the lowest byte first: hexadecimal `12` is 18. A second record would follow directly after the
-first.
+length. Ours has 18 bytes, which is `12` in hexadecimal. So small a number fits into the first byte, and the
+other seven are 0. A second record would follow directly after the first.
 
 The other 8 bytes are two checksums, one for the length and one for the payload. A *checksum* is a number
 that is computed from some bytes. A reader computes it again. If it gets another number, the bytes are
@@ -132,9 +133,9 @@ length, payload == tiny
 # %% [markdown]
 """
 Let us compute both checksums ourselves. They start from CRC-32C, a standard checksum, for which we use a
-library. TensorFlow then moves its bits around, and adds a constant. This extra step, called *masking*,
-matters when a payload contains CRCs of its own, where a plain CRC would be a weaker check. You need not
-remember the formula.
+library. TensorFlow then moves its bits around, and adds a constant. This extra step is called *masking*. It
+is there because a plain CRC is a weak check of data that contains CRCs, as a record that holds another
+record file would. You need not remember the formula.
 """
 
 
@@ -223,15 +224,16 @@ restored.shape, np.array_equal(restored, depth)
 # %% [markdown]
 """
 You must still name the type, as `out_type`. If you train on the result, state its shape too, as in
-`tf.ensure_shape(restored, (2, 3))`. The shape is in the record, but Keras needs to know it earlier, when it
-builds the model.
+`tf.ensure_shape(restored, (2, 3))`. Keras builds the model before any record is read, so it cannot take the
+shape from there.
 
 ### Sequences
 
 A feature is one flat list. For a list of lists, such as the objects in each frame of a video, there is
-`SequenceExample`. Its `context` holds facts about the whole video, such as its frames a second. Each of its
-`feature_lists` has one feature for each frame. `RaggedFeature` takes any number of values, like
-`VarLenFeature`, but needs no `to_dense`; here it gives a *ragged* tensor, whose rows differ in length.
+`SequenceExample`. Its `context` holds facts about the whole video, such as its frames per second.
+`feature_lists` holds what changes. Under the key `"objects"`, our clip has three features, one for each
+frame. `RaggedFeature` takes any number of values, like `VarLenFeature`, but needs no `to_dense`; here it
+gives a *ragged* tensor, whose rows differ in length.
 """
 
 # %%
@@ -295,8 +297,8 @@ assert shares["masks"] < 10 < 50 < shares["pixels"] < 95 < shares["photos"]
 
 # %% [markdown]
 """
-JPEG is compressed already, so GZIP only costs time. It saves about a third of a photo's raw pixels, and
-nearly all of a mask.
+JPEG is compressed already, so GZIP only costs time. It makes raw pixels about a third smaller, and shrinks
+a mask to almost nothing.
 """
 
 # %% [markdown]
@@ -305,8 +307,8 @@ nearly all of a mask.
 
 ### Not saying that a file is compressed
 
-The reader does not look at the name or the content. It reads the first bytes of the GZIP file as if they
-were a record's length. The checksum does not match, so it reports an intact file as corrupted.
+The reader does not detect compression. It reads the first bytes of the GZIP file as if they were a record's
+length. The checksum does not match, so it reports an intact file as corrupted.
 """
 
 # %%
@@ -499,8 +501,9 @@ end = len(records[0]) + 16
 
 # %% [markdown]
 """
-**3.** Another writer stores a matrix as a flat list of floats, under the key `"values"`, and its two sides
-under `"shape"`. Write `parse_matrix`, which restores a matrix of any shape from such a record.
+**3.** Another writer stores a matrix as a flat list of floats, under the key `"values"`, and its numbers of
+rows and columns under `"shape"`. Write `parse_matrix`, which restores a matrix of any shape from such a
+record.
 """
 
 

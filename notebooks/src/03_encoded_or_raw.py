@@ -59,9 +59,9 @@ course.grid(
 `decode_image` takes any of the three, and recognises the format by the first bytes. It also takes an
 animated GIF, for which it returns a fourth axis, with the frames.
 
-That causes an error when you resize its result in a dataset's `map`, which applies a function to each item.
-`map` prepares the function before it has seen any file. So it does not know whether an image will have
-three axes or four, and `resize` must know that.
+So even with no GIF among your files, you get an error if you resize `decode_image`'s result in a dataset's
+`map`, which applies a function to each item. `map` prepares the function before it has seen any file. So it
+does not know whether an image will have three axes or four, and `resize` must know that.
 
 The fix is `expand_animations=False`, which takes only the first frame of a GIF. `element_spec` then shows
 three axes, with `None` for a length that is not yet known.
@@ -76,10 +76,10 @@ files.map(lambda data: tf.io.decode_image(data, channels=3, expand_animations=Fa
 
 # %% [markdown]
 """
-The way back is `encode_jpeg` or `encode_png`, and `write_file` saves the result. PNG returns every value.
-JPEG does not, even at its best quality, so keep a JPEG's own bytes where you can. Never use JPEG where each
-value must stay exact, as in the *masks* of [lesson 05](05_segmentation.ipynb), whose pixels are class
-numbers.
+`encode_jpeg` and `encode_png` turn pixels into a file's bytes, and `write_file` saves those. PNG keeps
+every value exactly. JPEG does not, even at its best quality, so keep a JPEG's own bytes where you can.
+Never use JPEG where each value must stay exact, as in the *masks* of [lesson 05](05_segmentation.ipynb),
+whose pixels are class numbers.
 """
 
 # %%
@@ -90,9 +90,9 @@ tf.io.write_file("scratch/03/again.png", tf.io.encode_png(pixels))
 
 # %% [markdown]
 """
-JPEG's *quality* trades size against faithfulness. Here is the cat's eye at three settings, with the size
-of the whole file. If you are running this notebook, there is a slider below them: find the lowest quality
-at which you see no blocks, and see what the last steps up to 100 cost.
+JPEG's *quality* trades size against faithfulness. Here is the cat's eye at three settings, with the size of
+the whole file. If you are running this notebook, there is a slider below them: find the lowest quality at
+which you see no blocks, and see how fast the file grows near 100.
 """
 
 
@@ -165,8 +165,8 @@ flat.shape, np.array_equal(tf.reshape(flat, (300, 451, 3)), pixels)
 
 ### 1. The wrong type
 
-Scaling before storing turns bytes into floats, of four bytes each. Read those as `uint8`, and there
-are four times too many values.
+If you divide the pixels by 255 before you store them, they become floats, of four bytes each. Read those as
+`uint8`, and there are four times too many values.
 """
 
 # %%
@@ -177,8 +177,8 @@ with course.expect_error(tf.errors.InvalidArgumentError):
 
 # %% [markdown]
 """
-When you meet this message, divide its first number by its second. The ratio tells what was really
-stored, where you expected three bytes for each pixel.
+When you meet this message, divide its first number by its second. The ratio would be 1 for RGB bytes. Any
+other ratio tells what was really stored.
 """
 
 # %%
@@ -279,9 +279,9 @@ tf.io.decode_jpeg(tf.io.read_file("scratch/03/grey.jpg"), channels=3).shape
 """
 ### 5. `cast` against `convert_image_dtype`
 
-`cast` changes the type and keeps the numbers. `convert_image_dtype` also rescales from 0..255 to
-0..1, but only if its input is still integers. `resize` returns floats, so after it the
-conversion does nothing.
+Two functions turn pixels into floats. `tf.cast` changes only the type, and keeps the numbers.
+`tf.image.convert_image_dtype` also rescales from 0..255 to 0..1, but only if it gets integers. The mistake
+is to call it after `resize`, which returns floats. It then does nothing.
 """
 
 # %% alt=["Three conversions to floats. Only convert shows the cat; cast, and convert after resize, are plain white."]
@@ -300,8 +300,8 @@ course.grid(
 A viewer expects floats in 0..1, so two of the three show as white. It is safer to divide by 255 yourself.
 
 Take care on the way back to `uint8`, too. If you have brightened an image, some values may be above 255.
-`cast` starts again from 0 there, so 300 becomes 44, and bright areas get dark dots. `saturate_cast` stops
-at 255.
+After 255, `cast` starts again from 0, so 300 becomes 44, and bright areas get dark dots. `saturate_cast`
+stops at 255.
 """
 
 # %%

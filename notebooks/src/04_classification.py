@@ -71,8 +71,10 @@ print("0.jpg nnynnnnn     ->", "nnynnnnn".index("y"))
 # %% [markdown]
 """
 Be careful with folders that are named by numbers. It is tempting to take `int("001")` as the id, but then
-there is no class 0. With two classes the ids are 1 and 2, and a *one-hot* vector, which has one place for
-each class and a 1 at the id, has no place for the 2. TensorFlow does not complain:
+there is no class 0. With two classes, the ids are then 1 and 2.
+
+Many programs turn an id into a *one-hot* vector, with one place for each class. For two classes, id 0
+becomes `[1, 0]`, and id 1 becomes `[0, 1]`. There is no place for id 2. TensorFlow does not complain:
 """
 
 # %%
@@ -136,9 +138,9 @@ def serialize_example(path, label=None):
 
 # %% [markdown]
 """
-We shuffle *before* writing, for a reason that you will see shortly, and give the items to the shards in
-turn, so that no shard is left empty. The class list goes beside them as `labels.txt`: without it, the ids
-in the records mean nothing.
+We shuffle *before* writing, for a reason that you will see shortly, and divide the records among several
+files, called *shards*. Each shard gets a record in turn, so all have about the same size. The class list
+goes beside them as `labels.txt`: without it, the ids in the records mean nothing.
 """
 
 
@@ -188,14 +190,15 @@ tfr.show(examples, classes=classes, n=4)
 # %% [markdown]
 """
 The pixels come out as integers from 0 to 255. Networks train better on small numbers, so the pixels are
-*normalized*: brought into a standard range. Three ranges are in common use:
+usually *normalized*: brought into a standard range. These three ranges are common, and `tfr.batches` offers
+them as `scale=`:
 
 - `"float"` is 0 to 255, as floats. It is for a model that normalizes its own input.
 - `"unit"` is 0 to 1.
 - `"centered"` is -0.5 to 0.5.
 
-Any of them will do, as long as training and prediction use the same one. A pretrained model needs the one
-that it was trained with.
+Any of them will do, as long as training and prediction use the same one. A model that someone else has
+trained needs the range that they used.
 """
 
 # %%
@@ -334,7 +337,8 @@ from tfr_helpers.recipes.classification import augment
 
 # %% [markdown]
 """
-Look at it beside the original. A flip is harmless for a flower, but would ruin a letter or a road sign.
+Always look at an augmented image beside its original. A flip is harmless for a flower, but would ruin a
+letter or a road sign.
 """
 
 # %% alt=["Three flowers, each beside a slightly changed copy."]
@@ -384,9 +388,9 @@ assert accuracy > 0.4, "With the lesson's settings, it gets well above the 20% o
 That is what a small network learns from 480 photos. On the same photos,
 [lesson 12](12_transfer_learning.ipynb) gets much further with a pretrained one.
 
-New images need no records. The last recipe gives each prediction together with its file. That is safer than
-listing the folder again for the names. One list may have the order 1, 2, 10, and the other 1, 10, 2, and
-then predictions go to the wrong files.
+New images need no records. The last recipe gives each prediction together with its file. Do not list the
+folder a second time to get the file names. The listing may put `10.jpg` before `2.jpg`, and then the
+predictions go to the wrong files.
 """
 
 # %% tags=["recipe"]
@@ -407,9 +411,9 @@ The titles are the model's guesses, and many are wrong, as we should expect from
 
 ## The same with `tfr_helpers`
 
-`tfr.write` does all of the above. It does not stop at a bad file, as the recipes do, but names the file and
-skips it. It also stores each shard's length in a small file, the *manifest*, so that a lost shard is
-noticed.
+`tfr.write` lists, splits, shuffles and writes in one call. The recipes stop at a bad file, but `write`
+names the file and skips it. It also stores each shard's length in a small file, the *manifest*, so that a
+lost shard is noticed.
 
 Below, `sources` gives one folder for `train` and one for `test`. `split=` then moves a fifth of `train`
 into `val`, and leaves `test` as it is.
@@ -446,8 +450,8 @@ for path in ("scratch/04/records", "scratch/04/raw_records"):
 
 # %% [markdown]
 """
-For a test split that is in records, ask for dicts, so that each name arrives in the same batch as its
-image.
+To predict on records, pass `as_dict=True`. Each batch is then a dict, which has the file names together
+with their images.
 """
 
 # %%
@@ -462,8 +466,8 @@ Set `MY_DATA` to your class folders, your folder of `cat.0.jpg` files, your list
 those. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
 to do in Colab. Until you set it, the lesson uses a *stand-in*: a few of our own photos.
 
-The helper `course.own_data` then writes your records with `tfr.write`. If you have folders called `train`
-and `val`, those become the splits.
+For either, the helper `course.own_data` writes the records with `tfr.write`. If you have folders called
+`train` and `val`, those become the splits.
 """
 
 # %% tags=["own-data"]

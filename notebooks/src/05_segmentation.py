@@ -31,8 +31,8 @@ import tfr_helpers as tfr
 # %% [markdown]
 """
 The data is one *CT scan*: an X-ray of a body in three dimensions. It comes as 112 cross-sections, called
-*slices*, from the hips up to the liver. The masks are model-labelled: the program TotalSegmentator drew
-them, and not a person. The slices and the masks are BMP files, and a mask is white where the organ is.
+*slices*, from the hips up to the liver. No person drew the masks. They are model-labelled, by the program
+TotalSegmentator. The slices and the masks are BMP files, and a mask is white where the organ is.
 """
 
 # %% alt=["A grey CT slice of the belly, beside its mask, in which the liver is white on black."]
@@ -107,9 +107,9 @@ There are two ways to give an image its static shape. `tf.ensure_shape` states i
 
 ### Store ids, as PNG
 
-These masks hold 0 and 255, but a loss wants the class ids 0 and 1; by convention 255 even means
-"ignore this pixel". So convert once, when writing. PNG keeps every value, and a mask's flat areas
-shrink to almost nothing.
+These masks hold 0 and 255, but a loss wants the class ids 0 and 1. Worse, many programs use 255 for pixels
+that the loss should ignore, so they would ignore the whole liver. So convert once, when writing. PNG keeps
+every value, and a mask's flat areas shrink to almost nothing.
 """
 
 
@@ -131,8 +131,8 @@ print("over 20 times smaller:", 20 * len(as_png_ids(mask_file)) < mask_file.stat
 
 # %% [markdown]
 """
-A mask of 0 and 1 looks black in an image viewer. Check it as an *overlay*: the colour must follow
-the organ's edge. The slices are small, so we enlarge them for the picture.
+A mask of 0 and 1 looks black in an image viewer. So `tfr.show` draws it in colour on top of its image.
+Check that the colour follows the organ's edge. The slices are small, so we enlarge them for the picture.
 """
 
 
@@ -198,8 +198,9 @@ Read palette masks that way when writing, and store a plain grey PNG.
 
 ### Resizing a mask smoothly
 
-Ordinary resizing averages neighbours. Between class 0 and class 15 it invents classes 1 to 14, and
-JPEG invents ids too, even above 15. Masks take `"nearest"`, which only copies.
+Ordinary resizing averages neighbours. Between class 0 and class 15 it invents classes 1 to 14, and JPEG
+invents ids too, even above 15. Resize masks with the method `"nearest"`, which gives each new pixel the
+value of the nearest old one.
 """
 
 # %% alt=["One mask in three versions. With nearest it has two ids; bilinear resizing and JPEG add many more along its edge."]
@@ -293,10 +294,11 @@ from tfr_helpers.recipes.segmentation import mask_batches
 """
 ### A small U-Net
 
-A *U-Net* is the usual network for masks. Each of its layers looks at only 3 by 3 positions. So its first
-half shrinks the image step by step, until those few positions cover a large part of the organ. Its second
-half enlarges the result again. Shrinking loses the exact edges, so each enlarging step also gets the first
-half's output of the same size, which still has them.
+A *U-Net* is the usual network for masks. Each of its layers looks at only 3 by 3 pixels at a time, which is
+too little to recognise an organ. So its first half shrinks the image in steps, until 3 by 3 pixels cover a
+large part of it. Its second half enlarges the result again, in the same steps. Shrinking loses the exact
+edges. To get them back, the network keeps a copy from before each shrinking, and uses it when it returns to
+that size.
 
 The network ends in one *logit* for each class at each pixel: a score that is not yet a probability.
 `train_model` is the recipe of [lesson 04](04_classification.ipynb). The loss that we give it ignores pixels
@@ -315,12 +317,13 @@ LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class
 # %% [markdown]
 """
 Accuracy is a poor score for masks. Nearly every pixel is background, so even a model that finds nothing has
-a high one. The *Dice score* counts only the organ: twice the overlap of the prediction and the *ground
-truth*, the true mask, divided by the sum of their areas. It is 1 for a perfect match and 0 for none.
+a high one. The *Dice score* counts only the organ. It compares the prediction with the true mask, which is
+called the *ground truth*. The score is twice their overlap, divided by the sum of their areas. It is 1 for
+a perfect match and 0 for none.
 
-To judge a score, we need a *baseline*: a simple method that the model must beat. Ours ignores the image,
-and always answers with the same mask, the "usual liver". To make it, we take the training slices that show
-some liver, and keep the pixels that are liver in at least half of them.
+To judge a score, we need a *baseline*: a simple method that the model must beat. Our baseline ignores the
+image, and always answers with the same mask, the "usual liver". To make it, we take the training slices
+that show some liver, and keep the pixels that are liver in at least half of them.
 """
 
 
@@ -355,8 +358,8 @@ assert dice(predicted, val_masks) > baseline + 0.15, "The lesson's U-Net beats t
 
 # %% [markdown]
 """
-The upper row is the ground truth, and the lower is the prediction, on slices with no liver, a little, and
-much. They are blurred because the model sees only 48 by 64 pixels.
+The upper row is the ground truth, and the lower is the prediction, on three slices with more and more
+liver. The pictures are blurred because the model sees only 48 by 64 pixels.
 """
 
 # %% alt=["Three slices with the true liver, above the same slices with the predicted liver. The two rows are nearly alike."]
@@ -393,10 +396,10 @@ sorted(path.name for path in Path("scratch/05/predicted").iterdir())
 """
 ## The same with `tfr_helpers`
 
-`from_masks` pairs by name, and names any file that is left over. `write` reads palettes properly,
-turns a rotated photo together with its mask, and looks at *all* the masks to decide whether 255 is the
-object or "ignore". If it decides wrongly, `mask_255=` overrules it. With several patients, `group=`
-keeps each in one split.
+`from_masks` pairs by name, and names any file that is left over. `write` reads palettes properly, turns a
+rotated photo together with its mask, and looks at *all* the masks to decide whether 255 is the object or
+"ignore". If it decides wrongly, `mask_255=` overrules it. Its argument `group=` keeps each patient in one
+split, as the next section shows.
 """
 
 # %%
@@ -416,10 +419,10 @@ If your folders have other names, set `MY_DATA = tfr.from_masks("/data/scans", "
 paths. For masks in colour, also say which colour is which class, as in
 `colors={(0, 0, 0): "background", (255, 0, 0): "liver"}`.
 
-The helper `course.own_data` then writes your records with `tfr.write`. It divides the images at random,
-unless you have `train` and `val` folders. For slices or video frames, that makes the score higher than it
-should be. To keep each patient in one split, give `own_data` a function that finds the patient. For names
-such as `anna_017.png`, that is `group=lambda sample: sample.name.split("_")[0]`.
+The helper `course.own_data` writes the records with `tfr.write`. It divides the images at random, unless
+you have `train` and `val` folders. For slices or video frames, a random split makes the score higher than
+it should be. To keep each patient in one split, give `own_data` a function that finds the patient. For
+names such as `anna_017.png`, that is `group=lambda sample: sample.name.split("_")[0]`.
 """
 
 # %% tags=["own-data"]
@@ -431,8 +434,9 @@ tfr.show(mine.records, n=4)
 
 # %% [markdown]
 """
-With any number of classes, the usual score is the *mean IoU*, intersection over union: for each class,
-the overlap divided by the area that the prediction and the ground truth cover together.
+With any number of classes, the usual score is the *mean IoU*. IoU stands for intersection over union. For
+one class, it is the number of pixels that are in both the prediction and the ground truth, divided by the
+number that are in at least one of them. The mean is over the classes.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Training and validation loss on the stand-in, both falling."]
@@ -498,8 +502,8 @@ def lazy_accuracy(masks):
 
 # %% [markdown]
 """
-**2.** This function takes different windows from the image and from the mask. Rewrite it, so that it
-takes one random window from both. Both have one channel.
+**2.** This function cuts different parts out of the image and the mask. Rewrite it, so that it cuts the
+same random part out of both. Both have one channel.
 """
 
 

@@ -84,9 +84,9 @@ np.round(
 """
 Pascal VOC has one more detail. Its original data sets count pixels from 1, and include the last one, so
 `xmin = 1, xmax = 384` is the whole width of our photo. To get edges that count from 0, subtract 1 from
-`xmin` and `ymin`. Other tools that write VOC files, ours among them, count from 0 already, and the file
-does not say which it is. If you should subtract 1 and do not, the box is one pixel too narrow, and one too
-short. Here is the share of its area that a square box then loses:
+`xmin` and `ymin`. Many other VOC files, such as our chess files, count from 0 already. A file does not say
+which way it counts. If it counts from 1 and you subtract nothing, the box is one pixel too narrow, and one
+too short. Here is the share of its area that a square box then loses:
 """
 
 # %%
@@ -113,8 +113,9 @@ item {
 }
 ```
 
-The annotations name twelve kinds of piece, and one black bishop is a thirteenth class, `bishop`, by
-mistake. We keep only the colour here, and leave the kinds to [lesson 14](14_detection_project.ipynb).
+The annotations name twelve kinds of piece. One black bishop has the wrong label `bishop`, which makes a
+thirteenth class. We keep only the colour here, and leave the kinds to
+[lesson 14](14_detection_project.ipynb).
 """
 
 # %%
@@ -353,7 +354,8 @@ print("the cell", cell, "predicts the offset", offset.round(2), "and log size", 
 If only that one cell had to predict the object, the network would have little to learn from. So the cells
 near the centre predict it too, each with its own offset. "Near" means within a quarter of the box's height
 and width. We say that the box *claims* those cells. A small piece may still claim only one. The recipe does
-this for all the boxes of a batch at once. If two boxes claim one cell, the nearer and smaller box gets it.
+this for all the boxes of a batch at once. If two boxes claim one cell, the recipe adds up each box's
+distance from the cell and its half size. The box with the lower sum gets the cell.
 """
 
 # %% tags=["recipe"]
@@ -372,9 +374,10 @@ course.grid(
 # %% [markdown]
 """
 The loss asks every cell for its class, and only the claimed cells for a box. Nearly all cells are
-background, and easy to get right. Together, their many small errors would outweigh those of the few cells
-with an object. So the loss gives little weight to a cell that is already right and confident. That is
-called *focal loss*. The network gives its classes as *logits*: scores that are not yet probabilities.
+background, and easy to get right. But a cell that is 99% sure of the right answer still has a small loss.
+Hundreds of those would outweigh the few cells with an object. So the loss gives little weight to a cell
+that is already right and confident. That is called *focal loss*. The network gives its classes as *logits*:
+scores that are not yet probabilities.
 """
 
 # %% tags=["recipe"]
@@ -384,9 +387,11 @@ from tfr_helpers.recipes.detection import cell_loss
 """
 The network is made of *convolutions*: layers that look for patterns in each 3 by 3 positions of their
 input. The first three have a *stride* of 2, which halves the height and width. That leaves one position for
-each 8 by 8 pixels, our grid. Two more convolutions let each cell use what its neighbours have found, so
-that it sees about 50 pixels across. The last layer starts out answering "background". Otherwise the first
-epochs would be spent on learning only that.
+each 8 by 8 pixels, our grid. By then, a cell has seen 15 pixels across. Two more convolutions each add one
+neighbouring cell, or 8 pixels, on every side. So a cell sees 47 pixels across in the end.
+
+We set the last layer's starting weights so that it answers "background". Otherwise the first epochs would
+be spent on learning only that.
 """
 
 # %% tags=["recipe"]
@@ -443,9 +448,9 @@ assert is_inside, "With the lesson's settings, the predicted centre lies on the 
 # %% [markdown]
 """
 The neighbouring cells report nearly the same box. Two boxes are compared by *intersection over union*, IoU:
-their overlap, divided by the area that they cover together. Of the boxes of one class that have a high IoU
-with each other, *non-maximum suppression* keeps only the most confident. Boxes of different classes may
-overlap, as those of a rider and a horse do.
+their overlap, divided by the area that they cover together. *Non-maximum suppression* removes the repeats.
+If boxes of one class have a high IoU, it keeps only the most *confident*: the one with the highest
+probability. Boxes of different classes may overlap, as those of a rider and a horse do.
 """
 
 # %% tags=["recipe"]
@@ -453,9 +458,9 @@ from tfr_helpers.recipes.detection import to_boxes
 
 # %% [markdown]
 """
-The last two recipes make it a program that others can use. `load_photo` prepares a photo as training did.
-It also returns `frame`, a dict that remembers the photo's original size. With that, `named_boxes` gives
-each box a name, and corners in the photo's own pixels.
+The next two recipes go from a photo's file to boxes that others can use. `load_photo` prepares a photo as
+training did. It also returns `frame`, a dict that remembers the photo's original size. With that,
+`named_boxes` gives each box a name, and corners in the photo's own pixels.
 """
 
 # %% tags=["recipe"]
@@ -546,9 +551,10 @@ for name, source in sources.items():
 
 # %% [markdown]
 """
-`write` turns the phone's picture upright, and uses the size in `frame=` to tell whether the boxes were
-drawn on the upright picture. It fixes the boxes that can be fixed, and names each. It also writes the label
-map, as `label_map.pbtxt`.
+`write` turns the phone's picture upright, and moves the boxes if they need it. To know that, it needs the
+(height, width) of the picture that they were drawn on. An annotation file states that, and here we pass it
+as `frame=`. It fixes the boxes that can be fixed, and names each. It also writes the label map, as
+`label_map.pbtxt`.
 """
 
 # %% alt=["The phone's photo turned upright, with the good box and two corrected ones. The empty box is gone."]
@@ -565,8 +571,8 @@ Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or t
 relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in
 Colab. Until you set it, the lesson uses a *stand-in*: a few of our own photos.
 
-The helper `course.own_data` then writes your records with `tfr.write`. Look at the pictures: if the boxes
-lie beside their objects, they were read in the wrong format.
+For either, the helper `course.own_data` writes the records with `tfr.write`. Look at the pictures: if the
+boxes miss their objects, they were read in the wrong format.
 """
 
 # %% tags=["own-data"]
@@ -578,9 +584,9 @@ tfr.show(mine.records, n=2, columns=2)
 
 # %% [markdown]
 """
-Each cell of this detector sees only about 50 pixels across. An object should fit well inside that, with
-some of its surroundings. So the next cell measures your boxes, and chooses the input size at which a
-typical object is about 20 pixels across.
+Each cell of this detector's grid sees only about 50 pixels across. An object should fit well inside that,
+with some of its surroundings. So we measure your boxes, and choose the input size at which a typical object
+is about 20 pixels across.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Training and validation loss of the detector on the stand-in."]

@@ -44,9 +44,10 @@ print(*lines[:3], sep="\n")
 
 # %% [markdown]
 """
-Tracking data has gaps: when the object is out of sight, tools write NaN, zeros, or a short row.
-Skipping those is right. Skipping them silently is not, because a wrong delimiter would skip every
-row just as quietly. So we count them, and keep their line numbers.
+Tracking data has gaps: when the object is out of sight, tools write NaN, zeros, or a short row. Skipping
+those is right. Skipping them silently is not, because of faults that affect every row. If the file had
+semicolons in place of commas, we would skip it all, and not notice. So we count them, and keep their line
+numbers.
 """
 
 # %%
@@ -167,8 +168,8 @@ tfr.show(map(drawable, read_pairs("scratch/07/raw.tfrecord", True)), n=6)
 ### Back to files
 
 A good check of any record file is to export a few examples and open them in an ordinary viewer. With the
-box in the file's name, the annotation travels with the picture. The running number keeps two equal boxes
-from overwriting each other.
+box in the file's name, the annotation travels with the picture. The name also has the pair's number, so
+that two pairs with equal boxes get different files.
 """
 
 # %%
@@ -259,11 +260,12 @@ val = pair_batches("scratch/07/from_recipes/val-*", *SIZES, batch_size=120).cach
 """
 ### A model with two inputs
 
-The recipe builds it in four steps.
+The next recipe builds a model that works in four steps.
 
 1. **Describe.** Both images go through the same small network. Such a model is called *Siamese*. We call
-   each square of 4 by 4 pixels a *place*, and the network describes each place by 24 numbers. For the
-   target, we average those over all its places, which gives one description of 24 numbers.
+   each square of 4 by 4 pixels a *place*, and the network describes each place by 24 numbers, which it
+   learns to choose. They may stand for colours or edges. For the target, we average those over all its
+   places, which gives one description of 24 numbers.
 2. **Match.** We compare the target's description with that of each place in the search image. Their dot
    product is high where they are alike. The function *softmax* turns these scores into positive shares that
    add up to 1. The code calls the shares `weights`.
@@ -291,7 +293,8 @@ from tfr_helpers.recipes.training import train_model
 # %% [markdown]
 """
 We score it by the IoU of [lesson 06](06_detection.ipynb), the overlap of two boxes divided by their union,
-averaged over the pairs. The baseline guesses the mean box of the training split every time.
+averaged over the pairs. For comparison, we first score a simple guess, the *baseline*. It always answers
+with the mean box of the training split.
 """
 
 
@@ -361,8 +364,8 @@ tfr.write(folder / "pairs.txt", "scratch/07/records", split={"train": 0.8, "val"
 
 # %% [markdown]
 """
-`batches` gives what our recipe gives, and can also augment both images and the box together. Its `size=`
-resizes both, unless `target_size=` gives the target a size of its own.
+`batches` gives what our recipe gives, and `augment=True` flips and brightens each pair at random, and moves
+its box along. Its `size=` resizes both, unless `target_size=` gives the target a size of its own.
 """
 
 # %%
@@ -376,7 +379,8 @@ ours.element_spec == train.element_spec
 Set `MY_DATA` to your `target,search,x1,y1,x2,y2` table. The image paths in it start from the table's
 folder. A relative path to the table starts beside this notebook;
 [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. Until you set it, the lesson uses a
-*stand-in*: a few of our own pairs. The helper `course.own_data` then writes your records with `tfr.write`.
+*stand-in*: a few of our own pairs. For either, the helper `course.own_data` writes the records with
+`tfr.write`.
 """
 
 # %% tags=["own-data"]

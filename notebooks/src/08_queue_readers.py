@@ -90,8 +90,8 @@ def one_example(epochs=1):
 """
 That only builds the graph. Running it takes four steps, and every one is needed:
 
-1. Initialize the *local* variables. A variable is a value that the graph keeps between runs, and
-   the epoch counter is a local one: it is not saved with the model.
+1. Initialize the *local* variables. A variable is a value that the graph keeps between runs, and a local
+   one is not saved with the model. `num_epochs` needs one, to count the epochs.
 2. Start the runners, with a `Coordinator` through which they can be stopped.
 3. Take `OutOfRangeError` as the normal end: the queue is closed and empty.
 4. Ask the threads to stop, and wait for them. `join` also raises any error that a runner met.
@@ -139,10 +139,10 @@ for allow in (False, True):
 """
 ### Shuffling
 
-`shuffle_batch` takes its examples from the queue at random. `min_after_dequeue` is how many must stay
-behind to choose from, so it decides how well they are mixed. `num_threads` is the number of runners that
-fill the queue. `capacity` is the most that it holds, and must be larger than `min_after_dequeue`. A common
-choice is to add one batch for each runner, and one to spare.
+`shuffle_batch` takes its examples from the queue at random. `min_after_dequeue` is how many examples must
+always remain in the queue to choose from, so it decides how well they are mixed. `num_threads` is the
+number of runners that fill the queue. `capacity` is the most that it holds, and must be larger than
+`min_after_dequeue`. We make it three batches larger: one for each of our two runners, and one more.
 """
 
 
@@ -267,8 +267,8 @@ for number in range(20):
 # %% [markdown]
 """
 And here is the reading half. The extra line is a `shuffle_batch` that is meant for training later. In a
-real script, the count depends on the timing of the threads. Our loop with `time.sleep` lets the background
-threads finish first, so that we get the same result every time.
+real script, the count depends on the timing of the threads. Our loop with `time.sleep` first waits until
+the background threads have filled their queue, so that we get the same result every time.
 """
 
 
@@ -302,8 +302,8 @@ read_puzzle(capacity=10)
 
 # %% [markdown]
 """
-**First experiment: is it the reader or the file?** Each record has the same size, so the file's
-size should be a multiple of that.
+**First experiment: does the crash come from the reader, or from the file?** Each record has the same size,
+so the file's size should be a multiple of that.
 """
 
 # %%
@@ -314,8 +314,8 @@ whole, left_over > 0
 
 # %% [markdown]
 """
-It is the file: 19 records and part of another. Look at the writing half again. The writer was never
-closed, so the end of the last record is still in its buffer, as in
+The file is at fault: it has 19 records and part of another. Look at the writing half again. The writer was
+never closed, so the end of the last record is still in its buffer, as in
 [lesson 02](02_inside_a_tfrecord.ipynb). Close it, and the crash goes away.
 """
 
@@ -379,7 +379,8 @@ course.grid(pictures, side=1.5)
 
 TF-Slim, a TensorFlow 1 library that many published models use, wraps the same queues. It has three parts. A
 `TFExampleDecoder` turns a record into named results, here an image and a label, with one *handler* for
-each. A `Dataset` adds the files. A `DatasetDataProvider` builds the reader and its queues.
+each. Slim's own `Dataset`, which is not that of `tf.data`, joins the decoder to a list of files. A
+`DatasetDataProvider` builds the reader and its queues.
 
 Slim's own `Image()` handler fails on current TensorFlow, so we give it a decoding function of our own.
 """

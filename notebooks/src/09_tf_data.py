@@ -38,8 +38,8 @@ v1 = tf.compat.v1
 """
 ## Six numbers, one step at a time
 
-A `Dataset` gives its elements one after another, when you loop over it. The simplest one comes from a list.
-Our helper `elements` loops over a dataset, and collects what it gives.
+A `Dataset` gives its elements one after another, when you loop over it. The simplest one comes from a list,
+through `from_tensor_slices`. Our helper `elements` loops over a dataset, and collects what it gives.
 """
 
 
@@ -271,9 +271,9 @@ what it got in the first epoch. So put it before every random step, such as shuf
 and crops that are called *augmentation*.
 
 Interleave does not reduce the work, and on a local disk it gains little. It helps when each read must wait
-for a network, since it then waits for several files at the same time. `flat_map` reads the files one after
-another, and `interleave` reads `cycle_length` of them at once. To imitate a slow network, our function
-`slow_records` pauses 40 ms for every 20 records.
+for a network, since it then waits for several files at the same time. The next cell compares two methods.
+`flat_map` reads the files one after another, and `interleave` with `cycle_length=4` reads four at once. To
+imitate a slow network, our function `slow_records` pauses 40 ms for every 20 records.
 """
 
 
@@ -329,13 +329,14 @@ compare({name: decoded_by(decode) for name, decode in ways.items()})
 # %% [markdown]
 """
 Both save less than you might expect, since the decoder must still unpack the compressed bytes up to the
-last row that it needs. Choose the ratio from the size that `tf.io.extract_jpeg_shape` reads in the header,
-so that the image stays at least as large as the model's input.
+last row that it needs. Choose the ratio so that the image stays at least as large as the model's input. For
+a photo that is 1200 pixels high and an input of 224, that is 4. `tf.io.extract_jpeg_shape` gives a JPEG's
+size without decoding it.
 
-That cell shrinks with the method `"area"`, which averages all the pixels that a new one covers. The
-default, `"bilinear"`, looks at only four. It is quicker, but turns fine detail into false patterns,
-which is called *aliasing*. `"area"` prevents most of that, and so does `antialias=True`. Here is the
-cost of each, and its effect on fine rings.
+That cell shrinks with the method `"area"`, which averages all the pixels that one pixel of the smaller
+image covers. The default, `"bilinear"`, looks at only four. It is quicker, but turns fine detail into false
+patterns, which is called *aliasing*. `"area"` prevents most of that, and so does `antialias=True`. Here is
+the cost of each, and its effect on fine rings.
 """
 
 # %% alt=["Bar charts: bilinear is the quickest, then area, then antialias.", "Shrunk rings. Bilinear shows many false rings, area faint ones, and antialias plain grey."]
@@ -363,9 +364,10 @@ too fine to see, and the right result is plain grey. All the other rings that yo
 
 ### Batch before parse
 
-When records are small or raw, there is little to decode, and the cost of *calling* the parser for
-each record takes over. Then batch the strings first, and parse each batch in one call. We try it on
-2,000 small pictures of clothes, stored raw, beside the package's queues.
+When records are small or raw, there is little to decode, and most of the time goes into *calling* the
+parser for each record. Then it is faster to batch the records first, and parse each batch in one call. We
+try it on 2,000 small pictures of clothes, stored raw. For comparison, `tfr.queue_batches` reads them with
+queues.
 """
 
 # %% alt=["Bar charts for small raw records. The queues are by far the slowest, and batching before parsing is the quickest."]
@@ -397,7 +399,8 @@ compare(
 
 # %% [markdown]
 """
-With nothing to decode, `tf.data` is several times as fast as the queues, and batching first gains again.
+With nothing to decode, `tf.data` is several times as fast as the queues, and it is faster still if it
+batches first.
 
 ### Prefetch
 
@@ -539,8 +542,8 @@ steps_in_each_epoch(counted)
 """
 The other fix is the one that you will see most often. `.repeat()` makes the dataset endless, and
 `steps_per_epoch` says where to cut it into epochs. The two belong together: `.repeat()` alone makes a first
-epoch that never ends. Do not repeat what you pass as `validation_data`. Keras reads that from its start to
-its end after each epoch, and an endless one would need `validation_steps`.
+epoch that never ends. Do not call `.repeat()` on your `validation_data`. Keras reads that to its end after
+each epoch, so it would never finish, unless you limit it with `validation_steps`.
 """
 
 # %%
@@ -579,8 +582,8 @@ len(ours), len(theirs), ours.element_spec == theirs.element_spec
 ## Your own data
 
 Set `MY_DATA` to your records, and see how many images a second this machine can supply. If your model
-takes fewer than that, the input is not what holds it back. A relative path starts beside
-this notebook.
+trains on fewer images a second than that, a faster input would not help. A relative path starts beside this
+notebook.
 """
 
 # %% tags=["own-data"]
@@ -599,8 +602,8 @@ assert images == min(tfr.count(my_records), 50 * 32)
 
 - `tf.data` gives the same batches as the queues, with no threads to start and stop. The order is: files,
   shuffle, parse, batch, prefetch.
-- Decoding is the cost. Spread it with a parallel map, cut it with `ratio=` or a decoded crop, or avoid it
-  with a cache or smaller images.
+- Decoding is the cost. Spread it with a parallel map, reduce it with `ratio=` or `decode_and_crop_jpeg`, or
+  avoid it with a cache or smaller images.
 - A shuffle buffer mixes only neighbours, and makes a new order in each epoch. So never split a dataset
   after its `.shuffle`.
 - Give a dataset its cardinality. If you use `steps_per_epoch` instead, add `.repeat()`.

@@ -106,8 +106,8 @@ pictures too. The shape is 48 by 72.
 """
 ## Three causes of `DataLossError`
 
-We make three bad copies: one that a full disk cut short, one with a single bit flipped in record
-10, and one that somebody compressed without saying so.
+We make three bad copies: one whose end is missing, as if the disk had been full, one with a single bit
+flipped in record 10, and one that somebody compressed without saying so.
 """
 
 # %%
@@ -123,9 +123,9 @@ BAD_COPIES = ["scratch/10/cut.record", "scratch/10/flipped.record", "scratch/10/
 
 # %% [markdown]
 """
-All three give the same type of error, and none of the messages says which file it is about. The
-number is a position in bytes: where the record starts, or 12 bytes later if it is the payload that
-fails its checksum.
+All three give the same type of error, and none of the messages says which file it is about. Each message
+has a number, which is a position in the file, in bytes. It is where the bad record starts. If the payload's
+checksum fails, it is where the payload starts, after the 12 bytes of the length and its checksum.
 """
 
 # %%
@@ -136,8 +136,8 @@ for file in BAD_COPIES:
 # %% [markdown]
 """
 The wording does tell them apart. "Truncated" is a cut. "Corrupted" is a checksum that does not match, and
-at position 0 it usually means compression, or no record file at all. Our third copy reads completely once
-we pass `compression_type`:
+at position 0 it usually means that the file is compressed, or is not a TFRecord file. Our third copy reads
+completely once we pass `compression_type`:
 """
 
 # %%
@@ -199,8 +199,8 @@ corrupt_files(["scratch/10/data.record", *BAD_COPIES])
 ## The same with `tfr_helpers`
 
 `inspect` reads every record, detects compression, and recognises the common *layouts*. A layout is a
-writer's choice of keys: `img_raw` with `label` is typical of TensorFlow 1 scripts. For raw pixels it ranks
-the shapes that fit by how smooth a picture each gives.
+writer's choice of keys: `img_raw` with `label` is typical of TensorFlow 1 scripts. For raw pixels, it lists
+the shapes that fit. The shape that gives the smoothest picture comes first.
 """
 
 # %%
@@ -247,8 +247,8 @@ tfr.repair("scratch/10/flipped.record", "scratch/10/repaired.record")
 
 # %% [markdown]
 """
-`export` goes all the way back to image files and a table, which `tfr.write` can read again. Each of
-these is also a command, such as `tfr inspect data.record`.
+`export` goes all the way back to image files and a table, which `tfr.write` can read again. Each tool of
+this section is also a terminal command, such as `tfr inspect data.record`.
 """
 
 # %%
@@ -277,9 +277,9 @@ tfr.export("scratch/10/repaired.record", "scratch/10/exported", shape=(48, 72, 3
 """
 ## Your own data
 
-Set `MY_DATA` to a record file, a folder or a pattern. A relative path starts beside this notebook.
-First comes the report: what the records hold, and whether they are intact. Until you change that line,
-it is about our file that was cut short.
+Set `MY_DATA` to a record file, a folder or a pattern. A relative path starts beside this notebook. First
+comes the report: what the records hold, and whether they are intact. Until you set `MY_DATA`, the report is
+about our file whose end is missing.
 """
 
 # %% tags=["own-data"]
@@ -292,7 +292,7 @@ print(tfr.inspect(course.beside_notebook(MY_DATA)), tfr.verify(MY_DATA), sep="\n
 """
 Then come the pictures. If a file is corrupt, they are drawn from a repaired copy. If the records hold raw
 pixels and no shape, we take the likeliest shape from the report. If the pictures are striped, set `shape`
-to another of those.
+to another of the report's shapes.
 """
 
 # %% alt=["The same four pictures, from the repaired copy."]

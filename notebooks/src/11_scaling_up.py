@@ -67,7 +67,7 @@ for photo in sorted(tfr.sample_data("photos", copy_to="scratch/11").iterdir()):
 Several shards can be written at the same time, and read at the same time. Their order can be shuffled. And
 if one is corrupt, you lose only that one. With too few shards, some machines have nothing to do. With too
 many, you have many small files again, which are slow to read. About 100 MB each is a good size, and is what
-`tfr.write` aims for. We ask for more than our tiny data set needs.
+`tfr.write` aims for. We ask for more shards than our tiny data set needs.
 """
 
 # %% alt=["Four pieces of photographs, each titled with its class."]
@@ -113,10 +113,10 @@ course.bars(
 """
 ## Sharing the data among workers
 
-In data-parallel training each worker, a GPU or a machine, must see its own part of each epoch. In
-plain TensorFlow, the method `shard(n, i)` keeps every `n`-th element of a dataset, starting at number `i`;
-it knows nothing of the files that we call shards. Apply it to the *file names*, so that a
-worker does not read what it will throw away.
+To train faster, several GPUs or machines can train one model together. Each is called a *worker*, and must
+get its own part of each epoch. In plain TensorFlow, the method `shard(n, i)` keeps every `n`-th element of
+a dataset, starting at number `i`; it knows nothing of the files that we call shards. Apply it to the *file
+names*, so that a worker does not read what it will throw away.
 """
 
 
@@ -135,9 +135,9 @@ files = sorted(Path("scratch/11/small").glob("*.tfrecord"))
 
 ### Shards that do not divide among the workers
 
-Six files among four workers give two of them twice as much. Among eight, two get nothing. The workers wait
-for each other after every batch. So if one runs out of data early, all of them hang, or end their epoch
-early.
+If four workers share six files, two workers get two files each, and the others only one. If eight workers
+share them, two get nothing. The workers wait for each other after every batch. So if one runs out of data
+early, all of them hang, or end their epoch early.
 """
 
 # %%
@@ -163,7 +163,7 @@ own_files(0), own_files(1)
 
 # %% [markdown]
 """
-Shard first, and shuffle afterwards.
+So call `.shard` first, and `.shuffle` afterwards.
 """
 
 # %% [markdown]
@@ -207,9 +207,9 @@ print(len(list(usable_records(items, checked_record))), "of", len(items), "files
 
 # %% [markdown]
 """
-The next two recipes make the images in existing records smaller. `stored_splits` gives the serialized
-records of a folder from `tfr.write`, whatever its compression, and `shrunk` makes the image in one of them
-smaller.
+To make the images in existing records smaller, you need two recipes. `stored_splits` reads the records of a
+folder that `tfr.write` has made, whatever its compression. `shrunk` takes one record, and returns it with a
+smaller image.
 """
 
 # %% tags=["recipe"]
@@ -227,8 +227,9 @@ print("Under a fifth of the bytes:", len(shrunk(record, max_side=96)) < len(reco
 ## The same with `tfr_helpers`
 
 The manifest knows each shard's length, so `shard=(i, n)` can give each worker equally many records. Of our
-400, the first of eight workers gets records 0 to 49, and opens only the files that hold them. Take care
-with the order of the two numbers: the worker comes first here, and second in `Dataset.shard`.
+400, the first of eight workers gets records 0 to 49, and opens only the files that hold them. Here `i` is
+the worker's number, and `n` is how many workers there are. Take care: `Dataset.shard(n, i)` has them in the
+other order.
 """
 
 # %%
@@ -284,13 +285,15 @@ assert np.min(images_on_each_device(True)) > 0, "Each device should get some of 
 # %% [markdown]
 """
 Without `drop_remainder`, the last step leaves one device with no image, and Keras cannot train on an empty
-batch. It stops with an error that names the operation `ReluGrad`, or it turns every weight into NaN with no
-error at all. Dropping the last batch does little harm: if you shuffle, it has different records in each
-epoch.
+batch. Either it stops with a confusing error about `ReluGrad`, one of its internal operations. Or it gives
+no error, and ruins the model: the numbers that the model has learnt, its *weights*, all become NaN.
+Dropping the last batch does little harm: if you shuffle, it has different records in each epoch.
 
 On several *machines*, each machine must read its own share. Write a function that makes one machine's
-dataset. The strategy calls it on each machine, with a `context` that says which machine that is. A loop of
-your own can then train on the batches of `shared`. We have not run this on several machines.
+dataset. The strategy calls it on each machine, with a `context` that says which machine that is. The
+result, `shared` below, is for a training loop that you write yourself in place of `fit`; TensorFlow's guide
+to [distributed input](https://www.tensorflow.org/tutorials/distribute/input) shows one. We have not run
+this on several machines.
 
 ```python
 def own_batches(context):
@@ -330,8 +333,8 @@ course.bars(
 
 # %% [markdown]
 """
-The stored chart was measured on a CPU; this test was not run on a GPU. The faster the device, the
-larger the share that input takes.
+We measured this chart on a CPU, and have not run the test on a GPU. The faster the device, the larger the
+share that input takes.
 
 To learn *which* step of the pipeline is slow, use TensorFlow's *profiler*. It records how long each
 operation takes, on the CPU and on the GPU, between `start` and `stop`. A few batches are enough. Put
@@ -379,9 +382,9 @@ with FailsAfterFour(max_workers=1) as executor, course.expect_error(tfr.DataErro
 
 # %% [markdown]
 """
-Nobody can train on the unfinished data set by accident. If we make the same call again, it keeps the
-finished shards, and writes the rest. The result has exactly the same bytes as `scratch/11/small`, which was
-written with no interruption.
+Reading the unfinished data set raises an error, so nobody can train on it by accident. If we make the same
+call again, it keeps the finished shards, and writes the rest. The result has exactly the same bytes as
+`scratch/11/small`, which was written with no interruption.
 """
 
 
@@ -405,13 +408,14 @@ print("The same bytes:", same_files("scratch/11/small", "scratch/11/resumed"))
 
 # %% [markdown]
 """
-### Training that goes on
+### Resuming training
 
-Training is interrupted too, and on Colab often. Three recipes let the same call go on from its last epoch.
-Two are *callbacks*: objects that `fit` calls as it goes. `resuming` saves the weights after every epoch,
-and loads them at the next start. It saves the *optimizer* too. That is the part which changes the weights,
-and it chooses each step from what it remembers of the earlier ones. `keep_best` keeps a second copy, of the
-epoch with the lowest validation loss, and puts that into the model at the end.
+Training is interrupted too, and on Colab often. With three recipes, you can call `fit` again, and it
+continues after its last finished epoch. Two are *callbacks*: objects that `fit` calls as it goes.
+`resuming` saves the weights after every epoch, and loads them at the next start. It saves the *optimizer*
+too. That is the part which changes the weights, and it uses its recent changes to decide how large the next
+should be. `keep_best` keeps a second copy, of the epoch with the lowest validation loss, and puts that into
+the model at the end.
 """
 
 # %% tags=["recipe"]
@@ -422,9 +426,9 @@ from tfr_helpers.recipes.training import keep_best
 
 # %% [markdown]
 """
-Saved weights are called a *checkpoint*. One that was made from other data would load without complaint,
-and quietly spoil the result. So the third recipe names the folder after a *digest* of the records: a short
-number that changes whenever one of their bytes does.
+Saved weights are called a *checkpoint*. A checkpoint from other data would load with no error, and spoil
+the result. So the third recipe names the folder after a *digest* of the records: a short number that
+changes whenever one of their bytes does.
 """
 
 # %% tags=["recipe"]
@@ -535,17 +539,18 @@ course.bars({"requests": requests, "ms to fetch them all": waited})
 
 # %% [markdown]
 """
-The photos are the same, and the time is not. More threads would hide some of the latency. But each request
-also makes work for your machine and for the server, and that is much of the time for the 1,000 files. A
-real store charges money for each request, too. You would pay all that in every epoch. This is the main
-reason why TFRecord files exist.
+The same photos take far longer as 1,000 files than as four shards. More threads would hide some of the
+latency. But each request also makes work for your machine and for the server, and that is much of the time
+for the 1,000 files. A real store charges money for each request, too. You would pay all that in every
+epoch. This is the main reason why TFRecord files exist.
 
 ### What lies in the bucket
 
-Suppose that you write a new version of a data set, while someone reads the old one. On a disk, `write` uses
-a lock and renames files to make that safe. A store can do neither. So each shard gets a name that no other
-writer will use, and `manifest.json` is written last. A reader opens only the shards that the manifest
-lists. So it sees the old version or the new one, and never a mixture.
+Suppose that you write a new version of a data set, while someone reads the old one. On a disk, `write`
+finishes the new files under other names, and keeps other writers out meanwhile. Then it renames the files.
+A store can neither rename files nor keep a writer out. So each shard gets a new name, which overwrites
+nothing, and `manifest.json` is written last. A reader opens only the shards that the manifest lists. So it
+sees the old version or the new one, and never a mixture.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -557,11 +562,13 @@ assert len(names) == 6, "There should be four shards, the manifest and the class
 """
 ### Converting on a cluster
 
-Dask, a library that runs Python jobs on many machines, offers an executor too. Here its workers are two
-processes on this machine. For a real cluster, start `dask scheduler` once and `dask worker` on each
-machine, and give `Client` the scheduler's address. Every machine needs the package, and must see the
-images under the same paths. Each worker sends its shards straight to the bucket, so they need no shared
-disk for the output.
+Dask is a library that runs Python jobs on many machines, a *cluster*. If you give `write` Dask's executor,
+those machines write the shards. Here the cluster is two processes on this machine.
+
+For a real cluster, run the command `dask scheduler` on one machine, which hands out the jobs, and
+`dask worker` on each of the others. In the cell below, write `Client("tcp://...")` with the scheduler's
+address. Every machine needs `tfr_helpers`, and must see the images under the same paths. Each worker sends
+its shards straight to the bucket, so they need no shared disk for the output.
 """
 
 # %%
@@ -585,7 +592,7 @@ print("The same bytes as on disk:", in_bucket == [file.read_bytes() for file in 
 **None of the code in this section was run**, since it needs accounts that a lesson cannot have.
 
 For **Google Cloud Storage**, run `pip install gcsfs`, log in, and change the URL. TensorFlow opens `gs://`
-itself, so no Python runs in that pipeline.
+itself, while S3 is read through a Python library.
 
 ```python
 from google.colab import auth  # elsewhere, run: gcloud auth application-default login
@@ -595,8 +602,9 @@ tfr.write("pieces", "gs://my-bucket/pieces", size=(64, 96))
 train = tfr.batches("gs://my-bucket/pieces", shuffle=True)
 ```
 
-On **Kaggle**, upload the folder of records as a data set. Its path on the notebook's disk varies, so ask
-`kagglehub`, which also attaches it to the notebook.
+**Kaggle** is a site for data sets and competitions, and runs notebooks too. Upload your folder of records
+there as a data set. Kaggle's library `kagglehub` then makes the folder available to a notebook, and returns
+its path.
 
 ```python
 import kagglehub
@@ -604,9 +612,10 @@ import kagglehub
 train = tfr.batches(kagglehub.dataset_download("your-name/my-records"), shuffle=True)
 ```
 
-A **TPU** is Google's chip for training. Those of Colab, Kaggle and Google Cloud are *TPU VMs*: the chip is
-in the machine that runs your code, so it reads the local disk too. It needs the package `tensorflow-tpu` in
-place of `tensorflow`, and batches of one shape, which `size=` and `drop_remainder=True` give.
+A **TPU** is Google's chip for training. Colab, Kaggle and Google Cloud offer it as a *TPU VM*, or virtual
+machine. The chip is in the machine that runs your code, so the records can be on its disk as well as in a
+bucket. It needs the package `tensorflow-tpu` in place of `tensorflow`, and batches of one shape, which
+`size=` and `drop_remainder=True` give.
 
 ```python
 resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect(tpu="local")
@@ -663,8 +672,8 @@ tests read such files with `tfrecord`, and its benchmark reads them with DALI, w
 """
 ## Your own data
 
-Set `MY_DATA` to a *small part* of your images, to estimate the conversion of a million like them. A
-relative path starts beside this notebook.
+Set `MY_DATA` to a *small part* of your images, to estimate how much time and space a million like them
+would take. A relative path starts beside this notebook.
 """
 
 # %% tags=["own-data"]

@@ -61,9 +61,9 @@ tfr.show(RECORDS, n=4)
 ## A frozen network, and a new head
 
 Our pretrained network is ResNet-18. It was trained on ImageNet, a collection of a million photos in a
-thousand classes. We take it without its last layer. What is left is called the *backbone*. It turns each 32
-by 32 pixels into 512 numbers, its *features*, which say what is there: fur, a wheel, petals. It is
-*frozen*, so training does not change it.
+thousand classes. We take it without its last layer. What is left is called the *backbone*. It turns each
+square of 32 by 32 pixels into 512 numbers, its *features*, which say what is there: fur, a wheel, petals.
+It is *frozen*, so training does not change it.
 """
 
 # %%
@@ -74,10 +74,10 @@ print(f"{backbone.count_params():,} weights, of which {len(backbone.trainable_we
 
 # %% [markdown]
 """
-`course.resnet18` is these two recipes, with a clear message for each way in which a download can fail. The
-first builds the layers. The second fills them with the published weights. Those were saved by another
-library, PyTorch, so it reorders their axes for Keras. You need not follow each line: what matters is that
-the result is a plain Keras model.
+`course.resnet18` calls the two recipes below, with a clear message for each way in which a download can
+fail. The first builds the layers. The second fills them with the published weights. Those were saved by
+another library, PyTorch, so the recipe reorders their axes for Keras. You need not follow each line: what
+matters is that the result is a plain Keras model.
 """
 
 # %% tags=["recipe"]
@@ -164,9 +164,10 @@ assert scores["0..255"] < scores["0..1, as expected"] - 0.3, "The wrong range sh
 
 # %% [markdown]
 """
-With 0..255 the model is ruined, which you would notice. MobileNet's -1..1 is the
-greater danger, because the model still works, and is just worse than it could be. Keep the
-normalization inside the model, as here, so that whoever uses it later cannot forget it.
+With 0..255 the model is ruined, which you would notice. MobileNet's -1..1 is the greater danger, because
+the model still works, and is just worse than it could be. Bringing the pixels into the right range is
+called *normalization*. Keep as much of it as you can inside the model, where nobody can forget it. And tell
+the model's users which range it takes.
 
 ## Fine-tuning
 
@@ -176,8 +177,9 @@ few photos instead. We do four things against that:
 - We train the head first. The large errors of a new head would change the backbone too much.
 - We use a far lower *learning rate*, so that each step changes the weights only a little.
 - We *augment* the photos: we crop, flip and brighten them at random, so that they are harder to memorize.
-- We keep the *batch normalization* layers frozen. They rescale the features by averages from ImageNet,
-  which our small batches would spoil.
+- We keep the *batch normalization* layers frozen. Each rescales the values between two layers, by a mean
+  and a variance that were measured on ImageNet. In training, it would measure those again on each batch,
+  and 16 photos are too few for that.
 
 The features now change with every step, so an epoch costs far more than before.
 """
@@ -187,9 +189,9 @@ from tfr_helpers.recipes.training import fine_tune
 
 # %% [markdown]
 """
-The early layers find edges and colours, which suit any photo, so they stay frozen. On a GPU we train
-the later half of the backbone for 15 epochs. On a CPU we only show how it goes: the last block, for
-two short epochs of 96 photos.
+The early layers find edges and colours, which suit any photo, so they stay frozen. On a GPU we train the
+later half of the backbone for 15 epochs. On a CPU that is too slow, so we train only the last two
+convolutions, for two short epochs of 96 photos.
 
 `course.watched` draws the curves. If we pass it the records' path, it also saves the model after each
 epoch. So if training is interrupted, run the cell again, and it goes on from there. With `best=True`, we
@@ -225,9 +227,9 @@ nearly 1%.
 
 ### Does the model wait for its input?
 
-A GPU can be faster than the CPU that decodes its photos. Measure both sides: how many images a second
-the pipeline supplies, and how many the model takes from a batch that is already in memory. We time
-prediction. Training is slower, so an input that keeps up here will keep up there.
+A GPU can be faster than the CPU that decodes its photos. Measure both sides: how many images a second the
+pipeline supplies, and how many the model takes from a batch that is already in memory. We time prediction.
+Training is slower, so an input that is fast enough for prediction is fast enough for training.
 """
 
 
@@ -257,7 +259,9 @@ as in [lesson 11](11_scaling_up.ipynb).
 
 One number hides which classes are hard. A *confusion matrix* has a row for each true class, and a column
 for each predicted class. The number in the row `roses` and the column `tulips` counts the roses that the
-model called tulips. We ask for dicts, so that each photo's name comes with its prediction.
+model called tulips.
+
+With `as_dict=True`, each batch also has its photos' names, which we will need afterwards.
 """
 
 
@@ -349,7 +353,8 @@ from tfr_helpers.recipes.serving import write_table
 
 # %% [markdown]
 """
-Two more join those into a script, `predict.py`, and the last two describe the model and save the folder.
+The next two recipes write the script `predict.py`, from the functions above. The two after them describe
+the model, and save the folder.
 """
 
 # %% tags=["recipe"]
@@ -387,8 +392,9 @@ Sort your photos into one folder for each class, and set `MY_DATA` to the folder
 zip of it. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says
 what to do in Colab, and how to keep your work on Drive.
 
-Until you set it, the lesson uses a *stand-in*: a few of our own photos. The helper `course.own_data` then
-writes your records with `tfr.write`. If you have folders called `train` and `val`, those become the splits.
+Until you set it, the lesson uses a *stand-in*: a few of our own photos. For either, the helper
+`course.own_data` writes the records with `tfr.write`. If you have folders called `train` and `val`, those
+become the splits.
 """
 
 # %% tags=["own-data"]
@@ -438,7 +444,8 @@ assert my_answer[0]["class"] in mine.classes
 # %% [markdown]
 """
 The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
-whole folder of photos. Replace its path with the one that `mine.save` printed.
+whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
+`model.keras`.
 
 The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
 and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.

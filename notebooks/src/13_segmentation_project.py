@@ -146,8 +146,9 @@ The same building, in the same light, is in both splits. This is a leak, or *dat
 memorized the building gets a high validation score, and will do worse on a new street. Video frames,
 several photos of one patient and augmented copies all leak in this way.
 
-To stop the leak, we put all the samples together, and split them again. `group=` takes a function of a
-sample. Samples for which it gives the same value, here the same photo, go into the same split.
+To stop the leak, we put all the samples together, and split them again. We give `write` a function as
+`group=`, which it calls on each sample. Samples for which the function gives the same value, here the same
+photo, go into the same split.
 """
 
 # %%
@@ -163,14 +164,15 @@ photos_in(RECORDS, "train") & photos_in(RECORDS, "val")
 
 # %% [markdown]
 """
-No photo is in both now. Two photos of one building still could be, and the file names only hint at that;
-see exercise 3.
+No photo is in both now. But two different photos of one building could still be in different splits.
+Exercise 3 deals with that.
 
 ## A decoder on the pretrained network
 
-The backbone works in four *stages*, each on a grid that is half as fine as the last: `stride8` has features
-for each 8 by 8 pixels. Its last features know *what* is there, but only for each 32 by 32 pixels. Its early
-ones are fine enough to know *where*. So we take the outputs of all four stages.
+The backbone works in four *stages*. The first, called `stride4`, gives features for each square of 4 by 4
+pixels. Each later stage doubles the squares' side, up to `stride32`. The late stages know *what* is there,
+but only for large squares. The early stages are fine enough to know *where*. So we take the outputs of all
+four stages.
 """
 
 # %%
@@ -183,8 +185,9 @@ for name, features in keras.Model(resnet.input, ends)(tf.zeros((1, 160, 160, 3))
 # %% [markdown]
 """
 The *decoder* is the head of a segmentation model. Ours starts with the coarsest features, doubles their
-size, adds the next finer ones, and so on. That is called a *feature pyramid*. It ends in a score for
-each class, which is enlarged to the size of the image.
+size, adds the next finer ones, and so on. That is called a *feature pyramid*. It ends in a grid with a
+number for each class at each position, and enlarges that grid to the size of the image. A pixel's class is
+the one with the highest number.
 """
 
 # %% tags=["recipe"]
@@ -246,9 +249,10 @@ model = train_segmenter(RECORDS, size, epochs=4)
 """
 ## A score for each class
 
-Most pixels are facade, so accuracy would hide a model that never finds a car. The *IoU* of a class,
-intersection over union, is the number of pixels where the prediction and the ground truth both have
-it, divided by the number where either has. Their average over the classes is the *mean IoU*.
+Most pixels are facade, so accuracy would hide a model that never finds a car. So we score each class by its
+*IoU*, or intersection over union. Suppose that 60 pixels are "car" in both the prediction and the true
+mask, which is called the *ground truth*. Suppose that 100 are "car" in at least one of the two. The IoU of
+cars is then 60/100. The average IoU of all the classes is the *mean IoU*.
 """
 
 # %% tags=["recipe"]
@@ -295,9 +299,9 @@ Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `im
 zip of either. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
 says what to do in Colab, and how to keep your work on Drive.
 
-Until you set it, the lesson uses a *stand-in*: a few of our own images. The helper `course.own_data` then
-writes your records with `tfr.write`, and keeps all your classes. If some of your images belong together, as
-crops of one photo do, give it `group=`. For names like ours it would be
+Until you set it, the lesson uses a *stand-in*: a few of our own images. For either, the helper
+`course.own_data` writes the records with `tfr.write`, and keeps all your classes. If some of your images
+belong together, as crops of one photo do, give it `group=`. For names like ours it would be
 `group=lambda sample: photo_of(sample.name)`.
 """
 
@@ -352,7 +356,8 @@ assert my_answer.ndim == 2
 # %% [markdown]
 """
 The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
-whole folder of photos. Replace its path with the one that `mine.save` printed.
+whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
+`model.keras`.
 
 The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
 and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
@@ -429,8 +434,8 @@ def iou_of(number, truth, predicted):
 # %% [markdown]
 """
 **3.** A name such as `20230329_200455_067_R_scaled_0.jpg` starts with the date and the time. Photos from
-the same minute probably show the same street. Write a stricter key for `group=`, which keeps them
-together, and treats the `IMG_` names as before.
+the same minute probably show the same street. Write a stricter key for `group=`, which keeps them together,
+and still gives the photo for a name with no time, such as `IMG_1_scaled_0.jpg`.
 """
 
 

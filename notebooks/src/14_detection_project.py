@@ -65,7 +65,8 @@ tfr.show("scratch/14/as_labelled", label="bishop", file_names=True)
 
 # %% [markdown]
 """
-It is black. We fix the label in code, so that the files stay as they came and the fix can be read.
+That bishop is black. We fix its label in code. Then the files stay as they came, and anyone can see what we
+changed.
 """
 
 
@@ -97,7 +98,7 @@ from tfr_helpers.recipes.detection import cell_loss
 What is new is where the features come from. We take the outputs of three of the backbone's stages. The
 first has features for each 8 by 8 pixels, like our grid. The other two are coarser, with features for each
 16 by 16 and 32 by 32 pixels. We enlarge those two to the grid's size, and add all three up. The fine
-features place a small object, and the coarse ones see the whole of a large one.
+features find where a small object is, and the coarse ones see the whole of a large one.
 """
 
 # %% tags=["recipe"]
@@ -137,7 +138,7 @@ does it only if you have a GPU.
 
 If a data set has fewer than 100 images, we add varied copies until it has about 100. We use mosaics for
 that only if the objects are small. A mosaic would cut a large object into pieces, and the model would learn
-to draw a box around each piece. So a third recipe measures the boxes.
+to draw a box around each piece. So the recipe `box_sides`, after the two for training, measures the boxes.
 """
 
 # %% tags=["recipe"]
@@ -185,11 +186,11 @@ model = train_detector(RECORDS, SIZE, epochs=6)
 """
 ## Non-maximum suppression
 
-Every cell near a piece's centre reports it. *Non-maximum suppression* removes the repeats. It keeps the
-most confident box, and drops the boxes of the same class that have too much overlap with it. Then it does
-the same with the most confident of the remaining boxes, and so on. The overlap is measured as *IoU*,
-intersection over union: the area that two boxes share, divided by the area that they cover together. It is
-at most 1, so a limit of 1 switches the suppression off.
+Every cell near the centre of a chess piece reports a box for that piece. *Non-maximum suppression* removes
+the repeats. It keeps the most confident box, and drops the boxes of the same class that have too much
+overlap with it. Then it does the same with the most confident of the remaining boxes, and so on. The
+overlap is measured as *IoU*, intersection over union: the area that two boxes share, divided by the area
+that they cover together. It is at most 1, so a limit of 1 switches the suppression off.
 """
 
 # %% tags=["recipe"]
@@ -214,13 +215,15 @@ A detection is right if it has the true class, and its IoU with the true box rea
 found. If a photo has 10 pawns, and 6 of 8 reported pawns are right, the precision is 6/8, and the recall is
 6/10.
 
-If we accept less confident boxes too, the recall rises and the precision falls. So we measure the precision
-at each recall from 0 to 1, and take the average. That is the class's *average precision*. Its mean over all
-the classes is the *mAP*, for which 1 is perfect.
+If we accept less confident boxes too, the recall rises and the precision falls. So we accept the boxes one
+by one, from the most confident down. Each time that one more object is found, we note the precision. An
+object that is never found gets 0. The mean of those numbers is about the class's *average precision*. Its
+mean over all the classes is the *mAP*, for which 1 is perfect.
 
-Two figures are usual: the mAP at an IoU of 0.5, and COCO's stricter one, which averages over thresholds
-from 0.5 to 0.95. The details are easy to get wrong, so use COCO's own library, pycocotools, as papers do.
-The second recipe runs the model over a split, and collects what the first one needs.
+Papers give two versions: the mAP with an IoU threshold of 0.5, and COCO's stricter one, which averages over
+thresholds from 0.5 to 0.95. The details are easy to get wrong, so use COCO's own library, pycocotools, as
+papers do. The recipe `coco_map` calls it. The recipe `detect_all` runs the model over a split, and collects
+the boxes for `coco_map`.
 """
 
 # %% tags=["recipe"]
@@ -252,8 +255,9 @@ Keras's augmentation layers move boxes too, if they come in a dict with the imag
 measured in pixels, and must be told the format. So pass one and the same format to `batches` and to the
 layer. Here that is `"xyxy"`: x1, y1, x2, y2, in pixels.
 
-The right picture below does that. For the left one, the layer gets our normalized boxes, `"rel_yxyx"`, and
-reads them as pixels. Each is then smaller than one pixel, so none can be seen.
+We try a layer that rotates the photo. The right-hand picture below has the correct format. For the
+left-hand one, the layer gets our normalized boxes, `"rel_yxyx"`, and reads them as pixels. Each is then
+smaller than one pixel, so none can be seen.
 """
 
 
@@ -276,9 +280,9 @@ tfr.show(map(rotated, formats), classes=classes, titles=formats, box_format="xyx
 
 # %% [markdown]
 """
-Even on the right the boxes have grown, because each is now the upright rectangle around a turned one.
-Keep rotations small. To train with such a layer, apply it to the batches with `.map`, before the targets
-are made.
+Even on the right the boxes have grown, because a box must stay upright. The layer rotates the old box with
+the photo, and then draws an upright box around that. Keep rotations small. To train with such a layer,
+apply it to the batches with `.map`, before the targets are made.
 
 ### Training at a loss of zero
 
@@ -342,8 +346,8 @@ We have tested the install line and this code with a small untrained preset, in 
 that it names.
 
 **Model Garden** is TensorFlow's own collection of large models. It reads our record files directly, because
-they store boxes under the names that it expects, such as `image/object/bbox/xmin`. Set
-`task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to
+they store boxes under the names that it expects, such as `image/object/bbox/xmin`. In its YAML file of
+settings, set `task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to
 `len(classes)`, which counts the background. We have tested that its input code for RetinaNet reads the
 records of `tfr.write`. We have not trained with it.
 
@@ -353,9 +357,10 @@ Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or t
 relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in
 Colab, and how to keep your work on Drive.
 
-Until you set it, the lesson uses a *stand-in*: a few of our own photos. The helper `course.own_data` then
-writes your records with `tfr.write`. Look at the pictures: if the boxes lie beside their objects, they were
-read in the wrong format. Read the list of classes too; our stand-in still has the stray `bishop`.
+Until you set it, the lesson uses a *stand-in*: a few of our own photos. For either, the helper
+`course.own_data` writes the records with `tfr.write`. Look at the pictures: if the boxes miss their
+objects, they were read in the wrong format. Read the list of classes too; our stand-in still has the stray
+`bishop`.
 """
 
 # %% tags=["own-data"]
@@ -368,7 +373,8 @@ tfr.show(mine.records, n=2)
 # %% [markdown]
 """
 The input size follows from your boxes. Small objects need a large input. Large objects do better with a
-small input, because each cell can then see the whole object. This recipe chooses a size between two limits.
+small input, because a cell's features come from only a limited area around it, and the whole object should
+fit into that. This recipe chooses a size between two limits.
 """
 
 # %% tags=["recipe"]
@@ -416,7 +422,8 @@ assert all(box["class"] in mine.classes for box in my_answer)
 # %% [markdown]
 """
 The lines below are for a terminal; in a notebook's cell, start each with `!`. The first runs the model on a
-whole folder of photos. Replace its path with the one that `mine.save` printed.
+whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
+`model.keras`.
 
 The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
 and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
@@ -474,9 +481,9 @@ def to_coco(box, height, width):
 # %% [markdown]
 """
 **2.** How much of the error is the wrong name, and how much the wrong place? Give every box the class 1, in
-the detections and in the ground truth, and score again. Then print `coco_map(found, true)`. The score rises
-by what wrong names had cost. Its remaining distance from 1 comes from boxes that are misplaced, missing or
-extra.
+the detections and in the ground truth, and score again. Then print `coco_map(found, true)`. Both scores
+rise, because a wrong class no longer counts as a mistake. They stay below 1 because of boxes that are
+misplaced, missing or extra.
 """
 
 # %% tags=["exercise"]

@@ -62,8 +62,8 @@ truth)².
 ## The classic mistake: tags as one class
 
 A cell such as `car street` is two tags. Read as a class, each combination becomes a class of its own, and
-the model never learns that a car is a car in all of them. `from_list` reads such a table, and finds each
-row's image by its name.
+the model never learns that a car is a car in all of them. We make that mistake with `from_list`, which
+reads a table, and by default takes each cell as one class.
 """
 
 # %%
@@ -135,8 +135,9 @@ assert max(history.history["val_auc"]) > 0.55, "With the lesson's settings, the 
 
 # %% [markdown]
 """
-The *AUC* is the chance that an image with a tag scores higher than one without: 0.5 is guessing, and 1 is
-perfect. Accuracy would mislead here: for a rare tag, always answering "no" is nearly always right.
+The *AUC* is the chance that an image with a car gets a higher probability for `car` than an image without
+one, and likewise for the other tags: 0.5 is guessing, and 1 is perfect. Accuracy would mislead here: for a
+rare tag, always answering "no" is nearly always right.
 
 The training curve and the validation curve soon move apart. With 240 images and no pretraining, the network
 memorizes them. That is *overfitting*.
@@ -157,7 +158,8 @@ assert len(found) == np.sum(chances >= 0.5)
 """
 ## A number
 
-Integers look like class ids, so say that they are quantities. They reach the model as floats.
+Integers look like class ids. If they are quantities, pass `label_mode="number"`. They reach the model as
+floats.
 """
 
 # %%
@@ -172,8 +174,8 @@ print(windows)
 # %% [markdown]
 """
 To train on them, use `compiled(small_network(), "regression", outputs=1)`. Its score is *R²*, which
-compares the model with always answering the mean. That simple answer gets 0, and a perfect model gets 1. A
-model with 0.75 has a quarter of the simple answer's squared error.
+compares the model with always answering the mean. That simple answer gets 0, and a perfect model gets 1.
+The formula is 1 − (the model's squared error) / (the squared error of always answering the mean).
 
 ## A rare class
 
@@ -291,8 +293,8 @@ checking, splitting, shuffling and sharding as usual.
 | `boxes` | `tfr.Boxes(corners, labels)`, with `x1, y1, x2, y2` in pixels |
 | `extra` | A dict of any other numbers, text or arrays, such as keypoints |
 
-Here are the masks of `cars.csv`, as samples. The report mentions the value 255, which in a mask can mean
-"ignore this pixel". Our masks have only 0 and 1, so that does not matter here.
+Here are the masks of `cars.csv`, as samples. The next cell's report mentions the value 255, which in a mask
+can mean "ignore this pixel". Our masks have only 0 and 1, so that does not matter here.
 """
 
 
@@ -370,10 +372,10 @@ print(json.loads((labelme / "001.json").read_bytes())["shapes"][0])
 
 # %% [markdown]
 """
-A rectangle is two corners in any order, and a polygon is many. The smallest and the largest coordinates
-give the bounding box of both. Let your generator raise an error at any other shape. If it skipped the
-shape, the model would learn that the object is background. `frame=` is the size of the image that the boxes
-were drawn on, which `write` compares with the file's.
+A rectangle is two corners in any order, and a polygon is many. For either kind, the smallest and the
+largest coordinates give its bounding box. Let your generator raise an error at any other shape. If it
+skipped the shape, the model would learn that the object is background. We also give `tfr.Boxes` the image
+size that the JSON states, as `frame=`. `write` checks it against the real image.
 """
 
 
@@ -399,8 +401,8 @@ tfr.show("scratch/15/from_labelme", n=2)
 
 Neighbouring frames are nearly the same picture. So keep only some of them, and keep each video in one
 split. We read the videos with the library OpenCV, or `cv2`. It gives the colours as blue, green, red, which
-`[..., ::-1]` turns into RGB. We made our eight short videos by moving a window across a photo. `name="*"`
-matches every record, and puts its name into the title.
+`[..., ::-1]` turns into RGB. We made our eight short videos from photos, by cutting a slightly different
+part out for each frame. At the end, `tfr.show` gets `name="*"`, which shows all records with their names.
 """
 
 # %% alt=["Six validation frames, each titled with its class, video and number. They come from only two videos."]
@@ -437,8 +439,9 @@ This section trains on classes, tags or numbers, and not on boxes or masks. For 
 as `labelme_samples` into [lesson 14](14_detection_project.ipynb), and make it that lesson's `MY_DATA`.
 Masks go to [lesson 13](13_segmentation_project.ipynb).
 
-Samples that have an extra named `video`, `patient` or `photo` stay together in one split. To keep such a
-column of a table, give `from_list` its name, as in `extras=["patient"]`.
+The cell that writes your records passes `group=`. If your samples have `video`, `patient` or `photo` in
+their `extra`, those with the same value stay in one split. To put a table's column there, give `from_list`
+its name, as in `extras=["patient"]`.
 """
 
 # %% tags=["own-data"]

@@ -68,8 +68,9 @@ tfr.write(flowers, RECORDS, split={"train": 0.6, "val": 0.2, "test": 0.2})
 
 A frozen backbone turns a photo into a few hundred numbers, its *features*. That is nearly all the work of
 training, and it gives the same result each time. So we do it once, and store each photo's features as a
-record, with its label and its file's name. ResNet-18 gives 512 features for each 32 by 32 pixels of the
-photo. We average each feature over the photo, which leaves one list of 512.
+record, with its label and its file's name. ResNet-18 divides the photo into squares of 32 by 32 pixels, and
+gives 512 features for each square. We average each feature over all the squares, which leaves one list of
+512.
 """
 
 # %% tags=["recipe"]
@@ -132,7 +133,7 @@ fine-tuning change the features at each step, so they need the photos themselves
 
 Training is partly random: the *seed* decides the first weights, and the order of the photos. So the same
 experiment gives another score with another seed. We run each one with three seeds. Suppose that they score
-84%, 85% and 87%. Then a change that gives 86% has shown nothing, and one that gives 94% has.
+84%, 85% and 87%. If a change then gives 86%, that may be luck. If it gives 94%, it has really helped.
 
 `experiment` trains a head with each seed, and returns which of the validation photos each head got right.
 """
@@ -174,9 +175,9 @@ assert np.ptp([right.mean() for right in results.values()]) < 0.06, "These chang
 
 # %% [markdown]
 """
-Each dot is one seed, and the black line is their mean. The three means lie closer together than the dots of
-one experiment do. So neither change has shown a gain. That is worth knowing before you spend a day on the
-head.
+Each dot is one seed, and the black line is their mean. Within one experiment, the seed alone moves the
+score by several points. The experiments' means differ by much less. So neither change has shown a gain.
+That is worth knowing before you spend a day on the head.
 
 ## The classic mistake: reporting the best of many scores
 
@@ -226,7 +227,7 @@ assert results["baseline"].mean() > by_count["45 photos"].mean(), "More photos s
 # %% [markdown]
 """
 Each row has twice the photos of the row above. Look at the gain between the last two rows. Doubling your
-photos once more will usually gain about the same, or less. Here the score is still climbing, so more photos
+photos once more will usually give at most that gain again. Here the score is still climbing, so more photos
 would help. But collecting them takes days, and another backbone can be tried in a minute.
 
 ## A stronger backbone
@@ -273,10 +274,11 @@ spoilt = train | {"labels": labels}
 
 # %% [markdown]
 """
-Photos that look alike have similar features. The usual measure is the *cosine similarity*, which is 1 for the
-same photo, and near 0 for unrelated ones. The photos that are most similar to a photo are its *nearest
-neighbours*. If a photo is labelled as a rose, but nine of its ten nearest neighbours are labelled as tulips, its
-label may be wrong. So the ten vote on each photo's label, and the nearer ones count for more.
+Photos that look alike have similar features. The usual measure is the *cosine similarity*, which is 1 for
+the same photo, and near 0 for unrelated ones. The photos that are most similar to a photo are its *nearest
+neighbours*. If a photo is labelled as a rose, but nine of its ten nearest neighbours are labelled as
+tulips, its label may be wrong. So we let those ten neighbours vote on each photo's label. The vote of a
+nearer neighbour counts for more.
 """
 
 # %% tags=["recipe"]
@@ -308,10 +310,10 @@ show_suspects(RECORDS, suspects[:8])
 
 # %% [markdown]
 """
-Each title has the photo's label, and then the class that its neighbours suggest. The second line is the
-file's path, and its folder is the photo's original label. So where the folder and the label differ, we have
-planted the label. Any other suspect may just be an unusual photo, so **look at each one before you change
-its label**.
+Each title has the photo's label, and then the class that its neighbours suggest. Under it is the file's
+path. We did not move any file, so its folder still shows the original label. So where the folder and the
+label differ, we have planted the label. Any other suspect may just be an unusual photo, so **look at each
+one before you change its label**.
 
 We now act as if you had checked the first 60 suspects by eye, and restore their original labels. A wrong label
 further down the list would stay wrong.
@@ -367,9 +369,9 @@ show_pairs(RECORDS, [pairs[0], *pairs[4:7]])
 
 # %% [markdown]
 """
-We have drawn the first pair, and the fifth to the seventh. The planted copies lead the list, and then come photos
-that only look alike. Not all ten copies are there, since some landed in the same split as their original, where
-they do no harm.
+The list starts with the planted copies, and goes on with photos that only look alike. We have drawn its
+first pair, and three from where the copies end. Not all ten copies are there, since some landed in the same
+split as their original, where they do no harm.
 
 We need a limit that separates copies from photos that only look alike. It differs from one data set to
 another, so choose it by looking at the pictures. We take 0.93. If a pair is more similar than that, we
@@ -460,9 +462,9 @@ assert len(splits["test"]["labels"]) == tfr.count(mine.records, "test")
 
 # %% [markdown]
 """
-We take the backbone with the better mean. If the two rows overlap, you may prefer the faster one: set
-`my_choice = "ResNet-18"`. Then we see what more photos would give. You can add rows of your own, such as
-`experiment(my_train, my_val, my_class_count, dropout=0.5)`.
+We take the backbone with the better mean. If their dots overlap, you may prefer the faster one: set
+`my_choice = "ResNet-18"`. Then we see what more photos would give. To try a change of your own, add an
+entry to the dict `my_rows`, such as `experiment(my_train, my_val, my_class_count, dropout=0.5)`.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Validation accuracy with half of the stand-in's photos, and with all of them."]
@@ -478,9 +480,9 @@ assert my_choice in my_networks
 # %% [markdown]
 """
 These are the most doubtful labels of your training and validation photos. The list always has some, even if
-all your labels are right. Check them from the top, until you find only right labels. The cell lists 10 and
-draws 4; change those numbers to see more. Move a file that is wrong into its right folder. If you gave a
-zip, unpack it, and set `MY_DATA` to that folder.
+all your labels are right. Check them from the top, and stop after about ten labels that are all right. The
+cell lists 10 and draws 4; change those numbers to see more. Move a file that is wrong into its right
+folder. If you gave a zip, unpack it, and set `MY_DATA` to that folder.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["The stand-in's four most doubtful photos, each with its label and the suggested class."]
@@ -493,7 +495,8 @@ show_suspects(mine.records, my_suspects[:4])
 # %% [markdown]
 """
 And these are the most similar pairs of a training photo and a held-back one. Each line names the training
-photo first. If both show the same picture, move that file out of your folder. If they only look alike, keep both.
+photo first. If both show the same picture, move the training photo out of your folder. If they only look
+alike, keep both.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["The stand-in's two most similar pairs of photos. They only look alike."]
@@ -525,7 +528,7 @@ assert predict(tfr.sample_data("new_flowers") / "4.jpg")[0]["class"] in mine.cla
 With few test photos the interval is wide, and rightly so: a model that is right on only 70% of all photos
 sometimes gets 8 out of 8. Exercise 1 shows how many you need.
 
-[Lesson 17](17_using_the_model.ipynb) takes the model's folder on to a server or an app. The terminal
+[Lesson 17](17_using_the_model.ipynb) shows how to prepare your model for a server or an app. The terminal
 command `tfr new classification` writes [a training program of your own](../docs/projects.md). To use DINOv2
 there, set `BACKBONE = "dinov2"` at the top of its `train.py`.
 

@@ -4,10 +4,10 @@
 
 **How does somebody else use my model?**
 
-A colleague wants a table for a folder of photos. A server gets files, and must send answers back. An app on a
-phone has no TensorFlow at all. In this project you make one form of your model for each of them, check that
-they agree, and make five common mistakes on purpose. It builds on
-[lesson 12](12_transfer_learning.ipynb), and downloads the same 47 MB once.
+A colleague wants a table for a folder of photos. A server gets files, and must send answers back. An app on
+a phone has no TensorFlow at all. In this project you make one form of your model for each of them, check
+that they agree, and make five common mistakes on purpose. It builds on
+[lesson 12](12_transfer_learning.ipynb), and downloads the same pretrained network of 47 MB.
 """
 
 # %% tags=["setup"]
@@ -46,8 +46,8 @@ The colleague gets a *model folder*, the server a *SavedModel*, and the phone a 
 
 The way from a photo to an answer has four steps: decode the file, resize the photo, run the network, and
 turn its numbers into names. The three forms differ in which of those steps they contain. Below, the green
-steps are inside the model's file, and the blue ones come in a script. The app must do the orange ones
-itself, exactly as they were done in training.
+steps are inside the model's file, and the blue ones are in the model folder's script, `predict.py`. The
+phone's app must do the orange ones itself, exactly as they were done in training.
 """
 
 # %% alt=["Diagram of four steps: decode, resize, the network, and naming. The model folder has a script for three. A SavedModel holds all four. With LiteRT, the app does three."]
@@ -135,9 +135,9 @@ print(*Path("scratch/17/answers/predictions.csv").read_text().splitlines()[:5], 
 """
 ## For a server: a SavedModel
 
-A *SavedModel* is a folder that holds TensorFlow operations with their weights, and no Python code. TensorFlow
-can run it from C++ or Java too, and so can TensorFlow Serving, a ready-made web server for models. We start no
-server here, but make the folder that one would load.
+A *SavedModel* is a folder that holds TensorFlow operations with their weights, and no Python code.
+TensorFlow can run it from C++ or Java too, and so can TensorFlow Serving, a ready-made web server for
+models. We start no server here, and only make the folder that a server would load.
 
 You use a SavedModel by calling its *signatures*: functions whose inputs and outputs have names. Ours will have two.
 `serving_default`, which a server calls unless it is told otherwise, takes an image file's bytes. `from_record`
@@ -218,8 +218,9 @@ for name, signature in sorted(signatures.items()):
 
 # %% [markdown]
 """
-You hand over the whole folder `exported/saved_model`. Its user needs TensorFlow and two lines: one loads it, and one
-calls a signature. We try those on a photo that is stored on its side, as a phone would store it.
+You hand over the whole folder `exported/saved_model`. Its user needs TensorFlow and two lines of code: one
+loads the folder, and one calls a signature. We try those on a photo that is stored on its side, as a phone
+would store it.
 
 Then we compare the answer with that of `predict.py`, whose function `predict` we get through Python's `runpy`.
 Always make such a check after an export. TensorFlow gives text as bytes, hence the `decode`.
@@ -255,10 +256,10 @@ tfr.show(flower_folder.parent / "records", "val", n=4, titles=guesses, file_name
 
 # %% [markdown]
 """
-Each title is the model's answer, and the file's folder below it is the true class.
+Each title has the model's answer, and then the file's path, whose folder is the true class.
 
-The other two models answer in the photo's own pixels, whatever its size. We send each a picture that is twice as
-large as those of its training, and draw the answer as it comes.
+The other two models give a mask or boxes that fit the original photo, whatever its size. To show that, we
+send each a picture that is twice as large as those of its training, and draw the answer unchanged.
 """
 
 
@@ -396,14 +397,14 @@ assert all(score > keras_score - 0.03 for score in scores.values()), "8 bits cos
 # %% [markdown]
 """
 The float32 file scores as the Keras model does. The 8-bit files have a quarter of its size, and nearly its
-score. With 120 validation photos, a single photo changes the score by almost 0.01. So a slightly higher
-score is luck. Other networks can lose more, so compare before you choose a file: lesson 16's DINOv2 does
-well as `int8_weights`, and is ruined as `int8`. The times are those of this computer. Whether 8 bits are
-faster depends on the processor, so measure them on the phone too.
+score. With 120 validation photos, a single photo changes the score by almost 0.01. So if an 8-bit file even
+scores a little higher, that is luck. Other networks can lose more, so compare before you choose a file:
+lesson 16's DINOv2 does well as `int8_weights`, and is ruined as `int8`. The times are those of this
+computer. Whether 8 bits are faster depends on the processor, so measure them on the phone too.
 
-Here is what an app does with such a file. It prepares the photo, and gets a probability for each class.
-Then it takes the index of the largest probability, and looks that index up in `model.json`'s list of
-classes.
+Here is what an app does with such a file. We borrow two TensorFlow recipes for steps that it would write in
+its own language. It prepares the photo, and gets a probability for each class. Then it takes the index of
+the largest probability, and looks that index up in `model.json`'s list of classes.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -493,8 +494,9 @@ with course.expect_error(ValueError):
 """
 ## Your own data
 
-Here your data is a model. Set `MY_DATA` to the folder that holds your `model.keras`. Lessons 00, 04 to 06 and 12 to
-16 print its path after "Saved the model as". Until you do, our liver model stands in for yours.
+Here your data is a model. Set `MY_DATA` to the folder that holds your `model.keras`. Lessons 00, 04 to 06
+and 12 to 16 print its path after "Saved the model as". Until you set `MY_DATA`, the lesson uses our liver
+model.
 
 Calibration and scoring use the folder `records` that lies beside it. Without that you still get the SavedModel
 and two of the LiteRT files. In Colab, each notebook has a disk of its own, so keep your work on Drive, as
@@ -538,9 +540,10 @@ assert [name.decode() for name in found["class_names"].numpy()] == my_about["cla
 
 # %% [markdown]
 """
-Of the LiteRT files, take the fastest that loses no more than about 0.02 against `float32`. With only a few
-validation photos, as here, you cannot measure so small a difference. Hand `model.json` over with the file.
-For masks or boxes, the app must also do what `mask_outputs` or `box_outputs` does, so send that recipe too.
+Of the LiteRT files, take the fastest whose validation score is at most about 0.02 below that of `float32`.
+With only a few validation photos, as here, you cannot measure so small a difference. Hand `model.json` over
+with the file. For masks or boxes, the app must also do what `mask_outputs` or `box_outputs` does, so send
+that recipe too.
 
 If you have made [a project of your own](../docs/projects.md) with `tfr new`, this line in its folder makes the same files:
 

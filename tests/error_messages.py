@@ -110,7 +110,6 @@ CAUSES = {
     "must have rank (ndim)": lambda _: fit([[1, 0], [0, 1]]),
     "loss: nan": lambda _: fit([0, 1], value=np.nan),
     "Could not locate function": save_and_load,
-    "has no attribute 'contrib'": lambda _: tf.contrib,
     "has no attribute 'case'": lambda _: in_graph(slims_image),
     "is not available with Keras 3": lambda _: v1.layers.dense,
     "has no attribute 'placeholder'": lambda _: tf.placeholder(tf.float32),

@@ -35,8 +35,9 @@ def test_slims_layers_run_except_batch_norm():
             slim.batch_norm(pooled)
 
 
-def test_estimators_are_gone():
-    assert not hasattr(tf, "estimator") and not hasattr(v1, "estimator")
+@pytest.mark.parametrize("name", ["estimator", "contrib"])
+def test_what_is_gone_is_gone_from_compat_too(name):
+    assert not hasattr(tf, name) and not hasattr(v1, name)
 
 
 def test_the_two_nearest_resizes_pick_other_pixels():

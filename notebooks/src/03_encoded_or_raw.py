@@ -343,7 +343,7 @@ reading and decoding, and take the best of three runs.
 """
 
 
-# %% alt=["Bar charts of five kinds of storage. JPEG is the smallest, and raw is as large as BMP. Raw is the quickest to read, and PNG the slowest."]
+# %% alt=["Bar charts of five kinds of storage. JPEG is the smallest, and raw is as large as BMP. Raw is the quickest to read; PNG and GZIP are the slowest."]
 def milliseconds_an_image(kind):
     def decode(data):
         return (

@@ -15,7 +15,7 @@ from nbformat import NotebookNode
 from sphinx.cmd.build import build_main
 
 from notebooks.build import repository
-from website import lessons, pages
+from website import downloads, lessons, pages
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
@@ -31,12 +31,18 @@ def gather(source: Path, notebooks: dict[str, NotebookNode], repo: str | None) -
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
     for path in source.glob("docs/*.md"):
-        path.write_text(path.read_text("utf-8").replace("](../README.md", "](../index.md"), "utf-8")
+        text = path.read_text("utf-8").replace("](../README.md", "](../index.md")
+        if path.name == "api.md":
+            text = pages.with_links_to_the_reference(text)
+        path.write_text(lessons.with_site_anchors(text), "utf-8")
 
     readme = (ROOT / "README.md").read_text("utf-8")
-    (source / "index.md").write_text(f"{readme}\n{pages.contents()}", "utf-8")
+    (source / "index.md").write_text(pages.front_page(readme), "utf-8")
     (source / "recipes.md").write_text(pages.recipes(notebooks), "utf-8")
     (source / "reference.md").write_text(pages.reference(), "utf-8")
+    running = (HERE / "running.md").read_text("utf-8")
+    (source / "running.md").write_text(running.replace("WHEEL", downloads.WHEEL), "utf-8")
+    downloads.write(source / "downloads")
     for name, notebook in notebooks.items():
         save(lessons.as_page(notebook, name, repo), source / "notebooks" / name)
         save(lessons.to_download(notebook, repo), source / "downloads" / name)

@@ -8,16 +8,17 @@ from collections.abc import Callable
 from nbformat import NotebookNode
 
 from notebooks.build import with_source
+from website.downloads import WHEEL
 
 COLAB_BRANCH = "colab"  # where the workflow pushes the notebooks, since Colab opens them from GitHub
 
 
 def to_download(notebook: NotebookNode, repo: str | None) -> NotebookNode:
-    """With the set-up cell's SOURCE filled in, if the repository is known."""
+    """With the set-up cell's SOURCE filled in: the repository if it is known, and otherwise the site's wheel."""
     notebook = copy.deepcopy(notebook)
     for cell in notebook.cells:
-        if repo and "setup" in cell.metadata.get("tags", []):
-            cell.source = with_source(cell.source, f"https://github.com/{repo}")
+        if "setup" in cell.metadata.get("tags", []):
+            cell.source = with_source(cell.source, f"https://github.com/{repo}" if repo else WHEEL)
     return notebook
 
 
@@ -34,21 +35,31 @@ def for_colab(notebook: NotebookNode, repo: str) -> NotebookNode:
 
 def as_page(notebook: NotebookNode, name: str, repo: str | None) -> NotebookNode:
     """With the set-up cell folded, and links to the other two forms under the title."""
-    # Jupyter keeps a heading's capitals in its anchor, and MyST does not.
-    notebook = _with_links(to_download(notebook, repo), lambda path, anchor: path + anchor.lower())
+    notebook = to_download(notebook, repo)
     for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = with_site_anchors(cell.source)
         if "setup" in cell.metadata.get("tags", []):
             title, cell.source = cell.source.removeprefix("# @title ").split("\n", 1)
             prompts = {"code_prompt_show": title, "code_prompt_hide": title}
-            cell.metadata.update(tags=["hide-cell"], mystnb=prompts)
+            cell.metadata.update(tags=["setup", "hide-cell"], mystnb=prompts)
 
-    links = [f"{{download}}`Download this notebook </downloads/{name}>`"]
+    links = [f"{{download}}`Download this notebook </downloads/{name}>`", "[How to run it](../running.md)"]
     if repo:
         links.append(f"[Open it in Colab]({colab_url(repo, name)})")
     title, rest = notebook.cells[0].source.split("\n", 1)
     rest = rest.partition("[![Open in Colab]")[0]  # the badge of `make colab` is a picture from the network
     notebook.cells[0].source = f"{title}\n\n{' · '.join(links)}\n{rest}"
     return notebook
+
+
+def with_site_anchors(markdown: str) -> str:
+    """Jupyter keeps a heading's capitals and punctuation in its anchor, and the site does not."""
+
+    def changed(found: re.Match[str]) -> str:
+        return re.sub(r"[^\w-]", "", found[0].lower())
+
+    return re.sub(r"(?<=\.ipynb#)[^)\s]+", changed, markdown)
 
 
 def colab_url(repo: str, name: str) -> str:

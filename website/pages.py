@@ -1,5 +1,6 @@
-"""The pages that are gathered from others: the contents, the recipes, and the reference."""
+"""The pages that are gathered from others: the front page, the recipes, and the reference."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from nbformat import NotebookNode
@@ -9,7 +10,7 @@ from tfr_helpers import course
 
 # Each heading of the sidebar, with its pages.
 CONTENTS = {
-    "Start": ["notebooks/00_*"],
+    "Start": ["notebooks/00_*", "running"],
     "Foundations": ["notebooks/0[123]_*"],
     "Tasks, by hand": ["notebooks/0[4567]_*"],
     "Readers": ["notebooks/0[89]_*"],
@@ -20,6 +21,7 @@ CONTENTS = {
         "docs/api",
         "reference",
         "docs/inputs",
+        "docs/guarantees",
         "docs/format",
         "docs/performance",
         "data_samples/README",
@@ -42,35 +44,55 @@ TASKS = {
 }
 
 
-def contents() -> str:
-    """What follows the README on the front page."""
+def front_page(readme: str) -> str:
+    """The README, with a way in for a reader who has no clone, and the sidebar's contents."""
+    title, rest = readme.split("\n", 1)
+    start = "**[Start with lesson 00](notebooks/00_start_here.ipynb)** · [Download and run a lesson](running.md)"
     trees = (
         _directive("toctree", [":hidden:", ":glob:", f":caption: {caption}", "", *pages])
         for caption, pages in CONTENTS.items()
     )
-    return "\n\n".join(trees)
+    return "\n\n".join([title, f"{start} · [Look up an error](docs/errors.md)", rest, *trees])
 
 
 def recipes(notebooks: Mapping[str, NotebookNode]) -> str:
-    parts = [
+    """A list of all the recipes, and then their code."""
+    listed = [
         "# Recipes",
-        "Each recipe brings its own imports, and needs nothing of `tfr_helpers`. Its docstring says what it assumes, "
-        "and outside those assumptions it raises. The lesson shows each one in use.",
+        "A recipe is a function to copy into your own program. It brings its own imports, and needs nothing of "
+        "`tfr_helpers`. Its docstring says what it assumes, and it raises an error if that does not hold.",
     ]
+    shown, seen = [], set()
     by_number = {name[:2]: name for name in notebooks}
     for task, numbers in TASKS.items():
-        lesson_of: dict[str, str] = {}  # a recipe that both lessons have stands once
+        rows = {}
+        shown.append(f"## {task}")
         for number in numbers:
             for cell in notebooks[by_number[number]].cells:
-                if "recipe" in cell.metadata.get("tags", []):
-                    lesson_of.setdefault(cell.source, number)
-        parts.append(f"## {task}")
-        for source, number in lesson_of.items():
-            title = source.splitlines()[0].removeprefix("# Recipe, ready to copy: ")
-            parts.append(f"### {title[0].upper()}{title[1:]}")
-            parts.append(f"From [lesson {number}](notebooks/{by_number[number]}).")
-            parts.append(f"```python\n{source}\n```")
-    return "\n\n".join(parts)
+                if "recipe" not in cell.metadata.get("tags", []):
+                    continue
+                name = re.findall(r"^def (\w+)", cell.source, re.MULTILINE)[-1]
+                purpose = cell.source.splitlines()[0].removeprefix("# Recipe, ready to copy: ")
+                rows[name] = f"- [`{name}`](#recipe-{name}): {purpose}"
+                if name not in seen:  # a recipe that several tasks list has its code under the first
+                    seen.add(name)
+                    shown.append(f"(recipe-{name})=\n### {purpose[0].upper()}{purpose[1:]}")
+                    shown.append(f"[Lesson {number}](notebooks/{by_number[number]}) shows it in use.")
+                    shown.append(f"```python\n{cell.source}\n```")
+        listed += [f"**{task}**", "\n".join(rows.values())]
+    return "\n\n".join([*listed, *shown])
+
+
+def with_links_to_the_reference(markdown: str) -> str:
+    """Make a link of each public name that stands alone as code, such as `write` or `tfr.write`."""
+    full_names = {name: f"{module.__name__}.{name}" for module in (course, tfr_helpers) for name in module.__all__}
+
+    def linked(found: re.Match[str]) -> str:
+        name = (found["code"] or "").removeprefix("tfr.")
+        return f"{{py:obj}}`{found['code']} <{full_names[name]}>`" if name in full_names else found[0]
+
+    # Blocks of code, headings and links are matched too, so that they stay as they are.
+    return re.sub(r"(?s:```.*?```)|(?m:^#.*)|\[[^]]*\]\(|`(?P<code>[^`]+)`", linked, markdown)
 
 
 def reference() -> str:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
@@ -18,7 +19,8 @@ from tests.notebooks.recipes import RECIPES
 from tests.support import FENCED, ROOT, save
 from tfr_helpers import course
 from website.build import OUT, build
-from website.lessons import COLAB_BRANCH
+from website.downloads import TASKS, WHEEL
+from website.lessons import COLAB_BRANCH, to_download
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +66,9 @@ def test_a_lesson_has_its_pictures_and_folds_its_solutions(site, name):
         out for cell in nbformat.read(lessons.HERE / f"{name}.ipynb", 4).cells for out in cell.get("outputs", [])
     ]
     pictures = sum(any(kind.startswith("image/") for kind in output.get("data", {})) for output in outputs)
-    assert len(page.select(".cell_output img")) == pictures > 0
+    images = page.select(".cell_output img")
+    assert len(images) == pictures > 0
+    assert all(len(image["alt"].split()) > 4 for image in images)
 
     folded = page.select("article details:not([open])")
     assert [(one.summary.p or one.summary).text for one in folded] == [
@@ -82,6 +86,7 @@ def test_a_forks_lesson_opens_in_colab_or_downloads_with_nothing_to_fill_in(site
     stored = nbformat.read(lessons.HERE / f"{name}.ipynb", 4)
     colab = f"https://colab.research.google.com/github/someone/fork/blob/{COLAB_BRANCH}/"
     assert page.find("a", string="Open it in Colab")["href"] == f"{colab}{name}.ipynb"
+    assert page.find("a", string="How to run it")["href"] == "../running.html"
 
     downloaded = nbformat.read(site / "notebooks" / page.select_one("a.download")["href"], 4)
     in_colab = nbformat.read(site.parent / f"colab/{name}.ipynb", 4)
@@ -107,6 +112,41 @@ def test_a_forks_lesson_opens_in_colab_or_downloads_with_nothing_to_fill_in(site
 def test_one_page_has_every_recipe_as_it_is_in_its_lesson(site):
     shown = {block.text.strip() for block in parsed(site / "recipes.html").select("article pre")}
     assert shown == {source for _, source in RECIPES}
+
+
+def test_the_list_of_recipes_leads_to_each_ones_code(site):
+    page = parsed(site / "recipes.html")
+    links = page.select("article li a")
+    assert len({link.text for link in links}) == len({source for _, source in RECIPES})
+    for link in links:
+        target = page.find(id=link["href"].removeprefix("#"))
+        assert f"def {link.text}(" in target.find_next("pre").text
+
+
+def test_the_set_up_cell_is_not_in_the_index(site):
+    index = (site / "searchindex.js").read_text("utf-8")
+    assert "invalidate_caches" in lessons.SETUP.read_text("utf-8") and "invalidate_cach" not in index
+    assert "assert_cardin" in index  # the code of other cells is
+
+
+def test_each_name_on_the_api_page_links_to_its_reference(site):
+    links = {link["href"].partition("reference.html#")[2] for link in parsed(site / "docs/api.html").select("a[href]")}
+    assert {f"{module.__name__}.{name}" for module in (tfr, course) for name in module.__all__} <= links
+
+
+def test_the_site_carries_the_package_and_the_projects(site, tmp_path):
+    links = parsed(site / "running.html").select("a.download")
+    files = {(site / link["href"]).name: site / link["href"] for link in links}
+    assert "tfr_helpers/data_samples/flowers.zip" in zipfile.ZipFile(files[WHEEL]).namelist()
+    for task in TASKS:
+        archive = zipfile.ZipFile(files[f"{task}_project.zip"])
+        for path in tfr.new(task, tmp_path / task).iterdir():
+            assert archive.read(f"{task}_project/{path.name}") == path.read_bytes()
+
+
+def test_without_a_repository_a_download_names_the_sites_wheel():
+    stored = nbformat.read(lessons.HERE / f"{NAMES[0]}.ipynb", 4)
+    assert f'SOURCE = "{WHEEL}"' in to_download(stored, None).cells[1].source
 
 
 def test_the_reference_has_every_public_name(site):

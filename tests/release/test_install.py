@@ -5,15 +5,19 @@ The wheel is built from the working tree, and the git URL and the zip from the l
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
 
 from notebooks import build
 from tests.support import ROOT
+from website.build import build as build_site
+from website.downloads import WHEEL
 
 RUN = "import nbclient, nbformat; nbclient.NotebookClient(nbformat.read('lesson.ipynb', 4), timeout=900).execute()"
 
@@ -72,3 +76,37 @@ def test_a_lone_lesson_installs_what_it_needs_and_runs(hosted, tmp_path, kind, l
         "11": {"distributed"},
     }[lesson]
     assert "Wrote 4 records" in run(hosted / "tfr", "convert", ROOT / "data_samples/photos", "out", cwd=tmp_path)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    out = tmp_path_factory.mktemp("site")
+    assert build_site(out) == 0
+    return out / "html"
+
+
+def download(page, folder):
+    """Save each file that a page of the site offers, and return the page."""
+    parsed = BeautifulSoup(page.read_text("utf-8"), "html.parser")
+    for link in parsed.select("a.download"):
+        shutil.copy(page.parent / link["href"], folder)
+    return parsed
+
+
+def test_the_sites_commands_run_a_downloaded_lesson_in_a_new_environment(site, tmp_path):
+    page = download(site / "running.html", tmp_path)
+    commands = page.select_one("#on-your-computer pre").text
+    assert "jupyter lab 00_start_here.ipynb" in commands
+    commands = commands.replace("jupyter lab", "jupyter execute")  # Run All Cells; it fails if a cell does
+    path = f"{sys.base_prefix}/bin:/usr/bin:/bin"
+    run("bash", "-ec", commands, cwd=tmp_path, env=os.environ | {"PATH": path})
+    assert list(tmp_path.glob("scratch/00/work/*/model/model.keras"))
+
+
+def test_a_downloaded_lesson_installs_the_sites_wheel_beside_it_as_in_colab(hosted, site, tmp_path):
+    run(hosted / "pip", "uninstall", "--yes", "tfr-helpers")
+    shutil.copy(next(site.rglob(WHEEL)), tmp_path)
+    download(site / "notebooks/09_tf_data.html", tmp_path)
+    (tmp_path / "09_tf_data.ipynb").rename(tmp_path / "lesson.ipynb")
+    run(hosted / "python", "-c", RUN, cwd=tmp_path, env=os.environ | {"PATH": f"{hosted}:/usr/bin:/bin"})
+    assert "tfr-helpers" in installed(hosted)

@@ -89,6 +89,16 @@ def test_a_part_of_a_message_or_another_versions_wording_is_enough(page, typed, 
     expect(first_result(page, typed)).to_contain_text(part)
 
 
+def test_a_long_message_can_be_pasted_on_the_page_of_results(page):
+    first_result(page, "shuffle")
+    for message in ("Invalid PNG data, size 5", "All shapes must be fully defined"):
+        if (menu := page.locator("label.nav-overlay-icon")).is_visible():
+            menu.click()
+        page.get_by_placeholder("Search").fill('File "train.py", line 3, in main ' * 100 + message)
+        page.keyboard.press("Enter")
+        expect(page.locator("ul.search li > a").first).to_contain_text(message[:16])
+
+
 def test_no_summary_shows_the_set_up_cell(page):
     first_result(page, "subprocess")
     expect(page.locator("ul.search p.context").first).to_be_visible()

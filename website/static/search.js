@@ -76,7 +76,10 @@ function sendLongQuery(event) {
   if (query.length > LONGEST_IN_A_URL) {
     event.preventDefault();
     addEventListener("hashchange", () => location.reload());
-    location.href = `${event.target.action}#q=${encodeURIComponent(query)}`;
+    const url = new URL(event.target.action);
+    url.search = ""; // on the page of results, that is the last query
+    url.hash = `q=${encodeURIComponent(query)}`;
+    location.href = url;
   }
 }
 

@@ -76,10 +76,10 @@ sorted(path.name for path in flowers.iterdir() if path.is_dir())
 
 # %% [markdown]
 """
-`tfr.write` takes each photo's label from its folder, checks that the photo can be opened, and writes the
-records. It divides them into two parts, called *splits*. The model learns from `train`. A fifth of each
-class goes into the *validation* split, `val`. The model never trains on those photos, so they show how well
-it does on new ones.
+`tfr.write` takes each photo's label from its folder, reads the whole photo to check that it is not corrupt,
+and writes the records. It divides them into two parts, called *splits*. The model learns from `train`. A
+fifth of each class goes into the *validation* split, `val`. The model never trains on those photos, so they
+show how well it does on new ones.
 """
 
 # %%
@@ -90,8 +90,8 @@ tfr.write(flowers, "scratch/00/records", split={"train": 0.8, "val": 0.2})
 ## Look before you train
 
 The code that brings images to a model is called the *input pipeline*. Most of its faults raise no error.
-Each photo gets its neighbour's label, or the pixels are scrambled, and the model just learns badly. The
-cheapest test is to draw what comes back *out of the records*.
+For example, each photo may get its neighbour's label, or its pixels may be scrambled. The model then just
+learns badly. The cheapest test is to draw what comes back *out of the records*.
 """
 
 # %% alt=["Eight photos of flowers from the records, each titled with its class."]
@@ -187,7 +187,7 @@ model.compile(keras.optimizers.Adam(0.005), "sparse_categorical_crossentropy", m
 # %% [markdown]
 """
 `fit` trains the model. After each epoch, it scores the model on `validation_data`. We pass `shuffle=False`
-because `train` shuffles itself, and Keras would otherwise print a warning.
+because `train` shuffles itself. Keras cannot shuffle a dataset, and would otherwise print a warning.
 
 `course.watched()` only changes what you see meanwhile: the time left, and curves that grow. In your own
 programs, leave it out.
@@ -304,7 +304,7 @@ You do not always need them. If your images are intact, have one label each, and
 | The photographs are much larger than the model's input | They are shrunk once, not in every epoch |
 | An example has several parts: a mask, boxes, a second image | The parts travel together, and cannot be paired wrongly later |
 | Several machines train together | Each reads its own shards |
-| An experiment must be repeatable | The splits and the labels are stored, so every run uses the same. A corrupt file is noticed |
+| An experiment must be repeatable | The splits and the labels are stored, so every run uses the same ones. Checksums show if a record file is corrupt |
 
 The price is a second copy of the data, which you must write again when the images change.
 """
@@ -336,9 +336,9 @@ MY_DATA = course.stand_in("flowers")  # or yours: MY_DATA = "my_photos"
 
 # %% [markdown]
 """
-The next cell writes your records, with the course's helper `course.own_data`. If your photos are in folders
-called `train` and `val`, those become the splits. Otherwise a fifth of the photos go into `val`.
-`max_side=512` shrinks large photos once, which makes training faster.
+The next cell writes your records, with the course's helper `course.own_data`, which calls `tfr.write`. If
+your photos are in folders called `train` and `val`, those become the splits. Otherwise a fifth of the
+photos go into `val`. `max_side=512` shrinks large photos once, which makes training faster.
 
 We call the result `mine`. `mine.records` is the folder of records, and `mine.save` saves a model beside it.
 `mine.size(224)` chooses an input size in your photos' proportions, with 224 pixels on the longer side.
@@ -376,8 +376,9 @@ The lines below are for a terminal; in a notebook's cell, start each with `!`. T
 whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
 `model.keras`.
 
-The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
-and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
+The other two lines make a *project* of your own, and run it. That is a small program, made of the lessons'
+code. You can change it, and it needs no notebook. It reads your files, trains a model, and saves it as
+`mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers
@@ -402,8 +403,9 @@ Most lessons run in a minute or two. To build the whole pipeline yourself, read 
 04 to 07. The [glossary](../docs/glossary.md) defines the terms, and the
 [cheat sheet](../docs/cheatsheet.md) has the plain TensorFlow code on one page.
 
-Each lesson has *recipes*: functions that you can copy into your own program. They are marked "ready to
-copy". They use TensorFlow and common libraries such as NumPy and Pillow, and never `tfr_helpers`.
+The other lessons have *recipes*: functions that you can copy into your own program. They are marked "ready
+to copy". They use TensorFlow and common libraries such as NumPy and Pillow, and never `tfr_helpers`. Each
+is tested on its own.
 
 <!-- course map -->
 """

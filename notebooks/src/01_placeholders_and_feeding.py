@@ -74,8 +74,8 @@ diagrams.three_ways_in()
 
 # %% [markdown]
 """
-Our data is 1,000 small pictures of clothes, and our "model" measures how bright each one is. It takes a
-*batch*: several examples in one tensor.
+Our folder has 2,000 small pictures of clothes, and we take every second one. Our "model" measures how
+bright a picture is. It takes a *batch*: several examples in one tensor.
 """
 
 # %% alt=["Six small grey pictures of clothes, each titled with its class."]
@@ -110,7 +110,8 @@ for count in (10, 100, 1000):
 
 # %% [markdown]
 """
-A saved graph can have at most 2 GB. So constants are good for small tables, but not for a data set.
+A graph is saved as one *protocol buffer*, a format that holds at most 2 GB. So constants are good for small
+tables, but not for a data set.
 
 TensorFlow 2 has graphs too. `tf.function` builds one from a Python function, which is called *tracing* it.
 If the function uses an array from outside, such as `images` here, that array is copied into the graph as
@@ -268,8 +269,8 @@ with tf.Graph().as_default() as graph, v1.Session() as session:
 # %% [markdown]
 """
 Build once, then run many times. Calling `graph.finalize()` before the loop turns this mistake into an
-error. TensorFlow 2 has a similar mistake: a `tf.function` is traced again for each new plain number, such
-as `2.0`, that you pass to it. For tensors of one type and shape, it is traced only once.
+error. TensorFlow 2 has a similar mistake: a `tf.function` is traced again for each new Python value that
+you pass to it, such as a number or a string. For tensors of one type and shape, it is traced only once.
 """
 
 # %%

@@ -116,8 +116,8 @@ diagrams.record_bytes(data)
 # %% [markdown]
 """
 The record's own bytes are the *payload*, and 16 more bytes *frame* it. The first 8 give the payload's
-length. Ours has 18 bytes, which is `12` in hexadecimal. So small a number fits into the first byte, and the
-other seven are 0. A second record would follow directly after the first.
+length. Our payload has 18 bytes, and 18 is `12` in hexadecimal. The lowest byte comes first, so the first
+byte is `12`, and the other seven are 0. A second record would follow directly after the first.
 
 The other 8 bytes are two checksums, one for the length and one for the payload. A *checksum* is a number
 that is computed from some bytes. A reader computes it again. If it gets another number, the bytes are
@@ -224,8 +224,8 @@ restored.shape, np.array_equal(restored, depth)
 # %% [markdown]
 """
 You must still name the type, as `out_type`. If you train on the result, state its shape too, as in
-`tf.ensure_shape(restored, (2, 3))`. Keras builds the model before any record is read, so it cannot take the
-shape from there.
+`tf.ensure_shape(restored, (2, 3))`. TensorFlow builds the input pipeline before it reads any record. So it
+does not know the shape yet, and Keras needs it.
 
 ### Sequences
 
@@ -307,8 +307,9 @@ a mask to almost nothing.
 
 ### Not saying that a file is compressed
 
-The reader does not detect compression. It reads the first bytes of the GZIP file as if they were a record's
-length. The checksum does not match, so it reports an intact file as corrupted.
+The reader does not detect compression, not even if the name ends in `.gz`. It reads the first bytes of the
+GZIP file as if they were a record's length. The checksum does not match, so it reports an intact file as
+corrupted.
 """
 
 # %%

@@ -165,8 +165,8 @@ flat.shape, np.array_equal(tf.reshape(flat, (300, 451, 3)), pixels)
 
 ### 1. The wrong type
 
-If you divide the pixels by 255 before you store them, they become floats, of four bytes each. Read those as
-`uint8`, and there are four times too many values.
+Suppose that you divide the pixels by 255, and store them as `float32`. Each value then takes four bytes.
+Read those as `uint8`, and there are four times too many values.
 """
 
 # %%
@@ -262,8 +262,8 @@ course.grid(
 """
 ### 4. A grey image among colour ones
 
-Large photo collections nearly always have a few. Stored raw, such an image has a third of the
-bytes, and training stops whenever its turn comes. For encoded images, `channels=3` repeats the grey
+Large photo collections nearly always have a few. Stored raw, such an image has a third of the bytes, and
+training stops with an error when it reaches that image. For encoded images, `channels=3` repeats the grey
 value; for raw ones, call `convert("RGB")` before storing.
 """
 

@@ -91,8 +91,9 @@ name like any other, and take its position in the list as the id.
 """
 ## Split, shuffle, shard
 
-Cutting a shuffled list at 80% gives each class a different share by chance, and a rare class may
-miss the validation split altogether. A *stratified* split cuts each class separately.
+We keep 80% of the photos for training, and 20% for validation. If we choose them at random, the classes get
+different shares of validation photos, and a rare class may get none. A *stratified* split prevents that: it
+takes 20% of each class separately.
 """
 
 # %%
@@ -464,10 +465,10 @@ batch["name"][:3].numpy(), model(batch["image"]).shape
 
 Set `MY_DATA` to your class folders, your folder of `cat.0.jpg` files, your list file, or a zip of one of
 those. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what
-to do in Colab. Until you set it, the lesson uses a *stand-in*: a few of our own photos.
+to do in Colab. Until you set it, the lesson uses a *stand-in*: a few of the course's sample photos.
 
-For either, the helper `course.own_data` writes the records with `tfr.write`. If you have folders called
-`train` and `val`, those become the splits.
+The helper `course.own_data` writes the records with `tfr.write`, from your data or from the stand-in. If
+you have folders called `train` and `val`, those become the splits.
 """
 
 # %% tags=["own-data"]

@@ -89,8 +89,8 @@ as_bmp.element_spec[0]
 # %% [markdown]
 """
 Look at that shape. The pipeline is built before any file is read, so TensorFlow knows only that there are
-three axes. What it knows in advance is called the *static* shape. Some code needs more of it. A Keras model
-must know the number of channels. The batching queues of TensorFlow 1, in
+three axes. What it knows in advance is called the *static* shape. Code that reserves memory in advance must
+know more than that. A Keras model must know the number of channels. The batching queues of TensorFlow 1, in
 [lesson 08](08_queue_readers.ipynb), must know the whole shape, as this error shows.
 """
 
@@ -102,8 +102,8 @@ with tf.Graph().as_default(), course.expect_error(ValueError):
 # %% [markdown]
 """
 `tf.data` can batch without a static shape, and fails only when one batch has images of different sizes.
-There are two ways to give an image its static shape. `tf.ensure_shape` states it, and checks each example.
-`tf.image.resize` sets the height and the width.
+`tf.ensure_shape` states an image's whole static shape, and checks each example. `tf.image.resize` sets only
+the height and the width.
 
 ### Store ids, as PNG
 
@@ -220,8 +220,8 @@ course.grid(titled, side=3, top=15)
 
 *Augmentation*, such as a random flip, must move the mask with the image. `random_flip_left_right` decides
 at random, as if it tossed a coin. If you call it on the image and again on the mask, that is two tosses,
-and half the time they disagree. Use `stateless_random_flip_left_right` instead. It decides by a number that
-you give it, the *seed*. With the same seed, the image and the mask get the same toss.
+and half the time they disagree. Use `stateless_random_flip_left_right` instead. It decides by a pair of
+integers that you give it, the *seed*. With the same seed, the image and the mask get the same toss.
 """
 
 
@@ -237,8 +237,9 @@ show_large([apart, together], titles=["two tosses", "one toss"])
 
 # %% [markdown]
 """
-Whether to flip at all is a question about your data. Nearly everyone's liver lies on the same side of the
-body. A flipped slice would teach the model something false, so we do not flip in this lesson.
+Whether to flip at all is a question about your data. Nearly everyone's liver lies on the right side of the
+body, which is the left side of a CT slice. A flipped slice would teach the model something false, so we do
+not flip in this lesson.
 """
 
 # %% [markdown]
@@ -294,11 +295,11 @@ from tfr_helpers.recipes.segmentation import mask_batches
 """
 ### A small U-Net
 
-A *U-Net* is the usual network for masks. Each of its layers looks at only 3 by 3 pixels at a time, which is
-too little to recognise an organ. So its first half shrinks the image in steps, until 3 by 3 pixels cover a
-large part of it. Its second half enlarges the result again, in the same steps. Shrinking loses the exact
-edges. To get them back, the network keeps a copy from before each shrinking, and uses it when it returns to
-that size.
+A *U-Net* is the usual network for masks. Each of its layers looks at no more than 3 by 3 pixels at a time,
+which is too little to recognise an organ. So its first half shrinks the image in steps, until 3 by 3 pixels
+cover a large part of it. Its second half enlarges the result again, in the same steps. Shrinking loses the
+exact edges. To get them back, the network keeps a copy from before each shrinking, and uses it when it
+returns to that size.
 
 The network ends in one *logit* for each class at each pixel: a score that is not yet a probability.
 `train_model` is the recipe of [lesson 04](04_classification.ipynb). The loss that we give it ignores pixels
@@ -358,11 +359,11 @@ assert dice(predicted, val_masks) > baseline + 0.15, "The lesson's U-Net beats t
 
 # %% [markdown]
 """
-The upper row is the ground truth, and the lower is the prediction, on three slices with more and more
-liver. The pictures are blurred because the model sees only 48 by 64 pixels.
+The upper row is the ground truth, and the lower is the prediction. The first slice has no liver, the second
+a little, and the third a lot. The pictures are blurred because the model sees only 48 by 64 pixels.
 """
 
-# %% alt=["Three slices with the true liver, above the same slices with the predicted liver. The two rows are nearly alike."]
+# %% alt=["Three slices with their true masks, above the same with the predicted masks. The first has no liver. The rows are nearly alike."]
 chosen = np.argsort(val_masks.sum(axis=(1, 2, 3)), kind="stable")[[0, 12, 22]]
 examples = [(val_images[n], masks[n]) for masks in (val_masks, predicted) for n in chosen]
 show_large(examples, titles=["ground truth"] * 3 + ["predicted"] * 3, columns=3)
@@ -421,8 +422,9 @@ paths. For masks in colour, also say which colour is which class, as in
 
 The helper `course.own_data` writes the records with `tfr.write`. It divides the images at random, unless
 you have `train` and `val` folders. For slices or video frames, a random split makes the score higher than
-it should be. To keep each patient in one split, give `own_data` a function that finds the patient. For
-names such as `anna_017.png`, that is `group=lambda sample: sample.name.split("_")[0]`.
+it should be. That is true of our stand-in's score too. To keep each patient in one split, give `own_data` a
+function that finds the patient. For names such as `anna_017.png`, that is
+`group=lambda sample: sample.name.split("_")[0]`.
 """
 
 # %% tags=["own-data"]

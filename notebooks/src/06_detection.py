@@ -242,9 +242,9 @@ tfr.show(
 # %% [markdown]
 """
 Turn the pixels upright once, when writing. You must also know whether the boxes were drawn on the upright
-picture or on the stored one, since labelling tools differ. The image size in the annotation tells you. Our
-upright photo is 384 wide and 256 high. An annotation that says 256 wide and 384 high was drawn on the
-stored pixels.
+picture or on the stored one, since labelling tools differ. The image size in the annotation usually tells
+you. Our upright photo is 384 wide and 256 high. An annotation that says 256 wide and 384 high was drawn on
+the stored pixels. The size cannot tell you for a square photo, or for one that is stored upside down.
 
 ### Trusting the annotation
 
@@ -353,9 +353,11 @@ print("the cell", cell, "predicts the offset", offset.round(2), "and log size", 
 """
 If only that one cell had to predict the object, the network would have little to learn from. So the cells
 near the centre predict it too, each with its own offset. "Near" means within a quarter of the box's height
-and width. We say that the box *claims* those cells. A small piece may still claim only one. The recipe does
-this for all the boxes of a batch at once. If two boxes claim one cell, the recipe adds up each box's
-distance from the cell and its half size. The box with the lower sum gets the cell.
+and width, or within 0.6 of a cell if that is more. We say that the box *claims* those cells. A small piece
+may still claim only one. The recipe does this for all the boxes of a batch at once.
+
+If two boxes claim one cell, the nearer and smaller box gets it. To decide that, the recipe adds two numbers
+for each box: its distance from the cell, and half its size. The lower sum wins.
 """
 
 # %% tags=["recipe"]
@@ -385,10 +387,10 @@ from tfr_helpers.recipes.detection import cell_loss
 
 # %% [markdown]
 """
-The network is made of *convolutions*: layers that look for patterns in each 3 by 3 positions of their
-input. The first three have a *stride* of 2, which halves the height and width. That leaves one position for
-each 8 by 8 pixels, our grid. By then, a cell has seen 15 pixels across. Two more convolutions each add one
-neighbouring cell, or 8 pixels, on every side. So a cell sees 47 pixels across in the end.
+The network is made of *convolutions*: layers that look for patterns in each square of 3 by 3 positions of
+their input. The first three have a *stride* of 2, which halves the height and width. That leaves one
+position for each 8 by 8 pixels, our grid. By then, a cell has seen 15 pixels across. Two more convolutions
+each add one neighbouring cell, or 8 pixels, on every side. So a cell sees 47 pixels across in the end.
 
 We set the last layer's starting weights so that it answers "background". Otherwise the first epochs would
 be spent on learning only that.
@@ -552,8 +554,10 @@ for name, source in sources.items():
 # %% [markdown]
 """
 `write` turns the phone's picture upright, and moves the boxes if they need it. To know that, it needs the
-(height, width) of the picture that they were drawn on. An annotation file states that, and here we pass it
-as `frame=`. It fixes the boxes that can be fixed, and names each. It also writes the label map, as
+(height, width) of the picture that they were drawn on. An annotation file states that size. Here we give it
+to `tfr.Boxes`, as `frame=`.
+
+`write` also fixes the bad boxes that can be fixed, and names each. And it writes the label map, as
 `label_map.pbtxt`.
 """
 
@@ -569,10 +573,10 @@ tfr.show("scratch/06/fixed")
 
 Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or to a zip of the folder. A
 relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in
-Colab. Until you set it, the lesson uses a *stand-in*: a few of our own photos.
+Colab. Until you set it, the lesson uses a *stand-in*: a few of the course's sample photos.
 
-For either, the helper `course.own_data` writes the records with `tfr.write`. Look at the pictures: if the
-boxes miss their objects, they were read in the wrong format.
+The helper `course.own_data` writes the records with `tfr.write`, from your data or from the stand-in. Look
+at the pictures: if the boxes miss their objects, they were read in the wrong format.
 """
 
 # %% tags=["own-data"]

@@ -45,8 +45,8 @@ print(*lines[:3], sep="\n")
 # %% [markdown]
 """
 Tracking data has gaps: when the object is out of sight, tools write NaN, zeros, or a short row. Skipping
-those is right. Skipping them silently is not, because of faults that affect every row. If the file had
-semicolons in place of commas, we would skip it all, and not notice. So we count them, and keep their line
+those is right. Skipping them silently is not, because of faults that affect every row. If every row had one
+more column, we would skip them all, and not notice. So we count the skipped rows, and keep their line
 numbers.
 """
 
@@ -355,8 +355,9 @@ Real trackers have the same structure, and a much deeper `describe`.
 ## The same with `tfr_helpers`
 
 `write` recognises the table, and names the same three rows with their lines. If your pairs come from
-videos, keep each video in one split, since neighbouring frames are nearly the same picture. For names such
-as `video3/017.jpg`, add `group=lambda sample: sample.name.split("/")[0]`.
+videos, keep each video in one split, since neighbouring frames are nearly the same picture. `sample.name`
+is the search image's path in the table. If those paths look like `video3/017.jpg`, add
+`group=lambda sample: sample.name.split("/")[0]`.
 """
 
 # %%
@@ -364,8 +365,9 @@ tfr.write(folder / "pairs.txt", "scratch/07/records", split={"train": 0.8, "val"
 
 # %% [markdown]
 """
-`batches` gives what our recipe gives, and `augment=True` flips and brightens each pair at random, and moves
-its box along. Its `size=` resizes both, unless `target_size=` gives the target a size of its own.
+`batches` gives what our recipe gives. `augment=True` flips each pair at random, together with its box, and
+changes its brightness and contrast. `size=` resizes both images, unless `target_size=` gives the target a
+size of its own.
 """
 
 # %%
@@ -379,8 +381,9 @@ ours.element_spec == train.element_spec
 Set `MY_DATA` to your `target,search,x1,y1,x2,y2` table. The image paths in it start from the table's
 folder. A relative path to the table starts beside this notebook;
 [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. Until you set it, the lesson uses a
-*stand-in*: a few of our own pairs. For either, the helper `course.own_data` writes the records with
-`tfr.write`.
+*stand-in*: a few of the course's sample pairs.
+
+The helper `course.own_data` writes the records with `tfr.write`, from your data or from the stand-in.
 """
 
 # %% tags=["own-data"]

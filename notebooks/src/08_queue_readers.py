@@ -382,7 +382,8 @@ TF-Slim, a TensorFlow 1 library that many published models use, wraps the same q
 each. Slim's own `Dataset`, which is not that of `tf.data`, joins the decoder to a list of files. A
 `DatasetDataProvider` builds the reader and its queues.
 
-Slim's own `Image()` handler fails on current TensorFlow, so we give it a decoding function of our own.
+Slim's own `Image()` handler fails on current TensorFlow, so we use `ItemHandlerCallback` instead, with a
+decoding function of our own.
 """
 
 # %%

@@ -417,7 +417,7 @@ diagrams.prefetch()
 To imitate a model's work on a GPU, we pause 20 ms after each batch.
 """
 
-# %% alt=["Bar charts with a pause for each batch. Prefetch brings the wall time down to that of the queues, for the same CPU time."]
+# %% alt=["Bar charts with a pause for each batch. Prefetch nearly halves the serial pipeline's wall time, for the same CPU time."]
 prefetching = serial.prefetch(2)
 
 compare(
@@ -565,8 +565,8 @@ from tfr_helpers.recipes.pipelines import training_pipeline
 
 `tfr.batches` is that pipeline, with the count taken from the manifest and the buffer sized to fit in
 memory. It also uses three ideas from this lesson. It decodes a large JPEG at a reduced size, which skips
-work. It shrinks with `"area"`, which prevents most aliasing. And if the records are raw and of one size, it
-parses a whole batch in one call.
+work. It shrinks with `"area"`, which prevents most aliasing. And where it can, it parses a whole batch in
+one call. For that, the images must be raw and already of the right size, with no boxes and no augmentation.
 
 `tfr.read` stops before resizing and batching, for when you want steps of your own. Both return ordinary
 datasets.

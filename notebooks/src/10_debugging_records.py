@@ -247,8 +247,9 @@ tfr.repair("scratch/10/flipped.record", "scratch/10/repaired.record")
 
 # %% [markdown]
 """
-`export` goes all the way back to image files and a table, which `tfr.write` can read again. Each tool of
-this section is also a terminal command, such as `tfr inspect data.record`.
+`export` goes all the way back to image files and a table, which `tfr.write` can read again. `inspect`,
+`show`, `recipe`, `verify`, `repair` and `export` are also terminal commands, such as
+`tfr inspect data.record`.
 """
 
 # %%

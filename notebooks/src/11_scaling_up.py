@@ -289,11 +289,12 @@ batch. Either it stops with a confusing error about `ReluGrad`, one of its inter
 no error, and ruins the model: the numbers that the model has learnt, its *weights*, all become NaN.
 Dropping the last batch does little harm: if you shuffle, it has different records in each epoch.
 
-On several *machines*, each machine must read its own share. Write a function that makes one machine's
-dataset. The strategy calls it on each machine, with a `context` that says which machine that is. The
-result, `shared` below, is for a training loop that you write yourself in place of `fit`; TensorFlow's guide
-to [distributed input](https://www.tensorflow.org/tutorials/distribute/input) shows one. We have not run
-this on several machines.
+On several *machines*, use `tf.distribute.MultiWorkerMirroredStrategy` in place of `MirroredStrategy`. Each
+machine must then read its own share of the records. Write a function that makes one machine's dataset. The
+strategy calls it on each machine, with a `context` that says which machine that is. The result, `shared`
+below, is for a training loop that you write yourself in place of `fit`; TensorFlow's guide to
+[distributed input](https://www.tensorflow.org/tutorials/distribute/input) shows one. We have not run this
+on several machines.
 
 ```python
 def own_batches(context):
@@ -411,11 +412,14 @@ print("The same bytes:", same_files("scratch/11/small", "scratch/11/resumed"))
 ### Resuming training
 
 Training is interrupted too, and on Colab often. With three recipes, you can call `fit` again, and it
-continues after its last finished epoch. Two are *callbacks*: objects that `fit` calls as it goes.
-`resuming` saves the weights after every epoch, and loads them at the next start. It saves the *optimizer*
-too. That is the part which changes the weights, and it uses its recent changes to decide how large the next
-should be. `keep_best` keeps a second copy, of the epoch with the lowest validation loss, and puts that into
-the model at the end.
+continues after its last finished epoch. Two of them use *callbacks*: objects that `fit` calls as it goes.
+
+`resuming` returns options for `fit`. With them, `fit` saves the weights after every epoch, and loads them
+at the next start. It saves the *optimizer* too, which is the part that changes the weights. An optimizer
+remembers its recent changes, and uses them to choose the size of the next one.
+
+`keep_best` keeps a second copy, of the epoch with the lowest validation loss, and puts that into the model
+at the end.
 """
 
 # %% tags=["recipe"]
@@ -474,9 +478,9 @@ Google Cloud Storage. That keeps files, called *objects*, in a *bucket*, and giv
 `s3://my-bucket/pieces`. We start [moto](https://docs.getmoto.org), a server that imitates S3, on this
 machine, so you need no account.
 
-Every function that takes a path to records also takes such a URL. `storage_options` says how to reach the
-store. With Amazon itself you would leave it out, and your credentials would be found in `~/.aws` or in the
-environment. Never type a real key into a notebook.
+Every `tfr.` function that takes a path to records also takes such a URL. The recipes do not.
+`storage_options` says how to reach the store. With Amazon itself you would leave it out, and your
+credentials would be found in `~/.aws` or in the environment. Never type a real key into a notebook.
 """
 
 # %%
@@ -567,8 +571,11 @@ those machines write the shards. Here the cluster is two processes on this machi
 
 For a real cluster, run the command `dask scheduler` on one machine, which hands out the jobs, and
 `dask worker` on each of the others. In the cell below, write `Client("tcp://...")` with the scheduler's
-address. Every machine needs `tfr_helpers`, and must see the images under the same paths. Each worker sends
-its shards straight to the bucket, so they need no shared disk for the output.
+address. Use a real bucket too, and leave out `storage_options`, since other machines cannot reach our
+imitation of S3.
+
+Every machine needs `tfr_helpers`, and must see the images under the same paths. Each worker sends its
+shards straight to the bucket, so they need no shared disk for the output.
 """
 
 # %%
@@ -591,8 +598,9 @@ print("The same bytes as on disk:", in_bucket == [file.read_bytes() for file in 
 
 **None of the code in this section was run**, since it needs accounts that a lesson cannot have.
 
-For **Google Cloud Storage**, run `pip install gcsfs`, log in, and change the URL. TensorFlow opens `gs://`
-itself, while S3 is read through a Python library.
+For **Google Cloud Storage**, run `pip install "gcsfs>=2025.3"`, log in, and change the URL. The package
+uses `gcsfs` to list and write the files. TensorFlow reads the records from `gs://` itself, while S3 is read
+through Python.
 
 ```python
 from google.colab import auth  # elsewhere, run: gcloud auth application-default login
@@ -604,7 +612,7 @@ train = tfr.batches("gs://my-bucket/pieces", shuffle=True)
 
 **Kaggle** is a site for data sets and competitions, and runs notebooks too. Upload your folder of records
 there as a data set. Kaggle's library `kagglehub` then makes the folder available to a notebook, and returns
-its path.
+its path. That path varies, so do not write it into your code.
 
 ```python
 import kagglehub
@@ -636,8 +644,8 @@ assert tfr.verify("/content/records").ok
 ## TFDS and other readers
 
 *TensorFlow Datasets*, or TFDS, is a separate library that loads data sets by name. `to_tfds` writes a copy
-of your records that TFDS can load. You can then use its features, such as taking a part of a split with
-`"train[:10%]"`.
+of your records that TFDS can load. TFDS then knows each split's length, and can take a part of a split, as
+in `"train[:10%]"`.
 """
 
 # %%

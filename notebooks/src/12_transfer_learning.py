@@ -258,8 +258,8 @@ as in [lesson 11](11_scaling_up.ipynb).
 ## Where it goes wrong
 
 One number hides which classes are hard. A *confusion matrix* has a row for each true class, and a column
-for each predicted class. The number in the row `roses` and the column `tulips` counts the roses that the
-model called tulips.
+for each predicted class. The number in the row `roses` and the column `sunflowers` counts the roses that
+the model called sunflowers. An empty square means 0.
 
 With `as_dict=True`, each batch also has its photos' names, which we will need afterwards.
 """
@@ -306,9 +306,9 @@ show_worst(RECORDS, names, truth, chances, n=8)
 """
 ## Hand it over
 
-One `.keras` file holds the backbone, the head and the normalization, and loads with Keras alone. But it
-does not say what its outputs mean, or how to prepare a photo, and we have seen that a wrong guess raises no
-error. So we hand over a folder that has all of that.
+One `.keras` file holds the backbone, the head and the last two steps of the normalization, and loads with
+Keras alone. But it does not say what its outputs mean, or how to prepare a photo, and we have seen that a
+wrong guess raises no error. So we hand over a folder that has all of that.
 
 First comes the way from a photo to its answer. `load_photo` prepares a photo as training did, and
 `named_class` puts a name to the model's output.
@@ -392,9 +392,9 @@ Sort your photos into one folder for each class, and set `MY_DATA` to the folder
 zip of it. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says
 what to do in Colab, and how to keep your work on Drive.
 
-Until you set it, the lesson uses a *stand-in*: a few of our own photos. For either, the helper
-`course.own_data` writes the records with `tfr.write`. If you have folders called `train` and `val`, those
-become the splits.
+Until you set it, the lesson uses a *stand-in*: a few of the course's sample photos. The helper
+`course.own_data` writes the records with `tfr.write`, from your data or from the stand-in. If you have
+folders called `train` and `val`, those become the splits.
 """
 
 # %% tags=["own-data"]
@@ -447,8 +447,9 @@ The lines below are for a terminal; in a notebook's cell, start each with `!`. T
 whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
 `model.keras`.
 
-The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
-and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
+The other two lines make a *project* of your own, and run it. That is a small program, made of the course's
+recipes. You can change it, and it needs no notebook. It reads your files, trains a model, and saves it as
+`mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers

@@ -164,8 +164,8 @@ photos_in(RECORDS, "train") & photos_in(RECORDS, "val")
 
 # %% [markdown]
 """
-No photo is in both now. But two different photos of one building could still be in different splits.
-Exercise 3 deals with that.
+No photo is in both now. But two different photos of one building could still be in different splits. The
+file names only hint at which photos those are. Exercise 3 uses that hint, and removes a part of this leak.
 
 ## A decoder on the pretrained network
 
@@ -208,9 +208,9 @@ from tfr_helpers.recipes.training import fine_tune
 
 # %% [markdown]
 """
-Fine-tuning needs photos that differ in every epoch. This recipe cuts one random window out of the image and
-its mask. In the picture after it, the upper row is as stored, and the lower row is augmented. Check that
-each mask's colours still lie on their objects.
+Fine-tuning needs photos that differ in every epoch. This recipe crops the image at a random place, and
+crops its mask in the same way. In the picture after it, the upper row is as stored, and the lower row is
+augmented. Check that each mask's colours still lie on their objects.
 """
 
 # %% tags=["recipe"]
@@ -299,10 +299,10 @@ Set `MY_DATA` to a COCO file or folder with polygons, to a folder that holds `im
 zip of either. A relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data)
 says what to do in Colab, and how to keep your work on Drive.
 
-Until you set it, the lesson uses a *stand-in*: a few of our own images. For either, the helper
-`course.own_data` writes the records with `tfr.write`, and keeps all your classes. If some of your images
-belong together, as crops of one photo do, give it `group=`. For names like ours it would be
-`group=lambda sample: photo_of(sample.name)`.
+Until you set it, the lesson uses a *stand-in*: a few of the course's sample images. The helper
+`course.own_data` writes the records with `tfr.write`, from your data or from the stand-in. It keeps all
+your classes. If some of your images belong together, as crops of one photo do, give it `group=`. For names
+like ours it would be `group=lambda sample: photo_of(sample.name)`.
 """
 
 # %% tags=["own-data"]
@@ -359,8 +359,9 @@ The lines below are for a terminal; in a notebook's cell, start each with `!`. T
 whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
 `model.keras`.
 
-The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
-and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
+The other two lines make a *project* of your own, and run it. That is a small program, made of the course's
+recipes. You can change it, and it needs no notebook. It reads your files, trains a model, and saves it as
+`mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers
@@ -434,8 +435,9 @@ def iou_of(number, truth, predicted):
 # %% [markdown]
 """
 **3.** A name such as `20230329_200455_067_R_scaled_0.jpg` starts with the date and the time. Photos from
-the same minute probably show the same street. Write a stricter key for `group=`, which keeps them together,
-and still gives the photo for a name with no time, such as `IMG_1_scaled_0.jpg`.
+the same minute probably show the same street. Write `street_of`, a function for `group=`, which returns the
+same text, or *key*, for all photos from one minute. For a name with no time, such as `IMG_1_scaled_0.jpg`,
+it returns what `photo_of` does.
 """
 
 

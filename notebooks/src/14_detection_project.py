@@ -56,8 +56,8 @@ course.bars({"Boxes of each class": tfr.inspect("scratch/14/as_labelled").classe
 # %% [markdown]
 """
 There are thirteen. One box is a `bishop` of no colour, which is a mistake in the labels. No model can learn
-a class from one box. And a detector's score is an average over the classes, so one class with a score of 0
-can lower it a lot. `show` finds the photo.
+a class from one box. And a detector's score is an average over the classes. If this box lands in the
+validation split, its class scores 0, and we lose a thirteenth of the score. `show` finds the photo.
 """
 
 # %% alt=["A board on which one black bishop has the label bishop, with no colour."]
@@ -215,10 +215,10 @@ A detection is right if it has the true class, and its IoU with the true box rea
 found. If a photo has 10 pawns, and 6 of 8 reported pawns are right, the precision is 6/8, and the recall is
 6/10.
 
-If we accept less confident boxes too, the recall rises and the precision falls. So we accept the boxes one
-by one, from the most confident down. Each time that one more object is found, we note the precision. An
-object that is never found gets 0. The mean of those numbers is about the class's *average precision*. Its
-mean over all the classes is the *mAP*, for which 1 is perfect.
+If we accept less confident boxes too, the recall rises and the precision falls. So we take one class, and
+accept its boxes one by one, from the most confident down. Each time that one more object is found, we note
+the precision. An object that is never found gets 0. The mean of those numbers is, roughly, the *average
+precision* of that class. Its mean over all the classes is the *mAP*, for which 1 is perfect.
 
 Papers give two versions: the mAP with an IoU threshold of 0.5, and COCO's stricter one, which averages over
 thresholds from 0.5 to 0.95. The details are easy to get wrong, so use COCO's own library, pycocotools, as
@@ -251,9 +251,9 @@ Both come from a library that assumes another box format than ours, and neither 
 
 ### Augmenting with the wrong format
 
-Keras's augmentation layers move boxes too, if they come in a dict with the images. They need boxes that are
-measured in pixels, and must be told the format. So pass one and the same format to `batches` and to the
-layer. Here that is `"xyxy"`: x1, y1, x2, y2, in pixels.
+Keras's augmentation layers move boxes too, if they come in a dict with the images. They must be told the
+boxes' format. Some, such as `RandomRotation`, work correctly only with `"xyxy"`: x1, y1, x2, y2, in pixels.
+So pass `"xyxy"` both to `batches` and to the layer.
 
 We try a layer that rotates the photo. The right-hand picture below has the correct format. For the
 left-hand one, the layer gets our normalized boxes, `"rel_yxyx"`, and reads them as pixels. Each is then
@@ -346,10 +346,10 @@ We have tested the install line and this code with a small untrained preset, in 
 that it names.
 
 **Model Garden** is TensorFlow's own collection of large models. It reads our record files directly, because
-they store boxes under the names that it expects, such as `image/object/bbox/xmin`. In its YAML file of
-settings, set `task.train_data.input_path` to `scratch/14/records/train-*`, and `task.model.num_classes` to
-`len(classes)`, which counts the background. We have tested that its input code for RetinaNet reads the
-records of `tfr.write`. We have not trained with it.
+they store boxes under the keys of TensorFlow's Object Detection API, such as `image/object/bbox/xmin`. In
+its YAML file of settings, set `task.train_data.input_path` to `scratch/14/records/train-*`, and
+`task.model.num_classes` to `len(classes)`, which counts the background. We have tested that its input code
+for RetinaNet reads the records of `tfr.write`. We have not trained with it.
 
 ## Your own data
 
@@ -357,10 +357,10 @@ Set `MY_DATA` to your VOC or YOLO folder, your COCO file or your CSV table, or t
 relative path starts beside this notebook; [lesson 00](00_start_here.ipynb#Your-own-data) says what to do in
 Colab, and how to keep your work on Drive.
 
-Until you set it, the lesson uses a *stand-in*: a few of our own photos. For either, the helper
-`course.own_data` writes the records with `tfr.write`. Look at the pictures: if the boxes miss their
-objects, they were read in the wrong format. Read the list of classes too; our stand-in still has the stray
-`bishop`.
+Until you set it, the lesson uses a *stand-in*: a few of the course's sample photos. The helper
+`course.own_data` writes the records with `tfr.write`, from your data or from the stand-in. Look at the
+pictures: if the boxes miss their objects, they were read in the wrong format. Read the list of classes too;
+our stand-in still has the stray `bishop`.
 """
 
 # %% tags=["own-data"]
@@ -374,7 +374,8 @@ tfr.show(mine.records, n=2)
 """
 The input size follows from your boxes. Small objects need a large input. Large objects do better with a
 small input, because a cell's features come from only a limited area around it, and the whole object should
-fit into that. This recipe chooses a size between two limits.
+fit into that. We give this recipe two limits, each the side of a square. It chooses a size whose area lies
+roughly between those of the two squares. For very small objects it may go higher.
 """
 
 # %% tags=["recipe"]
@@ -425,8 +426,9 @@ The lines below are for a terminal; in a notebook's cell, start each with `!`. T
 whole folder of photos. In place of `my_work/.../model`, write the folder in which `mine.save` has put
 `model.keras`.
 
-The other two lines make a *project* of your own, and run it. That is a small program, which you can change,
-and which needs no notebook. It reads your files, trains a model, and saves it as `mine.save` does.
+The other two lines make a *project* of your own, and run it. That is a small program, made of the course's
+recipes. You can change it, and it needs no notebook. It reads your files, trains a model, and saves it as
+`mine.save` does.
 
 ```sh
 python my_work/.../model/predict.py new_photos/ --out answers

@@ -62,8 +62,9 @@ truth)².
 ## The classic mistake: tags as one class
 
 A cell such as `car street` is two tags. Read as a class, each combination becomes a class of its own, and
-the model never learns that a car is a car in all of them. We make that mistake with `from_list`, which
-reads a table, and by default takes each cell as one class.
+the model never learns that a car is a car in all of them. We make that mistake with `from_list`. It reads a
+table, and finds each row's image by its name, here in the column `id`. By default it takes each label as
+one class.
 """
 
 # %%
@@ -402,7 +403,8 @@ tfr.show("scratch/15/from_labelme", n=2)
 Neighbouring frames are nearly the same picture. So keep only some of them, and keep each video in one
 split. We read the videos with the library OpenCV, or `cv2`. It gives the colours as blue, green, red, which
 `[..., ::-1]` turns into RGB. We made our eight short videos from photos, by cutting a slightly different
-part out for each frame. At the end, `tfr.show` gets `name="*"`, which shows all records with their names.
+part out for each frame. At the end, `tfr.show` gets `name="*"`, which matches every name, and puts each
+record's name into its title.
 """
 
 # %% alt=["Six validation frames, each titled with its class, video and number. They come from only two videos."]
@@ -433,7 +435,7 @@ Set `MY_DATA` to a table of images and classes, or to class folders. For anythin
 to what a reader returns, as in `tfr.from_list("train.csv", label_mode="tags")`, or to a generator of
 samples, as in `parquet_samples("mine.parquet")` or `frame_samples("my_videos")`.
 [Lesson 00](00_start_here.ipynb#Your-own-data) says what to do in Colab. Until you set it, the lesson uses a
-*stand-in*: a few of our own photos.
+*stand-in*: a few of the course's sample photos.
 
 This section trains on classes, tags or numbers, and not on boxes or masks. For boxes, copy a generator such
 as `labelme_samples` into [lesson 14](14_detection_project.ipynb), and make it that lesson's `MY_DATA`.

@@ -226,9 +226,10 @@ assert results["baseline"].mean() > by_count["45 photos"].mean(), "More photos s
 
 # %% [markdown]
 """
-Each row has twice the photos of the row above. Look at the gain between the last two rows. Doubling your
-photos once more will usually give at most that gain again. Here the score is still climbing, so more photos
-would help. But collecting them takes days, and another backbone can be tried in a minute.
+Each row has twice the photos of the row above. Look at the gain between the last two rows. That is a rough
+guess at what you would gain by doubling your photos once more. Often you get less. Here the score is still
+climbing, so more photos would help. But collecting them takes days, and another backbone can be tried in a
+minute.
 
 ## A stronger backbone
 
@@ -443,9 +444,9 @@ tfr.show(mine.records, n=4)
 # %% [markdown]
 """
 We measure both backbones on your validation photos. On a CPU, allow about five minutes for each thousand
-photos. Until you set `MY_DATA`, the lesson uses a *stand-in*: 40 of our own photos. Only 8 of those are for
-validation, so a single photo changes the accuracy by 12.5 points. To trust a comparison, you need a hundred
-or more.
+photos. Until you set `MY_DATA`, the lesson uses a *stand-in*: 40 of the course's sample photos. Only 8 of
+those are for validation, so a single photo changes the accuracy by 12.5 points. To trust a comparison, you
+need a hundred or more.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Validation accuracy of both backbones on the stand-in, with a dot for each seed."]
@@ -464,7 +465,7 @@ assert len(splits["test"]["labels"]) == tfr.count(mine.records, "test")
 """
 We take the backbone with the better mean. If their dots overlap, you may prefer the faster one: set
 `my_choice = "ResNet-18"`. Then we see what more photos would give. To try a change of your own, add an
-entry to the dict `my_rows`, such as `experiment(my_train, my_val, my_class_count, dropout=0.5)`.
+entry to the dict `my_rows`, such as `"dropout": experiment(my_train, my_val, my_class_count, dropout=0.5)`.
 """
 
 # %% tags=["nbval-ignore-output"] alt=["Validation accuracy with half of the stand-in's photos, and with all of them."]
@@ -480,7 +481,7 @@ assert my_choice in my_networks
 # %% [markdown]
 """
 These are the most doubtful labels of your training and validation photos. The list always has some, even if
-all your labels are right. Check them from the top, and stop after about ten labels that are all right. The
+all your labels are right. Check them from the top, and stop when about ten labels in a row are correct. The
 cell lists 10 and draws 4; change those numbers to see more. Move a file that is wrong into its right
 folder. If you gave a zip, unpack it, and set `MY_DATA` to that folder.
 """

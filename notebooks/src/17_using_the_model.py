@@ -177,9 +177,9 @@ from tfr_helpers.recipes.exporting import prepare
 # %% [markdown]
 """
 After the network, the last step turns its numbers into named outputs. For masks that is `mask_outputs`, and
-for boxes `box_outputs`. `label_outputs` is for all other models: those that give one class, several
-classes, or a number. It also works if the network gives *logits*, which are scores that are not yet
-probabilities.
+for boxes `box_outputs`. `label_outputs` is for all other models: those that give one class, several classes
+at once (*tags*), or a number. A model that gives one class may also give *logits*, which are scores that
+are not yet probabilities.
 """
 
 # %% tags=["recipe"]
@@ -402,9 +402,10 @@ scores a little higher, that is luck. Other networks can lose more, so compare b
 lesson 16's DINOv2 does well as `int8_weights`, and is ruined as `int8`. The times are those of this
 computer. Whether 8 bits are faster depends on the processor, so measure them on the phone too.
 
-Here is what an app does with such a file. We borrow two TensorFlow recipes for steps that it would write in
-its own language. It prepares the photo, and gets a probability for each class. Then it takes the index of
-the largest probability, and looks that index up in `model.json`'s list of classes.
+Here is what an app does with such a file. It prepares the photo, and gets a probability for each class.
+Then it takes the index of the largest probability, and looks that index up in `model.json`'s list of
+classes. A real app would prepare the photo in its own programming language. We use our recipes
+`decode_upright` and `prepare`.
 """
 
 # %% tags=["nbval-ignore-output"]

@@ -87,6 +87,20 @@ def test_a_class_tags_and_numbers_get_their_names():
     assert list(outputs("regression", [3, -1])["value"]) == [3, -1]
 
 
+@pytest.mark.parametrize(
+    ("task", "shape"), [("classification", [1]), ("multi-label", [3]), ("segmentation", [2, 2, 1])]
+)
+def test_a_logit_is_refused_where_only_a_probability_has_a_meaning(task, shape):
+    frame = {"size": tf.constant([2, 2]), "window": (0.0, 0.0, 2.0, 2.0)}
+    to_outputs = recipes.mask_outputs if task == "segmentation" else recipes.label_outputs
+    in_a_graph = tf.function(lambda value: to_outputs(tf.fill(shape, value), frame, about_for(task)))
+    for probability in (0.0, 1.0):
+        assert in_a_graph(tf.constant(probability))
+    for logit in (-2.0, 2.0):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="End it in a sigmoid"):
+            in_a_graph(tf.constant(logit))
+
+
 @pytest.mark.slow
 @covers("export_saved_model")
 def test_a_saved_model_answers_for_a_file_and_for_a_record(tmp_path, storage):

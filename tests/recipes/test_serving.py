@@ -45,8 +45,18 @@ def test_an_output_gets_its_names():
     for output in ([0.25, 0.75], [0, np.log(3)], [0.75]):  # probabilities, logits, and a sigmoid
         assert recipes.named_class(np.float32(output), "ab") == [{"class": "b", "probability": 0.75}]
     assert [row["class"] for row in recipes.named_tags(np.float32([0.9, 0.2, 0.5]), "abc")] == ["a", "c"]
-    with pytest.raises(ValueError, match="sigmoid"):
-        recipes.named_tags(np.float32([2, 0]), "ab")
+
+
+@pytest.mark.parametrize("logit", [-2, 2])
+def test_a_logit_is_refused_where_only_a_probability_has_a_meaning(logit):
+    frame = {"size": (2, 2), "window": (0, 0, 2, 2)}
+    with pytest.raises(ValueError, match="End it in a sigmoid"):
+        recipes.named_class(np.float32([logit]), "ab")
+    with pytest.raises(ValueError, match="End it in a sigmoid"):
+        recipes.named_tags(np.float32([logit, 0.5]), "ab")
+    with pytest.raises(ValueError, match="End it in a sigmoid"):
+        recipes.to_mask(np.float32([[[logit], [0.5]]]), frame)
+    assert recipes.to_mask(np.float32([[[0], [1]]]), frame).tolist() == [[0, 1], [0, 1]]
 
 
 @covers("to_mask", "named_boxes")

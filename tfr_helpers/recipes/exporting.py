@@ -84,11 +84,14 @@ def label_outputs(output: tf.Tensor, frame: dict, about: dict) -> dict:
     """Return "class" and "probability", which are lists for tags; or for numbers, "value".
 
     Assumes one image's output. A class may come as probabilities or logits, and the second of two
-    classes as its probability alone. A tag counts from a probability of 0.5.
+    classes as its probability alone. Tags must come as probabilities, and count from 0.5.
     """
     if about["task"] == "regression":
         return {"value": tf.reshape(output, [-1])}
     names = tf.constant(about["classes"])
+    if about["task"] == "multi-label" or output.shape[0] == 1:
+        is_in_range = tf.reduce_all((output >= 0) & (output <= 1))
+        tf.debugging.Assert(is_in_range, ["The model gives no probabilities. End it in a sigmoid"])
     if about["task"] == "multi-label":
         return {"class": names[output >= 0.5], "probability": output[output >= 0.5]}
     if output.shape[0] == 1:
@@ -106,6 +109,8 @@ def mask_outputs(scores: tf.Tensor, frame: dict, about: dict) -> dict:
     taken for the probability of class 1.
     """
     if scores.shape[-1] == 1:
+        is_in_range = tf.reduce_all((scores >= -0.01) & (scores <= 1.01))
+        tf.debugging.Assert(is_in_range, ["The model gives no probabilities. End it in a sigmoid"])
         scores = tf.concat([1 - scores, scores], axis=-1)
     x1, y1, x2, y2 = frame["window"]
     scale = tf.stack([(y2 - y1) / scores.shape[0], (x2 - x1) / scores.shape[1]])

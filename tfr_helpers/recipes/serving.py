@@ -77,6 +77,8 @@ def named_class(output: np.ndarray, classes: Sequence[str]) -> list[dict]:
 
     Assumes one image's probability or logit for each class; or for two, the second's probability.
     """
+    if len(output) == 1 and not 0 <= output[0] <= 1:
+        raise ValueError("The model gives no probability. End it in a sigmoid")
     chances = np.array([1 - output[0], output[0]]) if len(output) == 1 else output
     if chances.min() < 0 or abs(chances.sum() - 1) > 0.01:  # logits
         chances = tf.nn.softmax(chances).numpy()
@@ -104,6 +106,8 @@ def to_mask(scores: np.ndarray, frame: dict) -> np.ndarray:
     taken for the probability of class 1.
     """
     if scores.shape[-1] == 1:
+        if scores.min() < -0.01 or scores.max() > 1.01:
+            raise ValueError("The model gives no probabilities. End it in a sigmoid")
         scores = np.dstack([1 - scores, scores])
     (height, width), (x1, y1, x2, y2) = frame["size"], frame["window"]
     across, down = scores.shape[1] / (x2 - x1), scores.shape[0] / (y2 - y1)

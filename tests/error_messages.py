@@ -109,6 +109,7 @@ CAUSES = {
     "must have the same rank": lambda _: fit([0, 1], "categorical_crossentropy"),
     "must have rank (ndim)": lambda _: fit([[1, 0], [0, 1]]),
     "loss: nan": lambda _: fit([0, 1], value=np.nan),
+    "OOM when allocating tensor": lambda _: tf.random.normal((32, 10**6, 10**6, 64)),  # more than any machine has
     "Could not locate function": save_and_load,
     "has no attribute 'case'": lambda _: in_graph(slims_image),
     "is not available with Keras 3": lambda _: v1.layers.dense,

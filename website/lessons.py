@@ -49,7 +49,8 @@ def as_page(notebook: NotebookNode, name: str, repo: str | None) -> NotebookNode
         links.append(f"[Open it in Colab]({colab_url(repo, name)})")
     title, rest = notebook.cells[0].source.split("\n", 1)
     rest = rest.partition("[![Open in Colab]")[0]  # the badge of `make colab` is a picture from the network
-    notebook.cells[0].source = f"{title}\n\n{' · '.join(links)}\n{rest}"
+    unsearched = f"```{{container}} no-search\n{' · '.join(links)}\n```"
+    notebook.cells[0].source = f"{title}\n\n{unsearched}\n{rest}"
     return notebook
 
 

@@ -99,11 +99,12 @@ def test_a_long_message_can_be_pasted_on_the_page_of_results(page):
         expect(page.locator("ul.search li > a").first).to_contain_text(message[:16])
 
 
-def test_no_summary_shows_the_set_up_cell(page):
-    first_result(page, "subprocess")
+@pytest.mark.parametrize(("typed", "repeated"), [("subprocess", "SOURCE"), ("notebook", "How to run it")])
+def test_no_summary_shows_what_every_lesson_repeats(page, typed, repeated):
+    first_result(page, typed)
     expect(page.locator("ul.search p.context").first).to_be_visible()
     page.wait_for_load_state("networkidle")
-    assert "SOURCE" not in page.locator("ul.search").inner_text()
+    assert repeated not in page.locator("ul.search").inner_text()
 
 
 def test_a_copied_recipe_runs(page, pets):
